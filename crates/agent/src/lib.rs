@@ -1,0 +1,5 @@
+//! The agent loop.
+
+mod tool;
+
+pub use tool::{Action, Arguments, CallContext, Tool, ToolError, ToolOutput};

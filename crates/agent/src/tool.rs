@@ -1,0 +1,87 @@
+//! What the loop knows of a tool.
+//!
+//! A call has two steps, so that the gate can stand between them: [`Tool::prepare`] works out
+//! what would happen and changes nothing, and the [`Action`] that it returns does it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use prill_protocol::{FileStamp, Image, Intent, ToolSpec};
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+pub type Arguments = Map<String, Value>;
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &ToolSpec;
+
+    /// Other agents' names for this tool, which models use out of habit. Case is ignored.
+    fn aliases(&self) -> &[&str] {
+        &[]
+    }
+
+    /// Read-only calls run side by side, and are dropped on a cancel. Any other call runs alone,
+    /// and is awaited: it must return soon after [`CallContext::cancel`] fires.
+    fn is_read_only(&self) -> bool;
+
+    async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError>;
+}
+
+type Run = Box<dyn FnOnce(CallContext) -> BoxFuture<'static, Result<ToolOutput, ToolError>> + Send>;
+
+pub struct Action {
+    pub intent: Intent,
+    run: Run,
+}
+
+impl Action {
+    pub fn new<F>(intent: Intent, run: impl FnOnce(CallContext) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
+    {
+        Self { intent, run: Box::new(|context| Box::pin(run(context))) }
+    }
+
+    pub async fn run(self, context: CallContext) -> Result<ToolOutput, ToolError> {
+        (self.run)(context).await
+    }
+}
+
+#[derive(Clone)]
+pub struct CallContext {
+    pub cancel: CancellationToken,
+    /// Takes clean text for people to watch while the call runs. The caller bounds how much it sends.
+    pub on_output: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+/// See [`prill_protocol::ToolResult`] for the fields.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ToolOutput {
+    pub text: String,
+    pub images: Vec<Image>,
+    pub is_error: bool,
+    pub diff: Option<String>,
+    pub seen: Option<FileStamp>,
+}
+
+impl ToolOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum ToolError {
+    /// The loop adds the right form of the call.
+    #[error("{0}")]
+    InvalidArguments(String),
+    /// Tells the model the cause and what to do instead.
+    #[error("{0}")]
+    Failed(String),
+}

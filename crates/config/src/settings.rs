@@ -1,0 +1,329 @@
+//! Every setting, with its default. The comments here are what `prill config describe` prints.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use prill_protocol::Secret;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    pub app: AppSettings,
+    pub models: ModelsSettings,
+    /// Your own providers, or changes to the built-in ones.
+    pub providers: Vec<ProviderSettings>,
+    pub discovery: DiscoverySettings,
+    pub retry: RetrySettings,
+    pub approval: ApprovalSettings,
+    pub prompt: PromptSettings,
+    pub context: ContextSettings,
+    pub shell: ShellSettings,
+    pub tool_output: ToolOutputSettings,
+    pub attachments: AttachmentSettings,
+    pub session: SessionSettings,
+    pub ui: UiSettings,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AppSettings {
+    /// Inherited by every profile.
+    #[serde(flatten)]
+    pub model: ModelSettings,
+    /// Stop a turn after this many replies from the model.
+    pub max_rounds: Option<u32>,
+    /// Stop once a run has cost this many US dollars.
+    pub max_cost: Option<f64>,
+    /// Write each request and response, without keys, to `traces/` in prill's home.
+    pub llm_debug_trace: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ModelsSettings {
+    /// The profile to use; the first if unset.
+    #[serde(alias = "active")]
+    pub active_main: Option<String>,
+    /// Named sets of model keys. Each inherits from `app`.
+    pub profiles: IndexMap<String, ModelSettings>,
+    /// Profiles or `provider/model` names to try, in order, when the model cannot answer.
+    pub fallbacks: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ModelSettings {
+    /// A name from `prill providers`.
+    pub provider: Option<String>,
+    /// The provider's id for the model.
+    pub model: Option<String>,
+    /// Where the API is, with or without `/v1` or the endpoint's path.
+    pub base_url: Option<String>,
+    /// The key itself.
+    #[schemars(with = "Option<String>")]
+    pub api_key: Option<Secret>,
+    /// The variable that holds the key.
+    pub api_key_env: Option<String>,
+    /// A shell command that prints the key.
+    pub api_key_command: Option<String>,
+    /// The wire to speak, if not the provider's usual one.
+    pub request_mode: Option<RequestMode>,
+    /// The most tokens in one reply; the model's own limit if unset.
+    pub max_tokens: Option<u64>,
+    /// The context window; what the server or the registry reports if unset.
+    pub max_context_tokens: Option<u64>,
+    /// From 0 to 2; left to the model if unset.
+    pub temperature: Option<f64>,
+    /// What the model can read; what the server or the registry reports if unset.
+    pub support_modal: Option<Vec<Modality>>,
+    /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
+    pub reasoning_effort: Option<String>,
+    /// Tokens to think with, where no effort is set.
+    pub thinking_budget: Option<u64>,
+    /// Turns thinking on or off, where no effort or budget is set.
+    pub thinking_enabled: Option<bool>,
+    /// Whether a compatible host is sent the model's earlier reasoning; the host's need if unset.
+    pub preserve_reasoning_content: Option<bool>,
+    /// `native` uses the API's tool calls and `text` reads them from replies. `auto` asks the server.
+    pub tool_calls: Option<ToolCallSetting>,
+    /// `lean` is a short prompt with fewer tools. `auto` takes it for a small window.
+    pub prompt: Option<PromptSetting>,
+    /// Prices in US dollars for a million tokens; the registry's if unset.
+    pub price: Option<PriceSettings>,
+    /// More fields for every request body.
+    pub extra_body: Option<Map<String, Value>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RequestMode {
+    ChatCompletions,
+    Responses,
+    Messages,
+    Gemini,
+    Converse,
+    Ollama,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Modality {
+    Text,
+    Image,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolCallSetting {
+    Auto,
+    Native,
+    Text,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PromptSetting {
+    Auto,
+    Full,
+    Lean,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PriceSettings {
+    /// For input tokens.
+    pub input: f64,
+    /// For output tokens.
+    pub output: f64,
+    /// For input read from the cache; the input price if unset.
+    pub cache_read: Option<f64>,
+    /// For input written to the cache; the input price if unset.
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProviderSettings {
+    /// What `--provider` calls it.
+    pub name: String,
+    /// Where the API is, with or without `/v1` or the endpoint's path.
+    #[serde(alias = "base_url")]
+    pub api_url: Option<String>,
+    /// The key itself.
+    #[schemars(with = "Option<String>")]
+    pub api_key: Option<Secret>,
+    /// The variable that holds the key.
+    pub api_key_env: Option<String>,
+    /// A shell command that prints the key.
+    pub api_key_command: Option<String>,
+    /// The wire to speak, if the URL does not show it.
+    pub request_mode: Option<RequestMode>,
+    /// More headers for every request.
+    #[schemars(with = "IndexMap<String, String>")]
+    pub headers: IndexMap<String, Secret>,
+    /// Its models. The first is its default.
+    pub models: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DiscoverySettings {
+    /// The loopback ports to look for a model server on, in order of preference.
+    pub ports: Vec<u16>,
+}
+
+impl Default for DiscoverySettings {
+    fn default() -> Self {
+        Self { ports: vec![11434, 1234, 8080, 8000, 30000] }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RetrySettings {
+    /// How often to send one request, the first time included.
+    pub max_attempts: u32,
+    /// The longest silence in a reply before it is retried.
+    pub idle_timeout_seconds: f64,
+    /// The longest wait for the first token; if unset, the idle timeout, or six times that for a local server.
+    pub first_token_timeout_seconds: Option<f64>,
+}
+
+impl Default for RetrySettings {
+    fn default() -> Self {
+        Self { max_attempts: 6, idle_timeout_seconds: 300.0, first_token_timeout_seconds: None }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ApprovalSettings {
+    /// What happens to a tool call. With `auto`, reading runs, and changes and commands ask.
+    pub default_mode: ApprovalMode,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalMode {
+    #[default]
+    Auto,
+    Allow,
+    Warn,
+    RequireApproval,
+    Deny,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PromptSettings {
+    /// Text for the end of the system prompt.
+    pub system_append: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ContextSettings {
+    /// `history` keeps sending a picture; `user_turn` sends it only during its own turn.
+    pub image_retention: ImageRetention,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ImageRetention {
+    #[default]
+    History,
+    UserTurn,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ShellSettings {
+    /// How long a command may run when the model names no limit.
+    pub timeout_seconds: f64,
+}
+
+impl Default for ShellSettings {
+    fn default() -> Self {
+        Self { timeout_seconds: 120.0 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ToolOutputSettings {
+    /// The most that one tool result may hold. A small window lowers it.
+    pub max_chars: usize,
+    /// The most lines in one tool result.
+    pub max_lines: usize,
+    /// Keep the whole output of a command whose result was cut, for the model to read.
+    pub store_full_output: bool,
+    /// Where to keep it; `output/` in prill's home if unset.
+    pub store_dir: Option<PathBuf>,
+}
+
+impl Default for ToolOutputSettings {
+    fn default() -> Self {
+        Self { max_chars: 30_000, max_lines: 1_000, store_full_output: true, store_dir: None }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AttachmentSettings {
+    pub image: ImageSettings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ImageSettings {
+    /// A picture is shrunk until its longer side is at most this.
+    pub max_edge_px: u32,
+    /// And until its file is at most this.
+    pub normal_max_bytes: usize,
+    /// A larger file is refused.
+    pub import_max_bytes: u64,
+    /// A picture with more pixels is refused.
+    pub max_pixels: u64,
+}
+
+impl Default for ImageSettings {
+    fn default() -> Self {
+        Self {
+            max_edge_px: 2000,
+            normal_max_bytes: 256 << 10,
+            import_max_bytes: 64 << 20,
+            max_pixels: 100_000_000,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SessionSettings {
+    /// When off, a conversation stays in memory until `/save`.
+    pub auto_save: bool,
+}
+
+impl Default for SessionSettings {
+    fn default() -> Self {
+        Self { auto_save: true }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UiSettings {
+    /// `inline` prints the model's reasoning as it comes; `indicator` says only that it is thinking.
+    pub reasoning_display: ReasoningDisplay,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningDisplay {
+    Hidden,
+    #[default]
+    Indicator,
+    Inline,
+}

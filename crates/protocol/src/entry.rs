@@ -1,0 +1,110 @@
+//! The log. A conversation is an append-only tree of entries; what the model is sent and what the
+//! screen shows are both functions of one path through it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AssistantMessage, Origin, Spend, ToolResult, ToolSpec, UserMessage};
+
+pub type EntryId = i64;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: EntryId,
+    pub parent: Option<EntryId>,
+    /// Milliseconds since the Unix epoch.
+    pub created_ms: i64,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Record {
+    Setup(Setup),
+    User(UserMessage),
+    Assistant(AssistantMessage),
+    ToolResult(ToolResult),
+    /// Something that prill tells the model, at the tail so that the prefix stays as it is.
+    Note {
+        about: NoteKind,
+        text: String,
+    },
+    /// Output that was streaming when the process died. It is shown, and never sent to a model.
+    Recovered(Partial),
+    TurnEnd {
+        status: TurnStatus,
+        /// Why, unless it completed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+}
+
+/// The model and the fixed start of every request, until the next `Setup`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub model: Origin,
+    /// The profile that named the model, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "topic", rename_all = "snake_case")]
+pub enum NoteKind {
+    Date,
+    /// An instruction file that is not in the system prompt, or has changed since.
+    Instructions {
+        path: String,
+    },
+    /// The conversation goes on in another folder.
+    Workspace,
+    /// The model is repeating itself, or its reply was unusable.
+    Correction,
+}
+
+/// Streamed output that has not become an entry yet.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Partial {
+    pub text: String,
+    pub reasoning: String,
+    /// What the running tool call has printed.
+    pub tool_output: String,
+}
+
+impl Partial {
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.reasoning.is_empty() && self.tool_output.is_empty()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnStatus {
+    Completed,
+    Failed,
+    /// A cap on rounds or cost was reached, or the model went in circles.
+    Stopped,
+    /// By the user, or by a crash.
+    Interrupted,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    /// Short, for typing. Never reused within a database.
+    pub number: i64,
+    pub uuid: String,
+    pub name: Option<String>,
+    /// The repository root, or the working folder outside a repository.
+    pub project: String,
+    pub cwd: String,
+    pub created_ms: i64,
+    pub updated_ms: i64,
+    /// The start of the latest user message, on one line.
+    pub preview: String,
+    /// `provider/model`, from the latest `Setup`.
+    pub model: Option<String>,
+    pub spend: Spend,
+}

@@ -1,0 +1,50 @@
+use serde::{Deserialize, Serialize};
+
+/// All that a front end can ask of a session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Op {
+    /// Starts a turn, or reaches a running one as `delivery` says.
+    Submit {
+        #[serde(flatten)]
+        input: Input,
+        #[serde(default)]
+        delivery: Delivery,
+    },
+    /// A slash command, such as `/model fast`. During a turn it waits like a follow-up.
+    Command { line: String },
+    /// Answers [`crate::Event::ApprovalRequested`].
+    Decide { call_id: String, decision: Decision },
+    /// Stops the running turn, and hands back the input that was waiting.
+    Cancel,
+    /// Cancels, ends the session's processes, and closes the event stream.
+    Shutdown,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub text: String,
+    /// Paths of pictures to attach.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// Before the next model call.
+    #[default]
+    Steer,
+    /// As a turn of its own, after this one.
+    FollowUp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "answer", rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    /// The model is told the reason.
+    Refuse {
+        reason: Option<String>,
+    },
+}

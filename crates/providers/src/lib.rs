@@ -1,0 +1,1 @@
+//! From settings to a model that answers: the registry, keys and local servers.
