@@ -15,6 +15,15 @@ impl Environment {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
+
+    pub(crate) fn over(&self, mut weaker: Self) -> Self {
+        for (name, value) in &self.0 {
+            if self.get(name).is_some() || !weaker.0.contains_key(name) {
+                weaker.0.insert(name.clone(), value.clone());
+            }
+        }
+        weaker
+    }
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {

@@ -1,3 +1,6 @@
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 /// prill's own folder, which may not exist yet.
@@ -11,6 +14,11 @@ impl Home {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// Makes the folder, for the user alone. One that exists is left as it is.
+    pub fn create(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)
     }
 
     pub fn settings_file(&self) -> PathBuf {

@@ -1,12 +1,34 @@
 //! Layered settings with their sources, credentials and instruction files.
 
+mod credentials;
+mod dotenv;
 mod environment;
+mod files;
 mod home;
+mod inspect;
+pub mod instructions;
+mod layer;
+mod load;
+mod merge;
+mod problem;
+mod profile;
+mod redact;
 mod settings;
+mod shape;
+mod source;
+mod untrusted;
+mod yaml;
 
+use std::path::PathBuf;
+
+pub use credentials::{Connection, Credentials, CredentialsError};
 pub use environment::Environment;
 pub use home::Home;
+pub use inspect::{Described, Inspected, describe};
+pub use load::{LoadOptions, load};
+pub use problem::{Problem, Severity};
 pub use settings::*;
+pub use source::{Provenance, Source};
 
 /// Everything that the user has set, merged.
 #[derive(Debug, Clone, Default)]
@@ -14,4 +36,23 @@ pub struct Config {
     pub settings: Settings,
     pub home: Home,
     pub env: Environment,
+    pub cwd: PathBuf,
+    /// The root of the repository that holds `cwd`; `cwd` itself outside one.
+    pub project: PathBuf,
+    pub provenance: Provenance,
+}
+
+impl Config {
+    /// `PRILL_DB`, or else the database in prill's home.
+    pub fn database(&self) -> PathBuf {
+        match self.env.get("PRILL_DB") {
+            Some(path) => files::resolve(path.as_ref(), &self.cwd, &self.env),
+            None => self.home.database(),
+        }
+    }
+
+    /// The strongest layer that set this key, the list that holds it, or any key below it.
+    pub fn source(&self, dotted_key: &str) -> Source {
+        self.provenance.source(dotted_key)
+    }
 }

@@ -8,6 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// Far above any real use, and low enough that sums and products of settings cannot overflow.
+const MAX_COUNT: u32 = 2_000_000_000;
+const MAX_SECONDS: u32 = 30 * 24 * 60 * 60;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Settings {
@@ -34,8 +38,10 @@ pub struct AppSettings {
     #[serde(flatten)]
     pub model: ModelSettings,
     /// Stop a turn after this many replies from the model.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_rounds: Option<u32>,
     /// Stop once a run has cost this many US dollars.
+    #[schemars(range(min = 0.0001, max = MAX_COUNT))]
     pub max_cost: Option<f64>,
     /// Write each request and response, without keys, to `traces/` in prill's home.
     pub llm_debug_trace: bool,
@@ -45,7 +51,6 @@ pub struct AppSettings {
 #[serde(default)]
 pub struct ModelsSettings {
     /// The profile to use; the first if unset.
-    #[serde(alias = "active")]
     pub active_main: Option<String>,
     /// Named sets of model keys. Each inherits from `app`.
     pub profiles: IndexMap<String, ModelSettings>,
@@ -72,16 +77,20 @@ pub struct ModelSettings {
     /// The wire to speak, if not the provider's usual one.
     pub request_mode: Option<RequestMode>,
     /// The most tokens in one reply; the model's own limit if unset.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_tokens: Option<u64>,
     /// The context window; what the server or the registry reports if unset.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_context_tokens: Option<u64>,
     /// From 0 to 2; left to the model if unset.
+    #[schemars(range(min = 0, max = 2))]
     pub temperature: Option<f64>,
     /// What the model can read; what the server or the registry reports if unset.
     pub support_modal: Option<Vec<Modality>>,
     /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
     pub reasoning_effort: Option<String>,
     /// Tokens to think with, where no effort is set.
+    #[schemars(range(min = 0, max = MAX_COUNT))]
     pub thinking_budget: Option<u64>,
     /// Turns thinking on or off, where no effort or budget is set.
     pub thinking_enabled: Option<bool>,
@@ -134,12 +143,16 @@ pub enum PromptSetting {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PriceSettings {
     /// For input tokens.
+    #[schemars(range(min = 0, max = MAX_COUNT))]
     pub input: f64,
     /// For output tokens.
+    #[schemars(range(min = 0, max = MAX_COUNT))]
     pub output: f64,
     /// For input read from the cache; the input price if unset.
+    #[schemars(range(min = 0, max = MAX_COUNT))]
     pub cache_read: Option<f64>,
     /// For input written to the cache; the input price if unset.
+    #[schemars(range(min = 0, max = MAX_COUNT))]
     pub cache_write: Option<f64>,
 }
 
@@ -149,7 +162,6 @@ pub struct ProviderSettings {
     /// What `--provider` calls it.
     pub name: String,
     /// Where the API is, with or without `/v1` or the endpoint's path.
-    #[serde(alias = "base_url")]
     pub api_url: Option<String>,
     /// The key itself.
     #[schemars(with = "Option<String>")]
@@ -171,6 +183,7 @@ pub struct ProviderSettings {
 #[serde(default)]
 pub struct DiscoverySettings {
     /// The loopback ports to look for a model server on, in order of preference.
+    #[schemars(inner(range(min = 1, max = 65_535)))]
     pub ports: Vec<u16>,
 }
 
@@ -184,10 +197,13 @@ impl Default for DiscoverySettings {
 #[serde(default)]
 pub struct RetrySettings {
     /// How often to send one request, the first time included.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_attempts: u32,
     /// The longest silence in a reply before it is retried.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub idle_timeout_seconds: f64,
     /// The longest wait for the first token; if unset, the idle timeout, or six times that for a local server.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub first_token_timeout_seconds: Option<f64>,
 }
 
@@ -241,6 +257,7 @@ pub enum ImageRetention {
 #[serde(default)]
 pub struct ShellSettings {
     /// How long a command may run when the model names no limit.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub timeout_seconds: f64,
 }
 
@@ -254,8 +271,10 @@ impl Default for ShellSettings {
 #[serde(default)]
 pub struct ToolOutputSettings {
     /// The most that one tool result may hold. A small window lowers it.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_chars: usize,
     /// The most lines in one tool result.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_lines: usize,
     /// Keep the whole output of a command whose result was cut, for the model to read.
     pub store_full_output: bool,
@@ -279,12 +298,16 @@ pub struct AttachmentSettings {
 #[serde(default)]
 pub struct ImageSettings {
     /// A picture is shrunk until its longer side is at most this.
+    #[schemars(range(min = 1, max = 65_535))]
     pub max_edge_px: u32,
     /// And until its file is at most this.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub normal_max_bytes: usize,
     /// A larger file is refused.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub import_max_bytes: u64,
     /// A picture with more pixels is refused.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_pixels: u64,
 }
 

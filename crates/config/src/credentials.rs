@@ -1,0 +1,116 @@
+//! What `prill connect` remembers. It is kept apart from the database, so that a database can be shared.
+
+use std::fs::{File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use prill_protocol::Secret;
+use serde::Deserialize;
+use serde_json::{Map, json};
+
+use crate::{Home, files};
+
+const FORMAT_VERSION: u64 = 1;
+const PRIVATE: u32 = 0o600;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Connection {
+    pub api_key: Option<Secret>,
+    pub base_url: Option<String>,
+    pub model: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Credentials {
+    last_connected: Option<String>,
+    providers: IndexMap<String, Connection>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CredentialsError {
+    #[error("{}: {reason}.", path.display())]
+    Unreadable { path: PathBuf, reason: String },
+    #[error("{}:{line}: the file is damaged; mend it, or move it away and connect again.", path.display())]
+    Damaged { path: PathBuf, line: usize },
+    #[error("{}: a newer prill wrote it (format {version}); update prill.", path.display())]
+    Newer { path: PathBuf, version: u64 },
+    #[error("{}: it cannot be saved ({}); check the folder's permissions and free space.", path.display(), cause.kind())]
+    Unwritable { path: PathBuf, cause: io::Error },
+}
+
+impl Credentials {
+    /// With no file, there are none.
+    pub fn load(home: &Home) -> Result<Self, CredentialsError> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+
+        let path = home.credentials_file();
+        let text = match files::read(&path) {
+            Ok(Some(text)) if !text.trim().is_empty() => text,
+            Ok(_) => return Ok(Self::default()),
+            Err(error) => return Err(CredentialsError::Unreadable { path, reason: error.to_string() }),
+        };
+        // Only the line is kept: the parser's message can quote a key.
+        let damaged =
+            |error: serde_json::Error| CredentialsError::Damaged { path: path.clone(), line: error.line() };
+        let Header { version } = serde_json::from_str(&text).map_err(damaged)?;
+        if version > FORMAT_VERSION {
+            return Err(CredentialsError::Newer { path, version });
+        }
+        serde_json::from_str(&text).map_err(damaged)
+    }
+
+    pub fn get(&self, provider: &str) -> Option<&Connection> {
+        self.providers.get(provider)
+    }
+
+    pub fn last_connected(&self) -> Option<&str> {
+        self.last_connected.as_deref()
+    }
+
+    /// Adds or replaces one provider's connection, and makes it the last connected.
+    pub fn save(home: &Home, provider: &str, connection: Connection) -> Result<(), CredentialsError> {
+        let path = home.credentials_file();
+        let unwritable = |cause| CredentialsError::Unwritable { path: path.clone(), cause };
+        home.create().map_err(unwritable)?;
+        let _lock = lock(&path.with_extension("lock")).map_err(unwritable)?;
+        let mut credentials = Self::load(home)?;
+        credentials.providers.insert(provider.to_owned(), connection);
+        credentials.last_connected = Some(provider.to_owned());
+        replace(&path, &credentials.to_json()).map_err(unwritable)
+    }
+
+    /// Spelt out, because a `Secret` serialises as its mask.
+    fn to_json(&self) -> String {
+        let providers = self.providers.iter().map(|(name, Connection { api_key, base_url, model })| {
+            let api_key = api_key.as_ref().map(Secret::expose);
+            (name.clone(), json!({ "api_key": api_key, "base_url": base_url, "model": model }))
+        });
+        let providers: Map<_, _> = providers.collect();
+        let file = json!({ "version": FORMAT_VERSION, "last_connected": self.last_connected, "providers": providers });
+        format!("{file:#}\n")
+    }
+}
+
+/// The lock is on a file of its own, since the credentials are replaced by renaming.
+fn lock(path: &Path) -> io::Result<File> {
+    let file = OpenOptions::new().create(true).append(true).mode(PRIVATE).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A link stays a link: the file that it leads to is replaced.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE)).tempfile_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    Ok(())
+}

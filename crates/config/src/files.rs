@@ -1,0 +1,88 @@
+//! Finding and reading the small text files that people keep settings in.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use prill_text::TextEncoding;
+use rustix::fs::{Mode, OFlags};
+
+use crate::Environment;
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("it is not a regular file; put a text file in its place")]
+    NotAFile,
+    #[error("it is not text; save it as UTF-8")]
+    NotText,
+    #[error("it is larger than {} MiB; check that it is the right file", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("it cannot be read ({}); check its path and permissions", .0.kind())]
+    Io(#[from] io::Error),
+}
+
+pub(crate) struct Start {
+    /// With LF endings, however the file was saved.
+    pub text: String,
+    pub is_whole: bool,
+}
+
+/// The whole text of a file, or `None` if there is none.
+pub(crate) fn read(path: &Path) -> Result<Option<String>, ReadError> {
+    match read_start(path, MAX_FILE_BYTES)? {
+        Some(start) if !start.is_whole => Err(ReadError::TooLarge),
+        start => Ok(start.map(|start| start.text)),
+    }
+}
+
+pub(crate) fn read_start(path: &Path, max_bytes: usize) -> Result<Option<Start>, ReadError> {
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => {}
+        Ok(_) => return Err(ReadError::NotAFile),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Err(error) => return Err(error.into()),
+    }
+    // A FIFO put there since the check must not block.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from)?);
+    let mut bytes = Vec::new();
+    file.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    let is_whole = bytes.len() <= max_bytes;
+    let found = TextEncoding::sniff(&bytes, is_whole).ok_or(ReadError::NotText)?;
+    let (text, _) = found.encoding.decode_without_bom_handling(&bytes[found.bom_len..]);
+    // A second mark comes from an editor that kept the first as text.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    Ok(Some(Start { text, is_whole }))
+}
+
+/// Why a repository's file must not be read, if it is a link to something that is not its to show.
+pub(crate) fn forbidden_link(path: &Path, project: &Path) -> Option<&'static str> {
+    let target = path.canonicalize().ok()?;
+    let project = project.canonicalize().ok()?;
+    let Ok(inside) = target.strip_prefix(project) else {
+        return Some("it is a link that leads out of the project, so it was skipped; copy the file in");
+    };
+    let is_git = inside.iter().any(|part| part.eq_ignore_ascii_case(".git"));
+    let name = inside.file_name()?.to_string_lossy().to_lowercase();
+    (is_git || name.starts_with(".env") || name.ends_with(".env")).then_some(
+        "it is a link to a `.env` file or into `.git`, so it was skipped; make it a file of its own",
+    )
+}
+
+pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+pub(crate) fn user_folder(env: &Environment) -> Option<PathBuf> {
+    env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir)
+}
+
+/// `path` with `~` as the user's folder, and taken from `cwd` if it is relative.
+pub(crate) fn resolve(path: &Path, cwd: &Path, env: &Environment) -> PathBuf {
+    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(user_folder(env)?.join(rest)));
+    cwd.join(expanded.as_deref().unwrap_or(path)).components().collect()
+}

@@ -1,0 +1,140 @@
+use std::path::{Path, PathBuf};
+
+use crate::merge::{Entry, Layers};
+use crate::{Config, Environment, Home, Problem, Severity, Source, dotenv, files, layer, untrusted};
+
+const FOLDER: &str = ".prill";
+const VARIABLES: [(&str, &str); 2] = [("DEFAULT_PROVIDER", "app.provider"), ("MAX_TOKENS", "app.max_tokens")];
+/// From one file. More come only from a file that is not settings at all.
+const MAX_PROBLEMS: usize = 50;
+
+#[derive(Clone, Default)]
+pub struct LoadOptions {
+    pub cwd: PathBuf,
+    /// The process's variables.
+    pub env: Environment,
+    pub config_file: Option<PathBuf>,
+    /// Each `--set KEY=VALUE`, with the value as YAML.
+    pub overrides: Vec<String>,
+}
+
+/// Whatever could be read, and every problem. Nothing is written.
+pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
+    let mut problems = Vec::new();
+    let cwd = options.cwd.clone();
+    let mut config =
+        Config { project: project_root(&cwd), cwd, env: options.env.clone(), ..Config::default() };
+    let mut layers = Layers::default();
+
+    if let Some(home) = find_home(options) {
+        let path = home.settings_file();
+        config.env = options.env.over(dotenv::read(&home.path().join(".env"), &mut problems));
+        config.home = home;
+        layers
+            .add(read_file(&path, |path| Source::User { path, line: 1 }, &mut problems).unwrap_or_default());
+    } else {
+        let source = Source::Environment { name: "HOME".to_owned() };
+        problems.push(Problem::at(
+            Severity::Error,
+            &source,
+            "it is not set; set it or PRILL_HOME to a folder",
+        ));
+    }
+
+    let extra = options.config_file.as_ref().map(|path| files::resolve(path, &config.cwd, &config.env));
+    if let Some(layer) = read_project_file(&config, extra.as_deref(), &mut problems) {
+        layers.add(untrusted::filter(layer, &layers.tree(), &mut problems));
+    }
+    if let Some(path) = extra {
+        match read_file(&path, |path| Source::Extra { path, line: 1 }, &mut problems) {
+            Some(layer) => layers.add(layer),
+            None => {
+                let message = "there is no such file; check the path given to `--config`";
+                problems.push(Problem::in_file(Severity::Error, &path, None, message));
+            }
+        }
+    }
+    for (name, key) in VARIABLES {
+        if let Some(value) = config.env.get(name) {
+            let source = Source::Environment { name: name.to_owned() };
+            layers.add(layer::from_assignment(key, value, &source, &mut problems));
+        }
+    }
+    layers.add(read_overrides(&options.overrides, &mut problems));
+
+    (config.settings, config.provenance) = layers.finish(&mut problems);
+    if let Some(folder) = &mut config.settings.tool_output.store_dir {
+        *folder = files::resolve(folder, &config.cwd, &config.env);
+    }
+    (config, problems)
+}
+
+fn find_home(options: &LoadOptions) -> Option<Home> {
+    let folder = match options.env.get("PRILL_HOME") {
+        Some(folder) => files::resolve(folder.as_ref(), &options.cwd, &options.env),
+        None => files::user_folder(&options.env)?.join(FOLDER),
+    };
+    Some(Home::at(folder))
+}
+
+fn project_root(cwd: &Path) -> PathBuf {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd).to_owned()
+}
+
+/// `None` if there is no such file.
+fn read_file(path: &Path, source: fn(PathBuf) -> Source, problems: &mut Vec<Problem>) -> Option<Vec<Entry>> {
+    let mut found = Vec::new();
+    let layer = match files::read(path) {
+        Ok(text) => layer::from_file(&text?, &source(path.to_owned()), &mut found),
+        Err(error) => {
+            found.push(Problem::in_file(Severity::Error, path, None, &error.to_string()));
+            Vec::new()
+        }
+    };
+    found.sort_by_key(|problem| problem.line);
+    if found.len() > MAX_PROBLEMS {
+        let rest = found.split_off(MAX_PROBLEMS);
+        let has_error = rest.iter().any(|problem| problem.severity == Severity::Error);
+        let severity = if has_error { Severity::Error } else { Severity::Warning };
+        let message = format!("{} more problems are not shown; fix these first", rest.len());
+        found.push(Problem::in_file(severity, path, None, &message));
+    }
+    problems.append(&mut found);
+    Some(layer)
+}
+
+fn read_project_file(
+    config: &Config,
+    extra: Option<&Path>,
+    problems: &mut Vec<Problem>,
+) -> Option<Vec<Entry>> {
+    let path = Home::at(config.project.join(FOLDER)).settings_file();
+    if !path.exists()
+        || files::is_same(&path, &config.home.settings_file())
+        || extra.is_some_and(|extra| files::is_same(&path, extra))
+        || files::user_folder(&config.env).is_some_and(|folder| files::is_same(&folder, &config.project))
+    {
+        return None;
+    }
+    if let Some(reason) = files::forbidden_link(&path, &config.project) {
+        problems.push(Problem::in_file(Severity::Warning, &path, None, reason));
+        return None;
+    }
+    read_file(&path, |path| Source::Project { path, line: 1 }, problems)
+}
+
+fn read_overrides(overrides: &[String], problems: &mut Vec<Problem>) -> Vec<Entry> {
+    let mut layer = Vec::new();
+    for assignment in overrides {
+        match assignment.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
+            Some((key, value)) if !key.is_empty() => {
+                layer.extend(layer::from_assignment(key, value, &Source::Flag, problems));
+            }
+            _ => {
+                let message = "it takes KEY=VALUE; write it like `--set app.max_tokens=4096`";
+                problems.push(Problem::at(Severity::Error, &Source::Flag, message));
+            }
+        }
+    }
+    layer
+}
