@@ -29,7 +29,8 @@ pub enum Record {
         about: NoteKind,
         text: String,
     },
-    /// Output that was streaming when the process died. It is shown, and never sent to a model.
+    /// Output that was streaming when the process died or the stream failed.
+    /// It is shown, and never sent to a model.
     Recovered(Partial),
     TurnEnd {
         status: TurnStatus,
@@ -54,12 +55,12 @@ pub struct Setup {
 #[serde(tag = "topic", rename_all = "snake_case")]
 pub enum NoteKind {
     Date,
-    /// An instruction file that is not in the system prompt, or has changed since.
+    /// The instruction file of a folder that the agent has begun to work in.
     Instructions {
         path: String,
     },
-    /// The conversation goes on in another folder.
-    Workspace,
+    /// The folder or the instructions are no longer what the system prompt says.
+    Briefing,
     /// The model is repeating itself, or its reply was unusable.
     Correction,
 }
@@ -91,9 +92,20 @@ pub enum TurnStatus {
     Interrupted,
 }
 
+impl TurnStatus {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Completed => 0,
+            Self::Failed => 1,
+            Self::Stopped => 3,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
-    /// Short, for typing. Never reused within a database.
+    /// Short, for typing. Never reused within a database, and 0 until it is saved.
     pub number: i64,
     pub uuid: String,
     pub name: Option<String>,

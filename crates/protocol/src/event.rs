@@ -92,4 +92,23 @@ pub struct Outcome {
     /// Why, unless it completed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What a one-shot run exits with.
+    pub exit_code: u8,
+}
+
+impl Outcome {
+    /// The exit code for a fault in the arguments or the settings.
+    pub const BAD_USAGE: u8 = 2;
+
+    pub fn failed(error: String, exit_code: u8) -> Self {
+        Self {
+            session: None,
+            status: TurnStatus::Failed,
+            text: String::new(),
+            usage: Usage::default(),
+            cost_usd: None,
+            error: Some(error),
+            exit_code,
+        }
+    }
 }

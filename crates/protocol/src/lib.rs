@@ -21,4 +21,4 @@ pub use message::{
 };
 pub use op::{Decision, Delivery, Input, Op};
 pub use secret::Secret;
-pub use usage::{Spend, Usage};
+pub use usage::{Spend, Usage, dollars, grouped};

@@ -1,5 +1,7 @@
 //! What a model reads and writes, in a form that belongs to no wire.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -151,6 +153,12 @@ pub struct Origin {
     pub provider: String,
     pub model: String,
     pub wire: String,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.provider, self.model)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,9 @@
+use std::fmt;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::AssistantMessage;
+use crate::{AssistantMessage, StopReason};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,6 +51,10 @@ pub struct Spend {
 
 impl Spend {
     pub fn add(&mut self, reply: &AssistantMessage) {
+        // Providers report usage at the end of a reply, so a cancelled one has none.
+        if reply.stop == StopReason::Cancelled {
+            return;
+        }
         self.usage += reply.usage;
         self.replies += 1;
         match reply.cost_usd {
@@ -64,6 +69,39 @@ impl Spend {
     }
 }
 
+/// Such as `12,400 tokens in (91% cached), 380 out, $0.0123`.
+impl fmt::Display for Spend {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} tokens in", grouped(self.usage.input_tokens))?;
+        if let Some(rate) = self.usage.cache_hit_rate() {
+            write!(out, " ({:.0}% cached)", (rate * 100.0).floor())?;
+        }
+        write!(out, ", {} out, ", grouped(self.usage.output_tokens))?;
+        match self.cost_usd() {
+            Some(cost) => write!(out, "{}", dollars(cost)),
+            None if self.priced_usd > 0.0 => write!(out, "at least {}", dollars(self.priced_usd)),
+            None => write!(out, "cost unknown"),
+        }
+    }
+}
+
+/// Such as `$1.25`, with more places for a small amount.
+pub fn dollars(amount: f64) -> String {
+    let places = if amount == 0.0 || amount >= 1.0 {
+        2
+    } else if amount >= 0.001 {
+        4
+    } else {
+        6
+    };
+    format!("${amount:.places$}")
+}
+
+/// Such as `128,000`.
+pub fn grouped(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,5 +113,8 @@ mod tests {
         assert_eq!(spend.cost_usd(), Some(0.25));
         spend.add(&AssistantMessage::default());
         assert_eq!((spend.cost_usd(), spend.priced_usd), (None, 0.25));
+        spend.usage =
+            Usage { input_tokens: 12_004, cached_tokens: 12_000, output_tokens: 7, ..Usage::default() };
+        assert_eq!(spend.to_string(), "12,004 tokens in (99% cached), 7 out, at least $0.2500");
     }
 }

@@ -1,1 +1,12 @@
-//! Conversations in SQLite.
+//! Conversations in SQLite: an append-only tree of entries for each, and their exports.
+
+mod catalogue;
+mod database;
+mod error;
+pub mod export;
+mod lock;
+mod log;
+
+pub use database::{Journal, Store};
+pub use error::StoreError;
+pub use log::SessionLog;

@@ -1,0 +1,176 @@
+//! Writing to one conversation.
+
+use jiff::Timestamp;
+use prill_protocol::{Entry, EntryId, Partial, Record, SessionInfo};
+use rusqlite::{Connection, params};
+use uuid::Uuid;
+
+use crate::lock::SessionLock;
+use crate::{Store, StoreError};
+
+const PREVIEW_CHARS: usize = 120;
+
+/// The one writer of a conversation.
+pub struct SessionLog {
+    info: SessionInfo,
+    head: Option<EntryId>,
+    last_id: EntryId,
+    place: Place,
+}
+
+enum Place {
+    Memory(Vec<Entry>),
+    Saved { store: Store, _lock: SessionLock },
+}
+
+impl SessionLog {
+    /// A new conversation, which stays in memory until [`Self::save`].
+    pub fn new(project: String, cwd: String, name: Option<String>) -> Self {
+        let now = Timestamp::now().as_millisecond();
+        let uuid = Uuid::new_v4().to_string();
+        let info =
+            SessionInfo { uuid, name, project, cwd, created_ms: now, updated_ms: now, ..Default::default() };
+        Self { info, head: None, last_id: 0, place: Place::Memory(Vec::new()) }
+    }
+
+    /// Takes over a saved conversation, unless another process has it.
+    pub fn resume(store: &Store, number: i64) -> Result<Self, StoreError> {
+        let lock = SessionLock::take(&store.path, number)?;
+        let info =
+            store.select("number = ?1", [number])?.pop().ok_or(StoreError::NotFound(number.to_string()))?;
+        let query = "SELECT head, (SELECT coalesce(max(id), 0) FROM entries WHERE session = ?1)
+                     FROM sessions WHERE number = ?1";
+        let (head, last_id) =
+            store.read(|connection| connection.query_row(query, [number], |row| row.try_into()))?;
+        Ok(Self { info, head, last_id, place: Place::Saved { store: store.clone(), _lock: lock } })
+    }
+
+    pub fn info(&self) -> &SessionInfo {
+        &self.info
+    }
+
+    pub fn is_saved(&self) -> bool {
+        matches!(self.place, Place::Saved { .. })
+    }
+
+    /// Moves the conversation from memory to `store`, where every later entry then goes.
+    pub fn save(&mut self, store: &Store) -> Result<(), StoreError> {
+        let Place::Memory(entries) = &self.place else { return Ok(()) };
+        let mut info = self.info.clone();
+        let lock = store.write(|connection| {
+            info.number = connection.query_row(
+                "INSERT INTO sessions (uuid, project, cwd, created_ms, updated_ms, preview, spend)
+                 VALUES (?1, ?2, ?3, ?4, ?4, '', '') RETURNING number",
+                params![info.uuid, info.project, info.cwd, info.created_ms],
+                |row| row.get(0),
+            )?;
+            entries.iter().try_for_each(|entry| insert_entry(connection, info.number, entry))?;
+            update_session(connection, &info, self.head)?;
+            // Before the commit, so that nobody else can resume it first.
+            Ok(SessionLock::take(&store.path, info.number))
+        })??;
+        self.info = info;
+        self.place = Place::Saved { store: store.clone(), _lock: lock };
+        Ok(())
+    }
+
+    pub fn rename(&mut self, name: String) -> Result<(), StoreError> {
+        let info = SessionInfo { name: Some(name), ..self.info.clone() };
+        self.write(|connection| update_session(connection, &info, self.head))?;
+        self.info = info;
+        Ok(())
+    }
+
+    /// Adds an entry after the head. It replaces the checkpoints, in the same transaction.
+    pub fn append(&mut self, record: Record) -> Result<Entry, StoreError> {
+        let created_ms = Timestamp::now().as_millisecond();
+        let entry = Entry { id: self.last_id + 1, parent: self.head, created_ms, record };
+        let info = summarise(self.info.clone(), &entry);
+        self.write(|connection| {
+            insert_entry(connection, info.number, &entry)?;
+            update_session(connection, &info, Some(entry.id))?;
+            delete_checkpoints(connection, info.number)
+        })?;
+        if let Place::Memory(entries) = &mut self.place {
+            entries.push(entry.clone());
+        }
+        (self.info, self.head, self.last_id) = (info, Some(entry.id), entry.id);
+        Ok(entry)
+    }
+
+    /// Keeps what has streamed since the last checkpoint.
+    pub fn checkpoint(&self, more: &Partial) -> Result<(), StoreError> {
+        let values = params![self.info.number, more.text, more.reasoning, more.tool_output];
+        self.write(|connection| {
+            connection.execute("INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4)", values).map(drop)
+        })
+    }
+
+    pub fn discard_checkpoints(&self) -> Result<(), StoreError> {
+        self.write(|connection| delete_checkpoints(connection, self.info.number))
+    }
+
+    /// All that was checkpointed after the last entry.
+    pub fn checkpointed(&self) -> Result<Partial, StoreError> {
+        let Place::Saved { store, .. } = &self.place else { return Ok(Partial::default()) };
+        let query = "SELECT coalesce(group_concat(text, '' ORDER BY rowid), ''),
+                            coalesce(group_concat(reasoning, '' ORDER BY rowid), ''),
+                            coalesce(group_concat(tool_output, '' ORDER BY rowid), '')
+                     FROM checkpoints WHERE session = ?1";
+        store.read(|connection| {
+            connection.query_row(query, [self.info.number], |row| {
+                Ok(Partial { text: row.get(0)?, reasoning: row.get(1)?, tool_output: row.get(2)? })
+            })
+        })
+    }
+
+    fn write(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<(), StoreError> {
+        match &self.place {
+            Place::Memory(_) => Ok(()),
+            Place::Saved { store, .. } => store.write(change),
+        }
+    }
+}
+
+fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {
+    // Recovery happens when a conversation is merely looked at, which must not make it the latest.
+    if matches!(entry.record, Record::User(_) | Record::Assistant(_)) {
+        info.updated_ms = entry.created_ms;
+    }
+    match &entry.record {
+        Record::User(message) => info.preview = prill_text::one_line(&message.text(), PREVIEW_CHARS),
+        Record::Assistant(reply) => info.spend.add(reply),
+        Record::Setup(setup) => info.model = Some(setup.model.to_string()),
+        _ => {}
+    }
+    info
+}
+
+fn insert_entry(connection: &Connection, session: i64, entry: &Entry) -> rusqlite::Result<()> {
+    let record = json(serde_json::to_string(&entry.record))?;
+    let mut insert = connection.prepare_cached("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5)")?;
+    insert.execute(params![session, entry.id, entry.parent, entry.created_ms, record]).map(drop)
+}
+
+fn update_session(
+    connection: &Connection,
+    info: &SessionInfo,
+    head: Option<EntryId>,
+) -> rusqlite::Result<()> {
+    let spend = json(serde_json::to_string(&info.spend))?;
+    let mut update = connection.prepare_cached(
+        "UPDATE sessions SET name = ?2, updated_ms = ?3, head = ?4, preview = ?5, model = ?6, spend = ?7
+         WHERE number = ?1",
+    )?;
+    update
+        .execute(params![info.number, info.name, info.updated_ms, head, info.preview, info.model, spend])
+        .map(drop)
+}
+
+fn delete_checkpoints(connection: &Connection, session: i64) -> rusqlite::Result<()> {
+    connection.prepare_cached("DELETE FROM checkpoints WHERE session = ?1")?.execute([session]).map(drop)
+}
+
+fn json(encoded: serde_json::Result<String>) -> rusqlite::Result<String> {
+    encoded.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
