@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use crate::dotenv::is_variable_name;
 use crate::merge::{self, Entry};
 use crate::shape::{Field, ROOT, Shape};
 use crate::yaml::{self, Kind, Node};
@@ -166,6 +167,7 @@ impl Reader<'_> {
             (_, Kind::Scalar { text, .. }) if text.trim().is_empty() && !path.is_empty() => {
                 return (!matches!(shape, Shape::Section(_) | Shape::Named(_))).then_some(Value::Null);
             }
+            (Shape::Text, Kind::Scalar { text, .. }) => return self.text(text.trim(), node.line, path),
             (Shape::List(item), Kind::List(items)) => return Some(self.list(items, item, path)),
             (Shape::List(item), Kind::Scalar { text, .. }) => {
                 scalar(text, item).map(|item| vec![item].into())
@@ -191,6 +193,23 @@ impl Reader<'_> {
             self.report(Severity::Error, node.line, &format!("{subject} must be {}; {advice}", shape.kind()));
         }
         value
+    }
+
+    /// The key and the name of its variable are easily put in each other's place.
+    fn text(&mut self, text: &str, line: usize, path: &[&str]) -> Option<Value> {
+        let variable = text.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+        let mistake = match path.last() {
+            Some(&"api_key") if variable.is_some_and(is_variable_name) => {
+                "is not expanded; put the variable's name in `api_key_env`"
+            }
+            Some(&"api_key_env") => match variable.unwrap_or(text) {
+                name if is_variable_name(name) && !redact::looks_like_key(name) => return Some(name.into()),
+                _ => "must be the name of a variable; put the key itself in `api_key`",
+            },
+            _ => return Some(text.into()),
+        };
+        self.report(Severity::Error, line, &format!("`{}` {mistake}", redact::dotted(path)));
+        None
     }
 
     fn list(&mut self, items: &[Node], shape: &Shape, path: &[&str]) -> Value {

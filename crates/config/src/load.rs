@@ -21,7 +21,7 @@ pub struct LoadOptions {
 /// Whatever could be read, and every problem. Nothing is written.
 pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
     let mut problems = Vec::new();
-    let cwd = options.cwd.clone();
+    let cwd = options.cwd.canonicalize().unwrap_or_else(|_| options.cwd.clone());
     let mut config =
         Config { project: project_root(&cwd), cwd, env: options.env.clone(), ..Config::default() };
     let mut layers = Layers::default();

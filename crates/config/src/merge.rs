@@ -27,21 +27,21 @@ pub(crate) struct Layers(Vec<Entry>);
 
 impl Layers {
     pub fn add(&mut self, layer: Vec<Entry>) {
+        let weaker = self.tree();
         for entry in &layer {
             if let [section @ .., "provider"] = &entry.parts()[..]
                 && matches!(section, ["app"] | ["models", "profiles", _])
             {
-                self.leave_provider(section, entry.value.as_str());
+                self.leave_provider(&weaker, section, entry.value.as_str());
             }
         }
         self.0.extend(layer);
     }
 
     /// A key or URL that a weaker layer gave for one provider must not reach another.
-    fn leave_provider(&mut self, section: &[&str], next: Option<&str>) {
-        let tree = self.tree();
+    fn leave_provider(&mut self, weaker: &Value, section: &[&str], next: Option<&str>) {
         let named =
-            |section: &[&str]| section.iter().fold(&tree, |tree, part| &tree[part])["provider"].as_str();
+            |section: &[&str]| section.iter().fold(weaker, |tree, part| &tree[part])["provider"].as_str();
         let previous = named(section).or(named(&["app"]));
         if previous.is_none() || is_same_provider(previous, next) {
             return;

@@ -9,11 +9,14 @@ const CREDENTIAL_KEYS: [&str; 3] = ["api_key", "api_key_env", "api_key_command"]
 /// What holds for one provider only.
 pub(crate) const CONNECTION_KEYS: [&str; 5] =
     ["api_key", "api_key_env", "api_key_command", "base_url", "request_mode"];
-/// What ReuleauxCoder calls the provider of a section that names none.
-const UNNAMED_PROVIDER: &str = "openai-compatible";
+/// In ReuleauxCoder's files, a section that names no provider means this one.
+const UNNAMED_PROVIDER: [&str; 2] = ["openai-compatible", "compatible"];
 
 pub(crate) fn is_same_provider(one: Option<&str>, other: Option<&str>) -> bool {
-    one.unwrap_or(UNNAMED_PROVIDER).eq_ignore_ascii_case(other.unwrap_or(UNNAMED_PROVIDER))
+    let fold = |name: Option<&str>| {
+        name.map(str::to_lowercase).filter(|name| !UNNAMED_PROVIDER.contains(&name.as_str()))
+    };
+    fold(one) == fold(other)
 }
 
 enum Owner {
@@ -102,8 +105,8 @@ impl<'a> Inheritance<'a> {
 
 impl Config {
     /// The named profile over `app`, or `app` alone if there is none. What `app` has from the
-    /// environment or a flag wins over what the profile has from a file. A key never goes to a
-    /// provider or URL other than the one that it was written beside.
+    /// environment or a flag wins over what the profile has from a file. A profile with another
+    /// provider or URL does not inherit the key.
     pub fn model_settings(&self, profile: Option<&str>) -> ModelSettings {
         Inheritance::of(self, profile).map_or_else(|| self.settings.app.model.clone(), |both| both.settings())
     }

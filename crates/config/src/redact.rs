@@ -3,8 +3,6 @@
 use prill_protocol::Secret;
 use serde_json::Value;
 
-use crate::dotenv::is_variable_name;
-
 const SECRET_ENDINGS: [&str; 12] = [
     "key",
     "keys",
@@ -28,8 +26,14 @@ const MAX_NAMES: usize = 12;
 
 /// The value at `path`, fit to print.
 pub(crate) fn value(path: &[String], value: Value) -> Value {
+    // A profile's name is the user's choice, and says nothing about its values.
+    let path = if path.starts_with(&["models".into(), "profiles".into()]) {
+        path.get(3..).unwrap_or_default()
+    } else {
+        path
+    };
     match path.split_last() {
-        Some((_, parents)) if parents.iter().any(|part| SECRET_MAPS.contains(&part.as_str())) => mask(value),
+        Some((_, parents)) if parents.iter().any(|part| holds_secrets(part)) => mask(value),
         Some((key, _)) => field(key, value),
         None => value,
     }
@@ -37,8 +41,7 @@ pub(crate) fn value(path: &[String], value: Value) -> Value {
 
 fn field(key: &str, value: Value) -> Value {
     match value {
-        _ if is_secret_name(key) || SECRET_MAPS.contains(&key) => mask(value),
-        Value::String(name) if key == "api_key_env" && !is_variable_name(&name) => Secret::MASK.into(),
+        _ if holds_secrets(key) => mask(value),
         Value::String(words) => text(&words, &mut false).into(),
         Value::Array(items) => {
             let mut follows_flag = false;
@@ -62,20 +65,27 @@ fn mask(value: Value) -> Value {
     }
 }
 
+fn holds_secrets(key: &str) -> bool {
+    is_secret_name(key) || SECRET_MAPS.contains(&key)
+}
+
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || name.split(['_', '-', '.']).any(|word| SECRET_WORDS.contains(&word))
 }
 
-fn looks_like_key(word: &str) -> bool {
+pub(crate) fn looks_like_key(word: &str) -> bool {
     let is_random = |run: &str| {
         run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic)
     };
+    // Without a hyphen it may be a variable's name, such as `hf_token`.
+    let has_prefix = |token: &str| {
+        token.len() >= if token.contains('-') { 8 } else { 20 }
+            && KEY_PREFIXES.iter().any(|prefix| token.starts_with(prefix))
+    };
     word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
-        || word
-            .split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_'))
-            .any(|token| token.len() >= 8 && KEY_PREFIXES.iter().any(|prefix| token.starts_with(prefix)))
+        || word.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_')).any(has_prefix)
 }
 
 /// Word by word. `follows_flag` says that the last word announced a secret, as `--token` does.

@@ -300,7 +300,7 @@ pub struct ImageSettings {
     /// A picture is shrunk until its longer side is at most this.
     #[schemars(range(min = 1, max = 65_535))]
     pub max_edge_px: u32,
-    /// And until its file is at most this.
+    /// A picture is shrunk until its file is at most this.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub normal_max_bytes: usize,
     /// A larger file is refused.

@@ -12,6 +12,7 @@ pub(crate) const MAX_DEPTH: usize = 32;
 /// On the tree with its aliases expanded, as the bytes of its text and `NODE_SIZE` for each node.
 const MAX_SIZE: usize = 4 << 20;
 const NODE_SIZE: usize = 128;
+const MAX_KEY_BYTES: usize = 200;
 
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -59,6 +60,7 @@ impl Node {
 
 /// The tree, which is null if the text cannot be read at all, and every fault in it.
 pub(crate) fn parse(text: &str) -> (Node, Vec<Fault>) {
+    let text = &with_plain_spaces(text);
     let mut builder = Builder {
         text,
         events: Parser::new_from_str(text),
@@ -71,6 +73,21 @@ pub(crate) fn parse(text: &str) -> (Node, Vec<Fault>) {
         None
     });
     (root.unwrap_or(Node { line: 1, kind: Kind::Null }), builder.faults)
+}
+
+/// Text copied from a web page has no-break spaces where YAML needs plain ones.
+fn with_plain_spaces(text: &str) -> String {
+    let lines = text.split_inclusive('\n').map(|line| {
+        let (indent, rest) = line.split_at(line.len() - line.trim_start_matches([' ', '-', '\u{a0}']).len());
+        indent.replace('\u{a0}', " ") + &rest.replacen(":\u{a0}", ": ", 1)
+    });
+    lines.collect()
+}
+
+/// The text inside the quotes that a word processor puts in place of straight ones.
+fn curly_quoted(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix(['“', '‘'])?.strip_suffix(['”', '’'])?;
+    (!inside.contains(['“', '‘'])).then_some(inside)
 }
 
 struct Builder<'a> {
@@ -123,7 +140,10 @@ impl Builder<'_> {
                         || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                     match &*value {
                         "" | "~" | "null" | "Null" | "NULL" if !is_quoted => Kind::Null,
-                        _ => Kind::Scalar { text: value.into_owned(), is_quoted },
+                        text => match curly_quoted(text).filter(|_| !is_quoted) {
+                            Some(inside) => Node::text(inside).kind,
+                            None => Kind::Scalar { text: value.into_owned(), is_quoted },
+                        },
                     }
                 }
                 Event::SequenceStart { .. } => Kind::List(
@@ -159,7 +179,9 @@ impl Builder<'_> {
                     .push(fault(line, "a key here is not a name; put a value that has `{` or `:` in quotes"));
                 continue;
             };
-            if key == "<<" && !is_quoted {
+            if key.len() > MAX_KEY_BYTES {
+                self.faults.push(fault(line, "a key here is too long; check for a stray colon"));
+            } else if key == "<<" && !is_quoted {
                 match value {
                     Kind::List(items) => merged.extend(items),
                     kind => merged.push(Node { line, kind }),
@@ -206,13 +228,18 @@ impl Builder<'_> {
 
     /// The parser's reasons quote one character at most, so no secret gets into them.
     fn syntax_fault(&self, error: &ScanError) -> Fault {
-        let line = error.marker().line();
+        let has_tab = |line: &str| line[..line.len() - line.trim_start().len()].contains('\t');
+        let mut line = error.marker().line();
+        // The parser takes a tabbed line for more of the value above it, and points at that value.
+        if matches!(error.kind(), ErrorKind::TabInPlainScalar) {
+            line += self.text.lines().skip(line.saturating_sub(1)).position(has_tab).unwrap_or(0);
+        }
         let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-        let indent = &written[..written.len() - written.trim_start().len()];
         let message = match error.kind() {
-            _ if indent.contains('\t') => {
+            _ if has_tab(written) => {
                 "this line is indented with a tab, which YAML forbids; use spaces".to_owned()
             }
+            _ if written.starts_with("```") => "this is a Markdown fence, not YAML; remove it".to_owned(),
             ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
                 "a backslash in double quotes starts an escape; use single quotes".to_owned()
             }
