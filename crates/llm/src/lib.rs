@@ -1,9 +1,27 @@
 //! One streaming interface over every model wire.
 
+mod adjustments;
+mod arguments;
+mod client;
+mod draft;
 mod endpoint;
 mod error;
+mod failure;
+mod frames;
+mod http;
 mod model;
+mod prompt;
+mod quirks;
+mod reader;
+mod retry;
+mod secrets;
+mod text_calls;
+mod trace;
+mod wire;
 
+pub use arguments::parse_arguments;
+pub use client::connect;
 pub use endpoint::{Abilities, Auth, Endpoint, Price, RetryPolicy, Signer, ToolCalls, Tuning, WireKind};
 pub use error::{ErrorKind, LlmError};
+pub use http::{fetch_json, http_client};
 pub use model::{Delta, Model, Request};

@@ -1,0 +1,210 @@
+//! One reply over HTTP: attempts, timeouts, and recovery from refusals.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use prill_protocol::AssistantMessage;
+use reqwest::{Response, Url};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::adjustments::Adjustments;
+use crate::failure::Failure;
+use crate::prompt::Prompt;
+use crate::reader::{OnDelta, Reader};
+use crate::retry::{Patience, spoken, wait_after};
+use crate::secrets::Secrets;
+use crate::trace::Trace;
+use crate::wire::{self, Encoded};
+use crate::{Delta, Endpoint, ErrorKind, LlmError, Model, Request, http};
+
+const MAX_RESPONSE_BYTES: usize = 256 << 20;
+/// A local server may have to load the model, and reads a prompt slowly.
+const LOCAL_FIRST_TOKEN_FACTOR: u32 = 6;
+/// Keep-alives excuse a lack of tokens for this long.
+const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(3600);
+/// How long to wait for usage once the reason for stopping has come.
+const TRAILER_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A model at an endpoint. Nothing is sent until the first reply is asked for.
+pub fn connect(endpoint: Endpoint) -> Arc<dyn Model> {
+    Arc::new(Client { endpoint, has_answered: AtomicBool::new(false), adjustments: Mutex::default() })
+}
+
+struct Client {
+    endpoint: Endpoint,
+    has_answered: AtomicBool,
+    /// Only those that led to a reply are kept.
+    adjustments: Mutex<Adjustments>,
+}
+
+#[async_trait]
+impl Model for Client {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    async fn reply(
+        &self,
+        request: Request<'_>,
+        on_delta: &mut (dyn FnMut(Delta) + Send),
+    ) -> Result<AssistantMessage, LlmError> {
+        let endpoint = &self.endpoint;
+        let adjustments =
+            self.adjustments.lock().unwrap_or_else(PoisonError::into_inner).for_request(request);
+        let url = wire::url(endpoint)?;
+        let mut exchange =
+            Exchange { client: self, request, url, adjustments, secrets: Secrets::of(endpoint) };
+        let mut attempt = 1;
+        loop {
+            let mut has_shown = false;
+            let mut watch = |delta| {
+                has_shown = true;
+                on_delta(delta);
+            };
+            let failure = match exchange.attempt(&mut watch).await {
+                Ok(reply) => {
+                    *self.adjustments.lock().unwrap_or_else(PoisonError::into_inner) = exchange.adjustments;
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            if !has_shown && exchange.adjust(&failure, on_delta) {
+                continue;
+            }
+            let patience = Patience {
+                max_attempts: endpoint.retry.max_attempts,
+                has_answered: self.has_answered.load(Ordering::Relaxed),
+                is_loopback: http::is_loopback(&exchange.url),
+            };
+            let max_attempts = patience.attempts_for(&failure);
+            if attempt >= max_attempts {
+                return Err(failure.into_error(endpoint, &exchange.url, &exchange.secrets));
+            }
+            let wait = wait_after(attempt, &failure);
+            attempt += 1;
+            on_delta(Delta::Retry { attempt, max_attempts, wait, cause: failure.cause(&exchange.secrets) });
+            sleep(wait).await;
+        }
+    }
+}
+
+/// One request, through all of its attempts.
+struct Exchange<'a> {
+    client: &'a Client,
+    request: Request<'a>,
+    url: Url,
+    adjustments: Adjustments,
+    secrets: Secrets,
+}
+
+impl Exchange<'_> {
+    fn encode(&self, adjustments: &Adjustments) -> Result<Encoded, Failure> {
+        wire::encode(&Prompt::new(&self.client.endpoint, adjustments, self.request))
+    }
+
+    /// Takes up the first remedy that changes the request. Each can do so only once or twice.
+    fn adjust(&mut self, failure: &Failure, on_delta: OnDelta<'_>) -> bool {
+        for remedy in &failure.remedies {
+            let mut adjusted = self.adjustments.clone();
+            let notice =
+                adjusted.apply(remedy, &self.client.endpoint, self.request, &failure.cause(&self.secrets));
+            if self.encode(&adjusted) != self.encode(&self.adjustments) {
+                self.adjustments = adjusted;
+                notice.into_iter().map(Delta::Notice).for_each(on_delta);
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn attempt(&mut self, on_delta: OnDelta<'_>) -> Result<AssistantMessage, Failure> {
+        let endpoint = &self.client.endpoint;
+        let Encoded { body, headers } = self.encode(&self.adjustments)?;
+        let request =
+            http::prepare(endpoint, self.url.clone(), Some(body), &headers, &mut self.secrets).await?;
+        let mut trace = self.start_trace(&request)?;
+        let mut record = |bytes: &[u8]| trace.iter_mut().for_each(|trace| trace.record(bytes));
+
+        let limit = first_token_timeout(endpoint);
+        let mut response = timeout(limit, http::send(request)).await.map_err(|_| silence(limit))??;
+        self.client.has_answered.store(true, Ordering::Relaxed);
+        record(format!("HTTP {}\n", response.status().as_u16()).as_bytes());
+        if !response.status().is_success() {
+            let (failure, body) = http::read_refusal(response).await;
+            record(&body);
+            return Err(failure);
+        }
+
+        let mut reader = Reader::new(endpoint, &self.adjustments, self.request);
+        let (mut received, mut last_token) = (0, Instant::now());
+        while !reader.draft.is_over {
+            let pieces = reader.draft.pieces;
+            let has_stopped = reader.draft.stop.is_some();
+            let limit = match pieces {
+                _ if has_stopped => TRAILER_TIMEOUT.min(endpoint.retry.idle_timeout),
+                0 => first_token_timeout(endpoint),
+                _ => endpoint.retry.idle_timeout,
+            };
+            let bytes = match timeout(limit, response.chunk()).await {
+                Ok(Ok(Some(bytes))) => bytes,
+                Ok(Ok(None)) => break,
+                _ if has_stopped => break,
+                Ok(Err(error)) => return Err(Failure::broken(&error)),
+                Err(_) => return Err(silence(limit)),
+            };
+            received += bytes.len();
+            if received > MAX_RESPONSE_BYTES {
+                return Err(Failure::permanent(ErrorKind::Unavailable, "the reply passed 256 MB"));
+            }
+            record(&bytes);
+            reader.feed(&bytes, on_delta)?;
+            if reader.draft.pieces > pieces {
+                last_token = Instant::now();
+            } else if has_stopped && last_token.elapsed() > limit {
+                break;
+            } else if last_token.elapsed() > limit.max(LONGEST_KEEP_ALIVE) {
+                return Err(silence(last_token.elapsed()));
+            }
+        }
+        if !reader.has_events && is_web_page(&response) {
+            return Err(Failure::not_an_api("it sent a web page"));
+        }
+        let is_over = reader.draft.is_over;
+        let reply = reader.finish(&mut self.adjustments, on_delta)?;
+        if is_over {
+            release(response).await;
+        }
+        Ok(reply)
+    }
+
+    fn start_trace(&self, request: &reqwest::Request) -> Result<Option<Trace>, LlmError> {
+        let Some(path) = &self.client.endpoint.trace else { return Ok(None) };
+        Trace::start(path, request, &self.secrets).map(Some).map_err(|error| LlmError {
+            kind: ErrorKind::Rejected,
+            message: format!("The trace {} cannot be written ({error}); name another file.", path.display()),
+        })
+    }
+}
+
+fn first_token_timeout(endpoint: &Endpoint) -> Duration {
+    let factor = if endpoint.is_local { LOCAL_FIRST_TOKEN_FACTOR } else { 1 };
+    endpoint.retry.first_token_timeout.saturating_mul(factor)
+}
+
+fn silence(length: Duration) -> Failure {
+    Failure::unavailable(format!("timed out after {} of silence", spoken(length)))
+}
+
+fn is_web_page(response: &Response) -> bool {
+    response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+}
+
+/// A connection is reused only once its body has been read to the end. That is waited for about
+/// as long as a new connection would take, and then left to the background.
+async fn release(mut response: Response) {
+    let worth = Duration::from_millis(if http::is_loopback(response.url()) { 2 } else { 50 });
+    let drain = async move { while let Ok(Some(_)) = response.chunk().await {} };
+    let _ = timeout(worth, tokio::spawn(timeout(TRAILER_TIMEOUT, drain))).await;
+}
