@@ -1,1 +1,28 @@
 //! From settings to a model that answers: the registry, keys and local servers.
+//!
+//! A name becomes a `Target` (which provider, which settings), then a `Site` (its URL, key and
+//! what the server there reports), then a model. Nothing here prints or prompts.
+
+mod address;
+mod cache;
+mod cloud;
+mod directory;
+mod error;
+mod fallback;
+mod info;
+mod key;
+mod listing;
+mod local;
+mod ollama;
+mod provider;
+mod registry;
+mod resolve;
+mod site;
+mod target;
+
+pub use directory::is_key_variable;
+pub use error::ProviderError;
+pub use info::ModelInfo;
+pub use local::{LocalServer, discover};
+pub use resolve::{Resolved, resolve};
+pub use target::Choice;

@@ -1,0 +1,116 @@
+//! Amazon Bedrock: its URL, and Signature Version 4.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use prill_config::Environment;
+use prill_llm::{Auth, LlmError, Signer};
+use reqwest::Request;
+use tokio::sync::Mutex;
+
+use super::{auth_error, aws, is_label, label, sensitive};
+use crate::ProviderError;
+use crate::address::Address;
+
+const REGION_VARIABLES: [&str; 2] = ["AWS_REGION", "AWS_DEFAULT_REGION"];
+const DEFAULT_REGION: &str = "us-east-1";
+/// Credentials are fetched again when they have less than this left.
+const MARGIN: Duration = Duration::from_secs(300);
+
+pub(crate) async fn address(env: &Environment) -> Result<Address, ProviderError> {
+    let region = region(env).await?;
+    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    Address::parse(&format!("https://bedrock-runtime.{region}.{domain}"), REGION_VARIABLES[0], None)
+}
+
+/// Where the models are listed, which is another host than the one that runs them.
+pub(crate) fn listing_urls(address: &Address) -> [String; 2] {
+    let base = address.shown().replacen("bedrock-runtime", "bedrock", 1);
+    ["inference-profiles?maxResults=1000", "foundation-models?byInferenceType=ON_DEMAND"]
+        .map(|list| format!("{base}/{list}"))
+}
+
+pub(super) async fn auth(env: &Environment, address: &Address) -> Result<(Auth, String), ProviderError> {
+    let in_host = address.host.split('.').skip_while(|part| !part.starts_with("bedrock-runtime")).nth(1);
+    let region = match in_host.filter(|_| address.host.contains(".amazonaws.com")) {
+        Some(region) => region.to_owned(),
+        None => region(env).await?,
+    };
+    let signer = SigV4 { env: env.clone(), region, credentials: Mutex::default() };
+    Ok((Auth::Signed(Arc::new(signer)), "your AWS credentials".to_owned()))
+}
+
+async fn region(env: &Environment) -> Result<String, ProviderError> {
+    Ok(match label(env, &REGION_VARIABLES)? {
+        Some(region) => region.to_owned(),
+        None => match aws::profile_region(env).await {
+            Some(region) if is_label(&region) => region,
+            Some(_) => {
+                return Err(ProviderError::BadVariable { variable: "The AWS profile's region".to_owned() });
+            }
+            None => DEFAULT_REGION.to_owned(),
+        },
+    })
+}
+
+struct SigV4 {
+    env: Environment,
+    region: String,
+    credentials: Mutex<Option<Credentials>>,
+}
+
+impl std::fmt::Debug for SigV4 {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "SigV4({})", self.region)
+    }
+}
+
+#[async_trait]
+impl Signer for SigV4 {
+    async fn sign(&self, request: &mut Request) -> Result<(), LlmError> {
+        let mut held = self.credentials.lock().await;
+        let credentials = match &mut *held {
+            Some(fresh) if fresh.expiry().is_none_or(|end| end > SystemTime::now() + MARGIN) => fresh,
+            stale => stale.insert(aws::credentials(&self.env, &self.region).await?),
+        };
+        sign_at(request, credentials.clone(), &self.region, SystemTime::now())
+    }
+}
+
+/// Only the content type is signed beside what must be, since a proxy may change other headers.
+fn sign_at(
+    request: &mut Request,
+    credentials: Credentials,
+    region: &str,
+    time: SystemTime,
+) -> Result<(), LlmError> {
+    fn failed<E>(_: E) -> LlmError {
+        auth_error("The request to Bedrock could not be signed; check the AWS credentials and the URL.")
+    }
+    let identity = credentials.into();
+    let parameters = SigningParams::builder()
+        .identity(&identity)
+        .region(region)
+        .name("bedrock")
+        .time(time)
+        .settings(SigningSettings::default())
+        .build()
+        .map_err(failed)?;
+    let content_type = request.headers().get("content-type").and_then(|value| value.to_str().ok());
+    let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
+    let signable = SignableRequest::new(
+        request.method().as_str(),
+        request.url().as_str(),
+        content_type.map(|value| ("content-type", value)).into_iter(),
+        SignableBody::Bytes(body),
+    );
+    let (instructions, _) = sign(signable.map_err(failed)?, &parameters.into()).map_err(failed)?.into_parts();
+    for header in instructions.into_parts().0 {
+        request.headers_mut().insert(header.name(), sensitive(header.value())?);
+    }
+    Ok(())
+}

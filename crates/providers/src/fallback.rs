@@ -1,0 +1,121 @@
+//! `models.fallbacks`: other models to ask when one cannot answer.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use prill_config::Config;
+use prill_llm::{Delta, Endpoint, ErrorKind, LlmError, Model, Request};
+use prill_protocol::AssistantMessage;
+use tokio::sync::OnceCell;
+
+use crate::resolve::resolve_alone;
+use crate::{Choice, ProviderError, Resolved};
+
+/// `first` with the fallbacks behind it. They also stand in for a server that is down from the
+/// start, but never for bad settings.
+pub(crate) async fn behind(
+    config: &Config,
+    first: Result<Resolved, ProviderError>,
+) -> Result<Resolved, ProviderError> {
+    let mut names = config.settings.models.fallbacks.iter();
+    let mut resolved = match first {
+        Ok(resolved) => resolved,
+        Err(error) if error.is_bad_settings() => return Err(error),
+        Err(error) => loop {
+            let Some(name) = names.next() else { return Err(error) };
+            if let Ok(mut resolved) = resolve_name(config, name).await {
+                resolved.notices.insert(0, switch_notice(&error.to_string(), resolved.model.endpoint()));
+                break resolved;
+            }
+        },
+    };
+    let spares: Vec<_> = names.map(|name| (name.clone(), OnceCell::new())).collect();
+    if !spares.is_empty() {
+        let (config, first, active) = (config.clone(), resolved.model, AtomicUsize::new(0));
+        resolved.model = Arc::new(Fallbacks { config, first, spares, active });
+    }
+    Ok(resolved)
+}
+
+pub(crate) async fn resolve_name(config: &Config, name: &str) -> Result<Resolved, ProviderError> {
+    resolve_alone(config, &Choice { provider: None, model: Some(name.to_owned()) }).await
+}
+
+fn switch_notice(cause: &str, next: &Endpoint) -> String {
+    format!("Falling back to {}/{}. {cause}", next.provider, next.model)
+}
+
+struct Fallbacks {
+    config: Config,
+    first: Arc<dyn Model>,
+    spares: Vec<(String, OnceCell<Arc<dyn Model>>)>,
+    /// The one that answered last, counting `first` as 0. It stays in use, which keeps its cache warm
+    /// and spares each request the retries of one that is down.
+    active: AtomicUsize,
+}
+
+impl Fallbacks {
+    fn spare(&self, place: usize) -> Option<&(String, OnceCell<Arc<dyn Model>>)> {
+        self.spares.get(place.checked_sub(1)?)
+    }
+
+    async fn model(&self, place: usize) -> Result<&Arc<dyn Model>, String> {
+        let Some((name, cell)) = self.spare(place) else { return Ok(&self.first) };
+        let model =
+            cell.get_or_try_init(|| async { Ok(resolve_name(&self.config, name).await?.model) }).await;
+        model.map_err(|error: ProviderError| format!("The fallback {name} is skipped. {error}"))
+    }
+}
+
+#[async_trait]
+impl Model for Fallbacks {
+    fn endpoint(&self) -> &Endpoint {
+        let spare = self.spare(self.active.load(Ordering::Relaxed)).and_then(|(_, cell)| cell.get());
+        spare.unwrap_or(&self.first).endpoint()
+    }
+
+    async fn reply(
+        &self,
+        request: Request<'_>,
+        on_delta: &mut (dyn FnMut(Delta) + Send),
+    ) -> Result<AssistantMessage, LlmError> {
+        let (start, count) = (self.active.load(Ordering::Relaxed), self.spares.len() + 1);
+        let mut tried = Vec::new();
+        let mut failure: Option<LlmError> = None;
+        for place in (start..count).chain(0..start) {
+            let model = match self.model(place).await {
+                Ok(model) => model,
+                Err(notice) => {
+                    on_delta(Delta::Notice(notice));
+                    continue;
+                }
+            };
+            let endpoint = model.endpoint();
+            if tried.contains(&(&endpoint.base_url, &endpoint.model, &endpoint.key_source)) {
+                continue;
+            }
+            tried.push((&endpoint.base_url, &endpoint.model, &endpoint.key_source));
+            if let Some(LlmError { message: cause, .. }) = failure {
+                let notice = switch_notice(&cause, endpoint);
+                let (attempt, max_attempts) = (tried.len() as u32, count as u32);
+                on_delta(Delta::Retry { attempt, max_attempts, wait: Duration::ZERO, cause });
+                on_delta(Delta::Notice(notice));
+            }
+            match model.reply(request, on_delta).await {
+                Err(error) if another_model_may_help(error.kind) => failure = Some(error),
+                outcome => {
+                    self.active.store(place, Ordering::Relaxed);
+                    return outcome;
+                }
+            }
+        }
+        Err(failure.expect("the active model was tried"))
+    }
+}
+
+/// An overflow is for compaction to mend, and a refused request would be refused again.
+fn another_model_may_help(kind: ErrorKind) -> bool {
+    !matches!(kind, ErrorKind::Overflow | ErrorKind::Rejected)
+}
