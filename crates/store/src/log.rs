@@ -25,11 +25,10 @@ enum Place {
 
 impl SessionLog {
     /// A new conversation, which stays in memory until [`Self::save`].
-    pub fn new(project: String, cwd: String, name: Option<String>) -> Self {
+    pub fn new(project: String, cwd: String) -> Self {
         let now = Timestamp::now().as_millisecond();
         let uuid = Uuid::new_v4().to_string();
-        let info =
-            SessionInfo { uuid, name, project, cwd, created_ms: now, updated_ms: now, ..Default::default() };
+        let info = SessionInfo { uuid, project, cwd, created_ms: now, updated_ms: now, ..Default::default() };
         Self { info, head: None, last_id: 0, place: Place::Memory(Vec::new()) }
     }
 

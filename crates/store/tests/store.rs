@@ -21,7 +21,7 @@ fn user(text: &str) -> Record {
 }
 
 fn saved(store: &Store, project: &str, text: &str) -> SessionLog {
-    let mut log = SessionLog::new(project.to_owned(), project.to_owned(), None);
+    let mut log = SessionLog::new(project.to_owned(), project.to_owned());
     log.append(user(text)).unwrap();
     log.save(store).unwrap();
     log
@@ -31,7 +31,8 @@ fn saved(store: &Store, project: &str, text: &str) -> SessionLog {
 fn entries_from_before_and_after_saving_read_back_whole() {
     let (_folder, path) = scratch();
     let store = Store::open(&path, Journal::WriteAhead).unwrap();
-    let mut log = SessionLog::new("/p".into(), "/p/sub".into(), Some("named".into()));
+    let mut log = SessionLog::new("/p".into(), "/p/sub".into());
+    log.rename("named".into()).unwrap();
     let first = log.append(user("nul \0 and 語\nsecond line")).unwrap();
     log.save(&store).unwrap();
     let usage = Usage { input_tokens: 9, output_tokens: 2, ..Usage::default() };
@@ -143,7 +144,7 @@ fn damaged_foreign_and_newer_files_are_refused_untouched() {
 
 #[test]
 fn exports_keep_results_with_their_calls_and_text_inside_its_fence() {
-    let mut log = SessionLog::new("/p".into(), "/p".into(), Some("Demo".into()));
+    let mut log = SessionLog::new("/p".into(), "/p".into());
     let call = ToolCall {
         id: "c1".into(),
         name: "read_file".into(),

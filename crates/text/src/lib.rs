@@ -7,5 +7,5 @@ mod suggest;
 
 pub use clip::{head, one_line, tail};
 pub use encoding::{TextEncoding, decode};
-pub use printable::printable;
+pub use printable::{printable, printable_json};
 pub use suggest::nearest;

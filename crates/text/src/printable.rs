@@ -17,6 +17,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// The same JSON with the characters that its encoder left raw, and a terminal would obey, escaped.
+pub fn printable_json(json: String) -> String {
+    if !json.contains(is_obeyed) {
+        return json;
+    }
+    json.chars().map(|c| if is_obeyed(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() }).collect()
+}
+
 const CONTROL_PICTURES: u32 = 0x2400;
 
 /// Direction overrides count: they can make a command in an approval read as another.
@@ -28,6 +36,11 @@ fn is_obeyed(c: char) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn json_keeps_its_meaning() {
+        assert_eq!(printable_json("\"語\u{9b}\"".to_owned()), r#""語\u009b""#);
+    }
 
     #[test]
     fn escape_sequences_are_shown() {

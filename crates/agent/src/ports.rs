@@ -1,0 +1,32 @@
+//! What the loop needs from the session round it.
+
+use async_trait::async_trait;
+use prill_protocol::{Event, Intent, Record};
+
+pub trait Journal: Send + Sync {
+    /// Makes `record` durable. The loop takes no step that rests on a record before this returns.
+    fn append(&self, record: Record) -> Result<(), JournalError>;
+
+    /// Shows something that is happening now.
+    fn report(&self, event: Event);
+}
+
+/// The log cannot be written, so the turn cannot go on.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct JournalError(pub String);
+
+/// Every effect passes through here, after it is prepared and before it happens.
+#[async_trait]
+pub trait Gate: Send + Sync {
+    /// `Err` is a refusal, in words for the model. The future is dropped on a cancel.
+    async fn admit(&self, call_id: &str, tool: &str, intent: &Intent) -> Result<(), String>;
+}
+
+/// What arrives during a turn, to be put before the next model call.
+pub trait Inbox: Send + Sync {
+    fn take(&self) -> Vec<Record>;
+
+    /// Whether the user has said something that needs an answer.
+    fn has_steering(&self) -> bool;
+}

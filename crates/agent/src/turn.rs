@@ -1,0 +1,255 @@
+//! One turn: rounds of a reply and its calls, until the model has no more to do.
+
+use std::sync::Arc;
+
+use futures_util::stream::{self, StreamExt};
+use prill_llm::{Delta, Model, Request};
+use prill_protocol::{
+    AssistantMessage, Block, Event, Level, NoteKind, Record, Spend, StopReason, ToolCall, TurnStatus, dollars,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::calls::Caller;
+use crate::circles::{Circles, Round, Verdict};
+use crate::{Context, Gate, Inbox, Journal, JournalError, Tool};
+
+const PARALLEL_READS: usize = 8;
+const CIRCLING: &str = "You are repeating the same tool calls without progress, and will be stopped if that goes on. \
+                        Try another approach, or tell the user what you found and what is in the way.";
+const EMPTY_REPLY: &str = "Your reply was empty. Go on with the task, or say that it is done.";
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Caps {
+    /// Replies in this turn.
+    pub max_rounds: Option<u32>,
+    pub max_cost_usd: Option<f64>,
+    /// What earlier turns have used of that cost.
+    pub spent_usd: f64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ending {
+    pub status: TurnStatus,
+    pub reason: Option<String>,
+}
+
+impl Ending {
+    const COMPLETED: Self = Self { status: TurnStatus::Completed, reason: None };
+
+    pub fn interrupted() -> Self {
+        Self { status: TurnStatus::Interrupted, reason: Some("interrupted by the user".to_owned()) }
+    }
+
+    pub fn failed(reason: impl ToString) -> Self {
+        Self { status: TurnStatus::Failed, reason: Some(reason.to_string()) }
+    }
+
+    fn stopped(reason: String) -> Self {
+        Self { status: TurnStatus::Stopped, reason: Some(reason) }
+    }
+}
+
+impl From<JournalError> for Ending {
+    fn from(error: JournalError) -> Self {
+        Self::failed(error)
+    }
+}
+
+/// What a turn has come to so far.
+#[derive(Debug, Clone, Default)]
+pub struct Progress {
+    pub spend: Spend,
+    /// The latest reply that had any.
+    pub text: String,
+}
+
+pub struct Turn<'a> {
+    pub model: &'a dyn Model,
+    pub tools: &'a [Arc<dyn Tool>],
+    pub gate: &'a dyn Gate,
+    pub inbox: &'a dyn Inbox,
+    pub journal: Arc<dyn Journal>,
+    pub cancel: CancellationToken,
+    pub caps: Caps,
+    pub cache_key: &'a str,
+}
+
+impl Turn<'_> {
+    /// Goes on from the user's message at the end of `context`.
+    pub async fn run(&self, context: &mut Context, progress: &mut Progress) -> Ending {
+        self.rounds(context, progress).await.unwrap_or_else(|ending| ending)
+    }
+
+    async fn rounds(&self, context: &mut Context, progress: &mut Progress) -> Result<Ending, Ending> {
+        let mut circles = Circles::default();
+        let (mut has_worked, mut was_empty) = (false, false);
+        loop {
+            self.check_may_go_on(&progress.spend)?;
+            for record in self.inbox.take() {
+                if matches!(record, Record::User(_)) {
+                    circles = Circles::default();
+                }
+                self.append(context, record)?;
+            }
+
+            let reply = self.ask(context).await?;
+            progress.spend.add(&reply);
+            let text = reply.text();
+            let calls: Vec<ToolCall> = reply.calls().cloned().collect();
+            let (stop, is_empty) = (reply.stop.clone(), calls.is_empty() && text.trim().is_empty());
+            if !text.trim().is_empty() {
+                progress.text = text;
+            }
+            self.append(context, Record::Assistant(reply))?;
+
+            if !calls.is_empty() {
+                has_worked = true;
+                let round = self.run_calls(context, &calls).await?;
+                self.act_on(circles.see(round), context)?;
+            } else if let Some(problem) = problem_with(&stop) {
+                if is_empty {
+                    return Err(Ending::failed(problem));
+                }
+                self.warn(problem);
+            } else if is_empty && !was_empty {
+                self.correct(context, EMPTY_REPLY)?;
+                was_empty = true;
+                continue;
+            } else if is_empty && !has_worked {
+                return Err(Ending::failed(
+                    "the model sent an empty reply twice; try again, or another model",
+                ));
+            }
+            was_empty = false;
+            if calls.is_empty() && !self.inbox.has_steering() {
+                return Ok(Ending::COMPLETED);
+            }
+        }
+    }
+
+    fn check_may_go_on(&self, spend: &Spend) -> Result<(), Ending> {
+        if self.cancel.is_cancelled() {
+            return Err(Ending::interrupted());
+        }
+        let spent = self.caps.spent_usd + spend.priced_usd;
+        let reason = match (self.caps.max_rounds, self.caps.max_cost_usd) {
+            (Some(rounds), _) if spend.replies >= u64::from(rounds) => {
+                format!(
+                    "reached the cap of {rounds} rounds; resume the conversation to go on, or raise --max-rounds"
+                )
+            }
+            (_, Some(cap)) if spent > 0.0 && spent >= cap => format!(
+                "spent {}, which reaches the cost cap of {}; resume with a higher --max-cost to go on",
+                dollars(spent),
+                dollars(cap)
+            ),
+            (_, Some(_)) if spend.unpriced_replies > 0 => {
+                "the model's price is unknown, so --max-cost cannot be kept; set `app.price`, or drop the cap"
+                    .to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Ending::stopped(reason))
+    }
+
+    async fn ask(&self, context: &mut Context) -> Result<AssistantMessage, Ending> {
+        let (system, tools) = context.setup().map_or(("", &[][..]), |setup| (&setup.system, &setup.tools));
+        let request = Request { system, tools, messages: context.messages(), cache_key: self.cache_key };
+        let (mut text, mut reasoning) = (String::new(), String::new());
+        let mut on_delta = |delta: Delta| {
+            match &delta {
+                Delta::Text(more) => text.push_str(more),
+                Delta::Reasoning(more) => reasoning.push_str(more),
+                Delta::Retry { .. } => (text, reasoning) = Default::default(),
+                Delta::Notice(_) => {}
+            }
+            self.journal.report(event_for(delta));
+        };
+        if let Some(reply) = self.cancel.run_until_cancelled(self.model.reply(request, &mut on_delta)).await {
+            return reply.map_err(Ending::failed);
+        }
+
+        if !text.is_empty() || !reasoning.is_empty() {
+            let reasoning = (!reasoning.is_empty()).then(|| Block::reasoning(reasoning));
+            let blocks = reasoning.into_iter().chain([Block::text(text)]).collect();
+            let origin = self.model.endpoint().origin();
+            let unfinished =
+                AssistantMessage { blocks, origin, stop: StopReason::Cancelled, ..Default::default() };
+            self.append(context, Record::Assistant(unfinished))?;
+        }
+        Err(Ending::interrupted())
+    }
+
+    /// Neighbouring read-only calls run side by side, and any other runs alone. Results are logged
+    /// in the order of the calls, each before the next effect starts.
+    async fn run_calls(&self, context: &mut Context, calls: &[ToolCall]) -> Result<Round, JournalError> {
+        let caller =
+            Caller { tools: self.tools, gate: self.gate, journal: &self.journal, cancel: &self.cancel };
+        let mut round = Round::default();
+        for group in calls.chunk_by(|a, b| caller.is_read_only(a) && caller.is_read_only(b)) {
+            let pending: Vec<_> =
+                group.iter().map(|call| async { (&*call, caller.answer(call).await) }).collect();
+            let mut answers = stream::iter(pending).buffered(PARALLEL_READS);
+            while let Some((call, answer)) = answers.next().await {
+                round.add(call, &answer.result, answer.is_waiting);
+                self.append(context, Record::ToolResult(answer.result))?;
+            }
+        }
+        Ok(round)
+    }
+
+    fn act_on(&self, verdict: Verdict, context: &mut Context) -> Result<(), Ending> {
+        match verdict {
+            Verdict::Fine => Ok(()),
+            Verdict::Warn => {
+                self.warn("the model is repeating the same calls, and has been told so".to_owned());
+                Ok(self.correct(context, CIRCLING)?)
+            }
+            Verdict::Stop => Err(Ending::stopped(
+                "the model kept repeating the same calls in a loop; resume with more direction, or another model".into(),
+            )),
+        }
+    }
+
+    fn correct(&self, context: &mut Context, text: &str) -> Result<(), JournalError> {
+        self.append(context, Record::Note { about: NoteKind::Correction, text: text.to_owned() })
+    }
+
+    fn append(&self, context: &mut Context, record: Record) -> Result<(), JournalError> {
+        context.append(self.journal.as_ref(), record)
+    }
+
+    fn warn(&self, text: String) {
+        self.journal.report(Event::Notice { level: Level::Warning, text });
+    }
+}
+
+fn problem_with(stop: &StopReason) -> Option<String> {
+    match stop {
+        StopReason::End | StopReason::Cancelled => None,
+        StopReason::Length => Some(
+            "the reply was cut off at the output limit; ask the model to go on, or raise `app.max_tokens`"
+                .into(),
+        ),
+        StopReason::Refusal => {
+            Some("the model or its provider declined to answer; rephrase the request".into())
+        }
+        StopReason::Other(reason) => {
+            Some(format!("the provider ended the reply early ({reason}); try again"))
+        }
+    }
+}
+
+fn event_for(delta: Delta) -> Event {
+    match delta {
+        Delta::Text(text) => Event::TextDelta { text },
+        Delta::Reasoning(text) => Event::ReasoningDelta { text },
+        Delta::Retry { attempt, max_attempts, wait, cause } => {
+            Event::Retrying { attempt, max_attempts, wait_ms: wait.as_millis() as u64, cause }
+        }
+        Delta::Notice(text) => Event::Notice { level: Level::Warning, text },
+    }
+}
+
+#[cfg(test)]
+mod tests;
