@@ -1,1 +1,19 @@
-//! The terminal front ends.
+//! The terminal front ends. They send ops and show events, and know nothing of how a turn is run.
+
+mod ask;
+mod console;
+mod input;
+mod one_shot;
+mod printer;
+mod repl;
+mod signals;
+mod table;
+
+pub use ask::{can_ask, pick};
+pub use console::Console;
+pub use input::{InputError, read_line, with_piped_input};
+pub use one_shot::one_shot;
+pub use printer::{Format, Printer};
+pub use repl::repl;
+pub use signals::Signals;
+pub use table::table;

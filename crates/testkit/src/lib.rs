@@ -1,10 +1,13 @@
 //! A scripted model server and scratch workspaces, for tests only.
 #![allow(clippy::unwrap_used)]
 
+pub mod model;
+mod scratch;
 mod server;
 
 use std::path::PathBuf;
 
+pub use scratch::{Scratch, wait_until};
 pub use server::{Received, Response, Server};
 
 /// A folder of the recorded data that `PRILL_TEST_DATA` names. Tests that call this are

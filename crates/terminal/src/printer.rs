@@ -1,0 +1,264 @@
+//! Shows events as scrolling text: the model's words on stdout, and all else on stderr.
+
+use std::time::Duration;
+
+use prill_protocol::{
+    Delivery, Effect, Entry, Event, Intent, Level, Outcome, Record, Spend, ToolResult, TurnStatus,
+};
+use prill_text::one_line;
+use tokio::time::{Instant, sleep_until};
+
+use crate::console::{Console, Style};
+
+const TITLE_CHARS: usize = 200;
+const DIFF_LINES: usize = 40;
+const SECOND: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Each event as a line on stdout.
+    Json,
+    Text {
+        shows_reasoning: bool,
+        notes_thinking: bool,
+    },
+}
+
+pub struct Printer<'a> {
+    pub(crate) console: &'a mut Console,
+    format: Format,
+    /// The text of the reply on its way. Off a terminal it is held until the reply is whole,
+    /// because a retry could not take it back there.
+    reply: String,
+    is_thinking: bool,
+    /// The call whose live output is on the screen.
+    printing_call: Option<String>,
+    retry_at: Option<Instant>,
+    number: i64,
+    model: String,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(console: &'a mut Console, format: Format) -> Self {
+        let (reply, model) = Default::default();
+        Self {
+            console,
+            format,
+            reply,
+            is_thinking: false,
+            printing_call: None,
+            retry_at: None,
+            number: 0,
+            model,
+        }
+    }
+
+    /// Reports a run that could not start as one that failed, so `--json` always ends the same way.
+    pub fn refuse(mut self, error: String, exit_code: u8) -> u8 {
+        self.show(&Event::Result(Outcome::failed(error, exit_code)));
+        exit_code
+    }
+
+    pub(crate) fn show(&mut self, event: &Event) {
+        if self.retry_at.take().is_some() {
+            self.console.clear_line();
+        }
+        match (event, self.format) {
+            (Event::Notice { level, text }, _) => self.console.notice(*level, text),
+            (Event::Result(outcome), _) => self.outcome(outcome),
+            (_, Format::Json) => {}
+            (Event::ReasoningDelta { text }, Format::Text { shows_reasoning: true, .. }) => {
+                self.console.err(Style::Dim, text);
+            }
+            (Event::ReasoningDelta { .. }, Format::Text { notes_thinking: true, .. })
+                if !self.is_thinking =>
+            {
+                self.is_thinking = true;
+                self.console.line(Style::Dim, "thinking…");
+            }
+            _ => self.progress(event),
+        }
+        if self.format == Format::Json {
+            self.console.print_json(event);
+        }
+    }
+
+    /// Keeps a retry's countdown on the screen. It never finishes, so it belongs in a `select!`.
+    pub(crate) async fn count_down(&mut self) {
+        while let Some(retry_at) = self.retry_at.filter(|at| *at > Instant::now()) {
+            let seconds = retry_at.duration_since(Instant::now()).as_secs() as u32;
+            self.console.clear_line();
+            self.console.err(Style::Dim, &format!("retrying in {} s", seconds + 1));
+            sleep_until(retry_at - SECOND * seconds).await;
+        }
+        if self.retry_at.take().is_some() {
+            self.console.clear_line();
+        }
+        std::future::pending().await
+    }
+
+    /// The end of a resumed conversation, as a reminder.
+    pub(crate) fn recall(&mut self, history: &[Entry]) {
+        for entry in history {
+            match &entry.record {
+                Record::User(message) => {
+                    self.console.line(Style::Bold, &format!("> {}", one_line(&message.text(), 500)))
+                }
+                Record::Assistant(reply) => self.console.line(Style::Plain, reply.text().trim()),
+                Record::Recovered(partial) => {
+                    self.console.line(Style::Yellow, "Recovered output (interrupted, not a finished reply):");
+                    self.console.indented(Style::Dim, &format!("{}{}", partial.text, partial.tool_output));
+                }
+                _ => {}
+            }
+        }
+        self.console.end_lines();
+    }
+
+    fn progress(&mut self, event: &Event) {
+        match event {
+            Event::Session { session, .. } => {
+                self.number = session.number;
+                self.model = session.model.clone().unwrap_or_default();
+            }
+            Event::TextDelta { text } => {
+                self.reply += text;
+                if self.console.out_is_terminal {
+                    self.console.out(text);
+                }
+            }
+            Event::Retrying { attempt, max_attempts, wait_ms, cause } => {
+                self.retry(
+                    &format!("attempt {attempt} of {max_attempts}"),
+                    Duration::from_millis(*wait_ms),
+                    cause,
+                );
+            }
+            Event::Entry { entry } => self.record(&entry.record),
+            Event::ApprovalRequested { tool, intent, .. } => self.approval(tool, intent),
+            Event::ToolStarted { tool, intent, .. } => {
+                self.console.line(Style::Bold, &format!("● {tool} {}", one_line(&intent.title, TITLE_CHARS)));
+            }
+            Event::ToolOutput { call_id, text } => {
+                self.printing_call = Some(call_id.clone());
+                self.console.indented(Style::Dim, text);
+            }
+            Event::InputQueued { delivery: Delivery::Steer, .. } => {
+                self.console.line(Style::Dim, "(the model will get this before its next step)");
+            }
+            Event::InputQueued { .. } => self.console.line(Style::Dim, "(queued for after this turn)"),
+            Event::InputReturned { text } => self.console.line(Style::Yellow, &format!("not sent: {text}")),
+            Event::CommandOutput { text } => self.console.print(text),
+            Event::TurnEnded { turn, conversation } if turn.replies > 0 => self.bill(turn, conversation),
+            _ => {}
+        }
+    }
+
+    fn retry(&mut self, attempt: &str, wait: Duration, cause: &str) {
+        let void = std::mem::take(&mut self.reply);
+        if self.console.out_is_terminal && !void.is_empty() && !self.console.erase(&void) {
+            self.console.line(Style::Dim, "(the unfinished reply above is discarded)");
+        }
+        let text = format!("{cause}; retrying in {:.1} s ({attempt})", wait.as_secs_f64());
+        self.console.notice(Level::Warning, &text);
+        self.retry_at = (self.console.err_is_terminal && wait > SECOND).then(|| Instant::now() + wait);
+    }
+
+    fn record(&mut self, record: &Record) {
+        match record {
+            Record::Setup(setup) => self.model = setup.model.to_string(),
+            Record::Assistant(reply) => {
+                let (streamed, text) = (std::mem::take(&mut self.reply), reply.text());
+                let is_on_screen = self.console.out_is_terminal && !streamed.is_empty();
+                if !is_on_screen && !text.trim().is_empty() {
+                    self.console.out(&text);
+                }
+                self.console.end_lines();
+                self.is_thinking = false;
+                self.model = reply.origin.to_string();
+            }
+            Record::ToolResult(result) => self.result(result),
+            Record::Recovered(_) => self.reply.clear(),
+            _ => {}
+        }
+    }
+
+    fn result(&mut self, result: &ToolResult) {
+        self.console.end_lines();
+        // A command's output is on the screen already, and its last line says how it ended.
+        let was_printed = self.printing_call.take().is_some_and(|id| id == result.call_id);
+        if result.is_error {
+            let cause = if was_printed { result.text.lines().last() } else { result.text.lines().next() };
+            self.console.line(
+                Style::Red,
+                &format!("  {}: {}", result.name, one_line(cause.unwrap_or(""), TITLE_CHARS)),
+            );
+        }
+        if let Some(diff) = &result.diff {
+            self.diff(diff, DIFF_LINES);
+        }
+    }
+
+    /// Nothing is shortened here: the user approves what they see.
+    fn approval(&mut self, tool: &str, intent: &Intent) {
+        self.console.line(Style::Yellow, &format!("{tool} needs approval:"));
+        match &intent.effect {
+            Effect::Write { path, diff } => {
+                self.console.indented(Style::Bold, path);
+                self.diff(diff, usize::MAX);
+            }
+            Effect::Read { path } | Effect::Delete { path } => self.console.indented(Style::Bold, path),
+            Effect::Command { command, .. } => self.console.indented(Style::Bold, command),
+            Effect::ProcessInput { command, input } => {
+                self.console.indented(Style::Bold, &format!("type into `{command}`:\n{input}"));
+            }
+            Effect::Internal => self.console.indented(Style::Bold, &intent.title),
+        }
+        self.console.end_lines();
+    }
+
+    fn diff(&mut self, diff: &str, max_lines: usize) {
+        let lines: Vec<&str> =
+            diff.lines().skip_while(|line| line.starts_with("--- ") || line.starts_with("+++ ")).collect();
+        for line in lines.iter().take(max_lines) {
+            let style = match line.as_bytes().first() {
+                Some(b'+') => Style::Green,
+                Some(b'-') => Style::Red,
+                _ => Style::Dim,
+            };
+            self.console.line(style, &format!("  {line}"));
+        }
+        if lines.len() > max_lines {
+            self.console.line(Style::Dim, &format!("  … {} more lines", lines.len() - max_lines));
+        }
+    }
+
+    fn bill(&mut self, turn: &Spend, conversation: &Spend) {
+        let mut line = format!("{}: {turn}", self.model);
+        if self.number > 0 {
+            line += &format!(" · conversation {}", self.number);
+        }
+        if conversation.replies > turn.replies {
+            line += &format!(" · in all: {conversation}");
+        }
+        self.console.line(Style::Dim, &line);
+    }
+
+    fn outcome(&mut self, outcome: &Outcome) {
+        // Text is left only when the log could not take it, and then this is its one copy.
+        let unlogged = std::mem::take(&mut self.reply);
+        if !self.console.out_is_terminal {
+            self.console.out(&unlogged);
+        }
+        self.console.end_lines();
+        self.is_thinking = false;
+        match (outcome.status, &outcome.error) {
+            (TurnStatus::Failed, Some(error)) => self.console.notice(Level::Error, error),
+            (TurnStatus::Stopped, Some(reason)) => {
+                self.console.line(Style::Yellow, &format!("stopped: {reason}"))
+            }
+            (_, Some(reason)) => self.console.line(Style::Yellow, reason),
+            (_, None) => {}
+        }
+    }
+}
