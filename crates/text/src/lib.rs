@@ -1,11 +1,17 @@
 //! Bytes to text and back: encodings, clipping and safe printing. Nothing here does I/O.
 
 mod clip;
+mod document;
 mod encoding;
+mod lines;
 mod printable;
 mod suggest;
+mod terminal_output;
 
-pub use clip::{head, one_line, tail};
+pub use clip::{byte_size, head, one_line, tail, window};
+pub use document::{Document, Splice, SpliceError};
 pub use encoding::{TextEncoding, decode};
+pub use lines::{Line, LineBreaks};
 pub use printable::{printable, printable_json};
 pub use suggest::nearest;
+pub use terminal_output::OutputCleaner;
