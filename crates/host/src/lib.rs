@@ -1,1 +1,80 @@
-//! Files, search and processes behind one trait.
+//! Files, search and processes behind one trait. All OS-specific code lives here.
+//!
+//! Requests and replies are plain data, and coarse: a tool call needs at most two of them, one to
+//! work out what would happen and one to do it.
+
+mod error;
+mod files;
+mod local;
+mod process;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+pub use error::HostError;
+pub use files::{
+    Content, Found, Limits, Links, ListRequest, Loaded, Location, MAX_LOADED_BYTES, Match, Page,
+    SearchRequest, View, ViewRequest, Viewed, WriteRequest,
+};
+pub use local::{LocalHost, LocalOptions, is_network_mount};
+pub use process::{
+    CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report, Saved, Status, Wait,
+};
+
+#[async_trait]
+pub trait Host: Send + Sync {
+    fn workspace(&self) -> &Path;
+
+    /// The operating system and the shell, for the prompt.
+    fn description(&self) -> String;
+
+    /// Where `path` leads. It may be relative to the workspace, start with `~/`, or not exist.
+    async fn locate(&self, path: &str) -> Result<Location, HostError>;
+
+    /// A part of a file of any size, for reading.
+    async fn view(&self, request: ViewRequest) -> Result<Viewed, HostError>;
+
+    /// Locates a file and reads the whole of it, for changing.
+    async fn load(&self, path: &str, links: Links) -> Result<Loaded, HostError>;
+
+    /// Returns the new version. A failure leaves the file as it was.
+    async fn write(&self, request: WriteRequest) -> Result<String, HostError>;
+
+    /// Removes a file or a link, if it is still at `version`.
+    async fn delete(&self, file: Location, version: String) -> Result<(), HostError>;
+
+    /// Names, the shallowest first. A folder's ends with a slash.
+    async fn list(&self, request: ListRequest) -> Result<Found<String>, HostError>;
+
+    /// Matching lines, by path and line number.
+    async fn search(&self, request: SearchRequest) -> Result<Found<Match>, HostError>;
+
+    /// Runs a command until its shell exits. A timeout, a cancel or dropping the call ends all that
+    /// it started. `on_output` gets clean text, bounded in rate and in total.
+    async fn run(
+        &self,
+        request: CommandRequest,
+        timeout: std::time::Duration,
+        on_output: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+        cancel: &CancellationToken,
+    ) -> Result<Report, HostError>;
+
+    /// Starts a background process, and reports on its first moments.
+    async fn start(&self, request: CommandRequest) -> Result<(ProcessId, Report), HostError>;
+
+    /// Acts on a background process, and reports what it has printed since the last report.
+    /// A cancel only ends the waiting.
+    async fn control(
+        &self,
+        id: ProcessId,
+        action: ProcessAction,
+        cancel: &CancellationToken,
+    ) -> Result<Report, HostError>;
+
+    async fn processes(&self) -> Result<Vec<ProcessInfo>, HostError>;
+
+    /// Ends every process that was started, including those that a finished command left behind.
+    async fn shutdown(&self);
+}

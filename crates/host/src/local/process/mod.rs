@@ -1,0 +1,221 @@
+//! Commands, in the foreground and the background.
+
+mod capture;
+mod child;
+mod live;
+mod sessions;
+mod shell;
+mod spill;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::lock;
+use crate::{
+    CommandRequest, HostError, LocalOptions, ProcessAction, ProcessId, ProcessInfo, Report, Status, Wait,
+};
+use capture::Capture;
+use child::Child;
+use sessions::Sessions;
+use shell::Shell;
+
+const MAX_RUNNING: usize = 32;
+const MAX_REMEMBERED: usize = 64;
+/// Long enough to see a command fail at once.
+const FIRST_OUTPUT_WAIT: Duration = Duration::from_millis(500);
+const OUTPUT_WAIT: Duration = Duration::from_secs(2);
+/// Output comes in bursts, and half of one misleads.
+const BURST: Duration = Duration::from_millis(100);
+const INPUT_WAIT: Duration = Duration::from_secs(5);
+/// A process stuck in the kernel outlasts even SIGKILL.
+const REAP_WAIT: Duration = Duration::from_secs(1);
+
+pub struct Processes {
+    shell: Shell,
+    saved_output: Option<PathBuf>,
+    sessions: Arc<Sessions>,
+    background: Mutex<BTreeMap<ProcessId, Background>>,
+}
+
+struct Background {
+    command: String,
+    child: Arc<Child>,
+}
+
+impl Processes {
+    pub fn new(options: LocalOptions) -> Self {
+        let saved_output = options.saved_output.clone();
+        Self {
+            shell: Shell::new(options),
+            saved_output,
+            sessions: Arc::default(),
+            background: Mutex::default(),
+        }
+    }
+
+    pub fn shell_name(&self) -> &'static str {
+        self.shell.name()
+    }
+
+    pub async fn run(
+        &self,
+        request: CommandRequest,
+        limit: Duration,
+        on_output: &(dyn Fn(&str) + Send + Sync),
+        cancel: &CancellationToken,
+    ) -> Result<Report, HostError> {
+        let child = self.spawn(&request, false)?;
+        let _guard = KillIfRunning(&child);
+        let show = async || {
+            let news = child.capture.lock().await.take_live();
+            if !news.is_empty() {
+                on_output(&news);
+            }
+        };
+        let keep_showing = async {
+            loop {
+                sleep(live::TICK).await;
+                show().await;
+            }
+        };
+        let status = tokio::select! {
+            biased;
+            () = child.exited() => child.status(),
+            () = cancel.cancelled() => Status::Stopped,
+            () = sleep(limit) => Status::TimedOut,
+            never = keep_showing => never,
+        };
+        if matches!(status, Status::Stopped | Status::TimedOut) {
+            self.stop(&child).await;
+        }
+        show().await;
+        let output = child.capture.lock().await.take().await;
+        Ok(Report { status, output })
+    }
+
+    pub async fn start(&self, request: CommandRequest) -> Result<(ProcessId, Report), HostError> {
+        let (id, child) = self.register(request)?;
+        wait_for_output(&child, FIRST_OUTPUT_WAIT).await;
+        Ok((id, report(&child).await))
+    }
+
+    pub async fn control(
+        &self,
+        id: ProcessId,
+        action: ProcessAction,
+        cancel: &CancellationToken,
+    ) -> Result<Report, HostError> {
+        let child = lock(&self.background).get(&id).map(|process| Arc::clone(&process.child));
+        let child = child.ok_or(HostError::NoSuchProcess(id))?;
+        let wait = match action {
+            ProcessAction::Poll(wait) => wait,
+            ProcessAction::Write { input, then_close } => {
+                let sent = cancel.run_until_cancelled(send(&child, &input, then_close)).await;
+                sent.flatten().ok_or(HostError::InputRefused(id))?;
+                Wait::ForOutput
+            }
+            ProcessAction::Stop => {
+                let was_running = child.status() == Status::Running;
+                self.stop(&child).await;
+                let report = report(&child).await;
+                return Ok(if was_running { Report { status: Status::Stopped, ..report } } else { report });
+            }
+        };
+        let waiting = async {
+            match wait {
+                Wait::ForOutput => wait_for_output(&child, OUTPUT_WAIT).await,
+                Wait::ForExit(limit) => drop(timeout(limit, child.exited()).await),
+            }
+        };
+        cancel.run_until_cancelled(waiting).await;
+        Ok(report(&child).await)
+    }
+
+    pub fn list(&self) -> Vec<ProcessInfo> {
+        let describe = |(id, process): (&ProcessId, &Background)| ProcessInfo {
+            id: *id,
+            command: process.command.clone(),
+            status: process.child.status(),
+        };
+        lock(&self.background).iter().map(describe).collect()
+    }
+
+    pub async fn shutdown(&self) {
+        self.sessions.end_all().await;
+    }
+
+    fn register(&self, request: CommandRequest) -> Result<(ProcessId, Arc<Child>), HostError> {
+        let mut table = lock(&self.background);
+        let is_running = |process: &Background| process.child.status() == Status::Running;
+        if table.values().filter(|process| is_running(process)).count() >= MAX_RUNNING {
+            return Err(HostError::TooManyProcesses(MAX_RUNNING));
+        }
+        let child = self.spawn(&request, true)?;
+        let id = table.last_key_value().map_or(1, |(last, _)| last + 1);
+        if table.len() >= MAX_REMEMBERED {
+            table.extract_if(.., |_, process| !is_running(process)).next();
+        }
+        table.insert(id, Background { command: request.command, child: Arc::clone(&child) });
+        Ok((id, child))
+    }
+
+    fn spawn(&self, request: &CommandRequest, is_background: bool) -> Result<Arc<Child>, HostError> {
+        let capture = Capture::new(request.limits, self.saved_output.clone());
+        let child =
+            Child::spawn(self.shell.command(&request.command), capture, is_background).map_err(|error| {
+                HostError::io(format!("start the command in {}", self.shell.folder().display()), &error)
+            })?;
+        self.sessions.add(child.leader);
+        Ok(child)
+    }
+
+    async fn stop(&self, child: &Child) {
+        self.sessions.end(child.leader).await;
+        let _ = timeout(REAP_WAIT, child.exited()).await;
+    }
+}
+
+/// For a call that is dropped, which cannot wait for anything.
+struct KillIfRunning<'a>(&'a Child);
+
+impl Drop for KillIfRunning<'_> {
+    fn drop(&mut self) {
+        if self.0.status() == Status::Running {
+            sessions::kill(self.0.leader);
+        }
+    }
+}
+
+/// The status is read first, so that an exit is never reported before the last output.
+async fn report(child: &Child) -> Report {
+    let status = child.status();
+    Report { status, output: child.capture.lock().await.take().await }
+}
+
+async fn wait_for_output(child: &Child, limit: Duration) {
+    let printed = async {
+        while !child.capture.lock().await.has_news() {
+            child.printed.notified().await;
+        }
+        sleep(BURST).await;
+    };
+    tokio::select! {
+        () = child.exited() => {}
+        _ = timeout(limit, printed) => {}
+    }
+}
+
+async fn send(child: &Child, text: &str, then_close: bool) -> Option<()> {
+    let mut input = child.input.lock().await;
+    timeout(INPUT_WAIT, input.as_mut()?.write_all(text.as_bytes())).await.ok()?.ok()?;
+    if then_close {
+        *input = None;
+    }
+    Some(())
+}

@@ -1,0 +1,77 @@
+//! Requests and replies about commands.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Limits;
+
+/// Counted from 1 by each host. Not the operating system's number.
+pub type ProcessId = u32;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CommandRequest {
+    pub command: String,
+    /// For the output in each report.
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ProcessAction {
+    Poll(Wait),
+    Write { input: String, then_close: bool },
+    Stop,
+}
+
+/// Either wait ends when the process does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    /// Briefly, for new output.
+    ForOutput,
+    ForExit(Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    /// By a cancel or [`ProcessAction::Stop`].
+    Stopped,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Report {
+    pub status: Status,
+    pub output: Output,
+}
+
+/// Clean text: all of it, or its two ends.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Output {
+    pub head: String,
+    pub omitted: Option<Omitted>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Omitted {
+    pub bytes: u64,
+    pub lines: u64,
+    /// What comes after the gap.
+    pub tail: String,
+    pub saved: Option<Saved>,
+}
+
+/// A file with the output from its start.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Saved {
+    pub path: PathBuf,
+    pub is_complete: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ProcessInfo {
+    pub id: ProcessId,
+    pub command: String,
+    pub status: Status,
+}
