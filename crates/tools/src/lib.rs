@@ -1,1 +1,14 @@
-//! The built-in tools.
+//! The built-in tools. They reach files and processes only through a [`prill_host::Host`].
+
+mod arguments;
+mod change;
+mod command;
+mod diff;
+mod edit;
+mod find;
+mod picture;
+mod read;
+mod toolbox;
+
+pub use picture::{ImageError, ImageLimits, prepare_image};
+pub use toolbox::{ToolOptions, Toolbox};

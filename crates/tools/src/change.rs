@@ -1,0 +1,226 @@
+//! `write_file`, `edit_file` and `delete_file`.
+
+use prill_agent::{Action, ToolError, ToolOutput};
+use prill_host::{Content, HostError, Links, Loaded, Location, MAX_LOADED_BYTES, WriteRequest};
+use prill_protocol::{Effect, Intent};
+use prill_text::{Document, LineBreaks, Splice, byte_size};
+use serde_json::Value;
+
+use crate::arguments::{Args, Names, PATH, invalid};
+use crate::diff;
+use crate::edit::{self, Miss};
+use crate::toolbox::{Kit, absolute, compute, counted, failed};
+
+const CONTENT: Names = &["content", "contents", "text", "file_text", "data"];
+const OLD: Names = &["old_string", "old_text", "old_str", "old", "search", "find"];
+const NEW: Names = &["new_string", "new_text", "new_str", "new", "replace", "replacement"];
+const REPLACE_ALL: Names = &["replace_all", "all"];
+
+/// A file's next content, worked out and not yet written.
+struct Change {
+    bytes: Vec<u8>,
+    diff: String,
+    summary: String,
+}
+
+pub async fn write_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
+    let path = args.filled_text(PATH)?;
+    let content = match args.value(CONTENT) {
+        // Small models write a JSON file's content as JSON.
+        Some(object @ Value::Object(_)) => format!("{object:#}\n"),
+        _ => bounded_text(&args, CONTENT)?,
+    };
+    let loaded = kit.host.load(&path, Links::Follow).await.map_err(failed)?;
+    if kit.seen.is_stale(&loaded.file, loaded.version.as_deref()) {
+        return Err(ToolError::Failed(format!(
+            "{} has changed since you last read it, so nothing was written; read it again first.",
+            loaded.file.name
+        )));
+    }
+    prepare_write(kit, loaded, move |name, old| match old {
+        Content::Missing { .. } => Ok(created(name, content)),
+        old => overwritten(name, &bytes_of(name, old)?, content),
+    })
+    .await
+}
+
+pub async fn edit_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
+    let path = args.filled_text(PATH)?;
+    let (old, new) = (bounded_text(&args, OLD)?, bounded_text(&args, NEW)?);
+    let (replace_all, lean) = (args.flag(REPLACE_ALL)?, kit.options.lean);
+    let loaded = kit.host.load(&path, Links::Follow).await.map_err(failed)?;
+    prepare_write(kit, loaded, move |name, content| {
+        if old.is_empty() && matches!(content, Content::Missing { .. }) {
+            return Ok(created(name, new));
+        }
+        let bytes = bytes_of(name, content)?;
+        let document = Document::new(&bytes).ok_or_else(|| {
+            ToolError::Failed(format!("{name} is not a text file; use a command to change it."))
+        })?;
+        let edit = edit::replace(document.text(), &old, &new, replace_all)
+            .map_err(|miss| explain(miss, name, lean))?;
+        let summary = match (lean, edit.places) {
+            (true, _) => format!("Edited {name}."),
+            (false, 1) => format!("Edited {name} at line {}.", edit.first_line),
+            (false, places) => format!("Edited {name} in {places} places."),
+        };
+        let caveat = " old_string matched only with the file's own spacing and punctuation, which were kept.";
+        let summary = if edit.is_exact || lean { summary } else { summary + caveat };
+        let change = spliced(name, &document, &edit.splices, summary)?;
+        if change.bytes == bytes {
+            return Err(ToolError::Failed(format!(
+                "This edit would leave {name} as it is; new_string must differ by more than line endings."
+            )));
+        }
+        Ok(change)
+    })
+    .await
+}
+
+pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
+    let loaded = kit.host.load(&args.filled_text(PATH)?, Links::Keep).await.map_err(|error| match error {
+        HostError::IsFolder(name) => {
+            ToolError::Failed(format!("{name} is a folder; use a command to remove it."))
+        }
+        error => failed(error),
+    })?;
+    let Loaded { file, version, content } = loaded;
+    if let Content::Missing { similar } = content {
+        return Err(failed(HostError::NotFound { name: file.name, similar }));
+    }
+    let intent = Intent { title: file.name.clone(), effect: Effect::Delete { path: absolute(&file) } };
+    Ok(Action::new(intent, move |_| async move {
+        let name = file.name.clone();
+        let output = ToolOutput::text(format!("Deleted {name}."));
+        let diff = compute(move || {
+            let Content::Bytes(bytes) = content else { return Ok(None) };
+            Ok(Document::new(&bytes).map(|old| diff::unified(&name, Some(old.text()), None)))
+        });
+        let diff = diff.await?;
+        kit.host.delete(file, version.unwrap_or_default()).await.map_err(failed)?;
+        Ok(ToolOutput { diff, ..output })
+    }))
+}
+
+async fn prepare_write(
+    kit: Kit,
+    loaded: Loaded,
+    work_out: impl FnOnce(&str, Content) -> Result<Change, ToolError> + Send + 'static,
+) -> Result<Action, ToolError> {
+    let Loaded { file, version, content } = loaded;
+    let name = file.name.clone();
+    let Change { bytes, diff, summary } = compute(move || work_out(&name, content)).await?;
+    check_size(&file, &bytes)?;
+    let is_stale = kit.seen.is_stale(&file, version.as_deref());
+    let effect = Effect::Write { path: absolute(&file), diff: diff.clone() };
+    Ok(Action::new(Intent { title: file.name.clone(), effect }, move |_| async move {
+        let request = WriteRequest { file: file.clone(), bytes, expected: version };
+        let version = kit.host.write(request).await.map_err(failed)?;
+        let mut output = ToolOutput { diff: Some(diff), ..ToolOutput::text(summary) };
+        if is_stale {
+            // The model has still not seen the other changes, so the file must stay stale.
+            output.text += " The file has other changes that you have not read.";
+        } else {
+            output.seen = Some(kit.seen.record(&file, version));
+        }
+        Ok(output)
+    }))
+}
+
+fn created(name: &str, content: String) -> Change {
+    let summary = format!("Created {name} ({}).", line_count(&content));
+    Change { diff: diff::unified(name, None, Some(&content)), bytes: content.into_bytes(), summary }
+}
+
+fn overwritten(name: &str, old: &[u8], content: String) -> Result<Change, ToolError> {
+    let summary = format!("Wrote {name} ({}).", line_count(&content));
+    match Document::new(old) {
+        Some(document) => {
+            let content =
+                content.strip_prefix('\u{feff}').filter(|_| document.has_mark()).unwrap_or(&content);
+            spliced(name, &document, &edit::replace_whole(document.text(), content), summary)
+        }
+        None => {
+            let old = format!("[binary data, {}]\n", byte_size(old.len() as u64));
+            let diff = diff::unified(name, Some(&old), Some(&content));
+            Ok(Change { bytes: content.into_bytes(), diff, summary })
+        }
+    }
+}
+
+fn spliced(
+    name: &str,
+    document: &Document,
+    splices: &[Splice],
+    summary: String,
+) -> Result<Change, ToolError> {
+    let (bytes, text) = document.apply(splices).map_err(|error| {
+        ToolError::Failed(format!(
+            "{name} was not changed: {error}; write that another way, or convert the file."
+        ))
+    })?;
+    Ok(Change { bytes, diff: diff::unified(name, Some(document.text()), Some(&text)), summary })
+}
+
+fn bytes_of(name: &str, content: Content) -> Result<Vec<u8>, ToolError> {
+    match content {
+        Content::Bytes(bytes) => Ok(bytes),
+        Content::Missing { similar } => Err(failed(HostError::NotFound { name: name.into(), similar })),
+        Content::Link => Err(failed(HostError::Changed(name.into()))),
+        Content::TooLarge { size } => Err(ToolError::Failed(format!(
+            "{name} is too large for this tool ({}); use a command to change it.",
+            byte_size(size)
+        ))),
+    }
+}
+
+fn bounded_text(args: &Args, names: Names) -> Result<String, ToolError> {
+    let text = args.text(names)?;
+    if text.len() as u64 > MAX_LOADED_BYTES {
+        return Err(invalid(names, &format!("is larger than {}", byte_size(MAX_LOADED_BYTES))));
+    }
+    Ok(text)
+}
+
+fn check_size(file: &Location, bytes: &[u8]) -> Result<(), ToolError> {
+    if bytes.len() as u64 > MAX_LOADED_BYTES {
+        Err(explain(Miss::TooLarge, &file.name, false))
+    } else {
+        Ok(())
+    }
+}
+
+fn line_count(text: &str) -> String {
+    let lines = LineBreaks::of(text).split(text).filter(|line| line.start < text.len());
+    counted(lines.count() as u64, "line")
+}
+
+fn explain(miss: Miss, name: &str, lean: bool) -> ToolError {
+    ToolError::Failed(match miss {
+        Miss::Empty => format!("old_string is empty; give text from {name} to replace, or use write_file."),
+        Miss::TooLarge => {
+            format!("{name} would grow past {}; use a command to change it.", byte_size(MAX_LOADED_BYTES))
+        }
+        Miss::Ambiguous { places, first_lines } => {
+            let lines: Vec<String> = first_lines.iter().map(usize::to_string).collect();
+            let lines = lines.join(", ") + if places > lines.len() { ", …" } else { "" };
+            let or_else = if lean { "" } else { ", or set replace_all" };
+            format!(
+                "old_string matches {places} places in {name} (lines {lines}), so nothing changed; \
+                 include more of the text around it{or_else}."
+            )
+        }
+        Miss::NotFound { nearest } if nearest.is_empty() => {
+            format!("old_string is not in {name}; read the file and copy the text from it.")
+        }
+        Miss::NotFound { nearest } => {
+            let show =
+                |(number, line): (usize, String)| if lean { line } else { format!("{number}\t{line}") };
+            let lines: Vec<String> = nearest.into_iter().map(show).collect();
+            format!(
+                "old_string is not in {name}; copy it exactly. The nearest lines are:\n{}",
+                lines.join("\n")
+            )
+        }
+    })
+}

@@ -1,0 +1,67 @@
+//! Turns "replace this with that" into the smallest changes to a file's text.
+
+mod indent;
+mod locate;
+mod nearest;
+mod rewrite;
+
+use prill_host::MAX_LOADED_BYTES;
+use prill_text::{LineBreaks, Splice};
+
+use locate::Tolerance;
+use rewrite::Rewrite;
+
+const MAX_LISTED_PLACES: usize = 5;
+
+pub struct Edit {
+    pub splices: Vec<Splice>,
+    pub places: usize,
+    pub first_line: usize,
+    pub is_exact: bool,
+}
+
+pub enum Miss {
+    Empty,
+    /// With the numbered lines that look most like the text, if any do.
+    NotFound {
+        nearest: Vec<(usize, String)>,
+    },
+    Ambiguous {
+        places: usize,
+        first_lines: Vec<usize>,
+    },
+    TooLarge,
+}
+
+pub fn replace(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Edit, Miss> {
+    if old.is_empty() {
+        let filled = || Edit { splices: replace_whole(text, new), places: 1, first_line: 1, is_exact: true };
+        return text.is_empty().then(filled).ok_or(Miss::Empty);
+    }
+    let breaks = LineBreaks::of(text);
+    let (tolerance, mut places) = [Tolerance::Exact, Tolerance::Loose]
+        .into_iter()
+        .map(|tolerance| (tolerance, locate::find(text, old, breaks, tolerance)))
+        .find(|(_, places)| !places.is_empty())
+        .ok_or_else(|| Miss::NotFound { nearest: nearest::lines(text, old, breaks) })?;
+    let line_of = |offset| breaks.split(&text[..offset]).count();
+    if places.len() > 1 && !replace_all {
+        let first_lines = places.iter().take(MAX_LISTED_PLACES).map(|place| line_of(place.start)).collect();
+        return Err(Miss::Ambiguous { places: places.len(), first_lines });
+    }
+    places.dedup_by(|next, kept| next.start < kept.end);
+    if places.len().saturating_mul(new.len()) as u64 > 2 * MAX_LOADED_BYTES {
+        return Err(Miss::TooLarge);
+    }
+    let rewrite = Rewrite::new(text, old, new, tolerance);
+    Ok(Edit {
+        splices: places.iter().flat_map(|place| rewrite.at(place.clone())).collect(),
+        places: places.len(),
+        first_line: line_of(places[0].start),
+        is_exact: tolerance == Tolerance::Exact,
+    })
+}
+
+pub fn replace_whole(text: &str, new: &str) -> Vec<Splice> {
+    Rewrite::new(text, text, new, Tolerance::Exact).at(0..text.len())
+}

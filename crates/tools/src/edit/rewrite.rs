@@ -1,0 +1,147 @@
+//! Carries the difference between the old and the new text over to the place that matched, so that
+//! whatever the model did not mean to change keeps the file's own spelling.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use prill_text::{Line, LineBreaks, Splice};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
+
+use super::indent::Indents;
+use super::locate::{Tolerance, margins, pieces};
+use crate::diff::TIME_LIMIT;
+
+pub struct Rewrite<'a> {
+    text: &'a str,
+    breaks: LineBreaks,
+    /// The file's commonest line ending, if it has any.
+    usual_ending: Option<&'static str>,
+    is_tabbed: bool,
+    old: Vec<Line<'a>>,
+    new: Vec<Line<'a>>,
+    ops: Vec<DiffOp>,
+    tolerance: Tolerance,
+    deadline: Instant,
+}
+
+impl<'a> Rewrite<'a> {
+    pub fn new(text: &'a str, old: &'a str, new: &'a str, tolerance: Tolerance) -> Self {
+        let breaks = LineBreaks::of(text);
+        let (old, new): (Vec<_>, Vec<_>) = (breaks.split(old).collect(), breaks.split(new).collect());
+        let deadline = Instant::now() + TIME_LIMIT;
+        let texts = |lines: &[Line<'a>]| lines.iter().map(|line| line.text).collect::<Vec<_>>();
+        let ops = capture_diff_slices_deadline(Algorithm::Myers, &texts(&old), &texts(&new), Some(deadline));
+        let is_tabbed = text.matches("\n\t").count() > text.matches("\n  ").count();
+        Self { text, breaks, usual_ending: usual_ending(text), is_tabbed, old, new, ops, tolerance, deadline }
+    }
+
+    pub fn at(&self, place: Range<usize>) -> Vec<Splice> {
+        let shift = |line: Line<'a>| Line { start: place.start + line.start, ..line };
+        let real: Vec<Line> = self.breaks.split(&self.text[place.clone()]).map(shift).collect();
+        let start_of = |index: usize| real.get(index).map_or(place.end, |line| line.start);
+        let indents = self.indents(&real, place.start);
+        let mut splices = Vec::new();
+        // Ops are walked in order, so the positions are counted here and only their lengths are used.
+        let (mut old_at, mut new_at) = (0, 0);
+        for op in &self.ops {
+            let (old_end, new_end) = (old_at + op.old_range().len(), new_at + op.new_range().len());
+            while old_at < old_end && new_at < new_end {
+                let (real, new) = (real[old_at], self.new[new_at]);
+                self.change_line(real, self.old[old_at].text, new.text, &indents, &mut splices);
+                if real.ending.is_empty() != new.ending.is_empty() {
+                    let end = real.start + real.text.len();
+                    push(&mut splices, end..end + real.ending.len(), self.ending(new, None));
+                }
+                (old_at, new_at) = (old_at + 1, new_at + 1);
+            }
+            push(&mut splices, start_of(old_at)..start_of(old_end), "");
+            let neighbour = real[old_at.saturating_sub(1)].ending;
+            for line in &self.new[new_at..new_end] {
+                let (leading, body, trailing) = margins(line.text);
+                let leading =
+                    if body.is_empty() { indents.known(leading) } else { indents.translate(leading) };
+                let text = [&leading, body, trailing, self.ending(*line, Some(neighbour))].concat();
+                push(&mut splices, start_of(old_end)..start_of(old_end), &text);
+            }
+            (old_at, new_at) = (old_end, new_end);
+        }
+        splices
+    }
+
+    /// The ending for a line that the file does not have yet.
+    fn ending(&self, line: Line<'a>, neighbour: Option<&'a str>) -> &'a str {
+        let neighbour = neighbour.filter(|ending| !ending.is_empty());
+        if line.ending.is_empty() { "" } else { neighbour.or(self.usual_ending).unwrap_or(line.ending) }
+    }
+
+    fn indents(&self, real: &[Line<'a>], start: usize) -> Indents<'a> {
+        if self.tolerance == Tolerance::Exact {
+            return Indents::default();
+        }
+        // A match that starts within a line says nothing about that line's indentation.
+        let starts_line = start == 0 || self.text[..start].ends_with(['\n', '\r']);
+        let lines = self.old.iter().zip(real).skip(usize::from(!starts_line));
+        let pairs = lines.filter(|(old, _)| !old.text.trim().is_empty());
+        Indents::new(pairs.map(|(old, real)| (margins(old.text).0, margins(real.text).0)), self.is_tabbed)
+    }
+
+    /// `real` is the file's form of the line `old`.
+    fn change_line(&self, real: Line, old: &str, new: &str, indents: &Indents, splices: &mut Vec<Splice>) {
+        if old == new {
+            return;
+        }
+        let start = real.start;
+        let (real, old, new) = (margins(real.text), margins(old), margins(new));
+        let body = start + real.0.len()..start + real.0.len() + real.1.len();
+        if new.0 != old.0 {
+            let leading = if new.1.is_empty() { indents.known(new.0) } else { indents.translate(new.0) };
+            push(splices, start..body.start, &leading);
+        } else if old.1.is_empty() || new.1.is_empty() {
+            push(splices, start..body.start, &indents.known(new.0));
+        }
+        if real.1 == old.1 && real.1.is_ascii() {
+            push(splices, body.clone(), new.1);
+        } else {
+            self.change_body(body.clone(), old.1, new.1, splices);
+        }
+        if new.2 != old.2 {
+            push(splices, body.end..body.end + real.2.len(), new.2);
+        }
+    }
+
+    /// Goes character by character, to keep curly quotes and stray bytes beside the change.
+    fn change_body(&self, body: Range<usize>, old: &str, new: &str, splices: &mut Vec<Splice>) {
+        let split =
+            |text| pieces(text, self.tolerance).map(move |(_, range)| &text[range]).collect::<Vec<&str>>();
+        let (real, old, new) = (split(&self.text[body.clone()]), split(old), split(new));
+        let (mut real, mut added) = (real.iter(), new.iter().copied());
+        let mut at = body.start;
+        for op in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(self.deadline)) {
+            let end = at + real.by_ref().take(op.old_range().len()).map(|piece| piece.len()).sum::<usize>();
+            let text: String = added.by_ref().take(op.new_range().len()).collect();
+            if op.tag() != DiffTag::Equal {
+                push(splices, at..end, &text);
+            }
+            at = end;
+        }
+    }
+}
+
+fn push(splices: &mut Vec<Splice>, range: Range<usize>, text: &str) {
+    match splices.last_mut() {
+        _ if range.is_empty() && text.is_empty() => {}
+        Some(last) if last.range.end == range.start => {
+            last.range.end = range.end;
+            last.text.push_str(text);
+        }
+        _ => splices.push(Splice { range, text: text.into() }),
+    }
+}
+
+fn usual_ending(text: &str) -> Option<&'static str> {
+    match (text.matches('\n').count(), text.matches("\r\n").count()) {
+        (0, _) => text.contains('\r').then_some("\r"),
+        (all, with_return) if with_return * 2 > all => Some("\r\n"),
+        _ => Some("\n"),
+    }
+}
