@@ -20,8 +20,6 @@ use crate::wire::{self, Encoded};
 use crate::{Delta, Endpoint, ErrorKind, LlmError, Model, Request, http};
 
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
-/// A local server may have to load the model, and reads a prompt slowly.
-const LOCAL_FIRST_TOKEN_FACTOR: u32 = 6;
 /// Keep-alives excuse a lack of tokens for this long.
 const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(3600);
 /// How long to wait for usage once the reason for stopping has come.
@@ -127,7 +125,7 @@ impl Exchange<'_> {
         let mut trace = self.start_trace(&request)?;
         let mut record = |bytes: &[u8]| trace.iter_mut().for_each(|trace| trace.record(bytes));
 
-        let limit = first_token_timeout(endpoint);
+        let limit = endpoint.retry.first_token_timeout;
         let mut response = timeout(limit, http::send(request)).await.map_err(|_| silence(limit))??;
         self.client.has_answered.store(true, Ordering::Relaxed);
         record(format!("HTTP {}\n", response.status().as_u16()).as_bytes());
@@ -144,7 +142,7 @@ impl Exchange<'_> {
             let has_stopped = reader.draft.stop.is_some();
             let limit = match pieces {
                 _ if has_stopped => TRAILER_TIMEOUT.min(endpoint.retry.idle_timeout),
-                0 => first_token_timeout(endpoint),
+                0 => endpoint.retry.first_token_timeout,
                 _ => endpoint.retry.idle_timeout,
             };
             let bytes = match timeout(limit, response.chunk()).await {
@@ -159,7 +157,9 @@ impl Exchange<'_> {
                 return Err(Failure::permanent(ErrorKind::Unavailable, "the reply passed 256 MB"));
             }
             record(&bytes);
-            reader.feed(&bytes, on_delta)?;
+            if let Err(failure) = reader.feed(&bytes, on_delta) {
+                return Err(web_page(&response, &reader).unwrap_or(failure));
+            }
             if reader.draft.pieces > pieces {
                 last_token = Instant::now();
             } else if has_stopped && last_token.elapsed() > limit {
@@ -168,8 +168,8 @@ impl Exchange<'_> {
                 return Err(silence(last_token.elapsed()));
             }
         }
-        if !reader.has_events && is_web_page(&response) {
-            return Err(Failure::not_an_api("it sent a web page"));
+        if let Some(failure) = web_page(&response, &reader) {
+            return Err(failure);
         }
         let is_over = reader.draft.is_over;
         let reply = reader.finish(&mut self.adjustments, on_delta)?;
@@ -188,17 +188,14 @@ impl Exchange<'_> {
     }
 }
 
-fn first_token_timeout(endpoint: &Endpoint) -> Duration {
-    let factor = if endpoint.is_local { LOCAL_FIRST_TOKEN_FACTOR } else { 1 };
-    endpoint.retry.first_token_timeout.saturating_mul(factor)
-}
-
 fn silence(length: Duration) -> Failure {
     Failure::unavailable(format!("timed out after {} of silence", spoken(length)))
 }
 
-fn is_web_page(response: &Response) -> bool {
-    response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+/// The content type alone does not tell, since some servers give it to their streams.
+fn web_page(response: &Response, reader: &Reader<'_>) -> Option<Failure> {
+    let is_html = response.headers().get("content-type")?.as_bytes().starts_with(b"text/html");
+    (is_html && !reader.has_events).then(|| Failure::not_an_api("it sent a web page"))
 }
 
 /// A connection is reused only once its body has been read to the end. That is waited for about

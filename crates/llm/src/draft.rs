@@ -113,7 +113,8 @@ impl Draft {
             | "blocklist"
             | "prohibited_content"
             | "spii"
-            | "image_safety" => StopReason::Refusal,
+            | "image_safety"
+            | "image_prohibited_content" => StopReason::Refusal,
             "error"
             | "failed"
             | "abort"

@@ -140,7 +140,7 @@ impl Failure {
             Some(401) => ErrorKind::Auth,
             _ if is_limited => ErrorKind::RateLimited,
             _ if says(&phrases.overflow) && !says(&phrases.not_overflow) => ErrorKind::Overflow,
-            _ if says(&phrases.unknown_model) => ErrorKind::UnknownModel,
+            None | Some(..500) if says(&phrases.unknown_model) => ErrorKind::UnknownModel,
             Some(403) => ErrorKind::Auth,
             _ if says(&phrases.auth) => ErrorKind::Auth,
             _ if says(&phrases.transient) => ErrorKind::Unavailable,

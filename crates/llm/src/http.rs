@@ -14,6 +14,7 @@ use crate::secrets::Secrets;
 use crate::{Auth, Endpoint, ErrorKind, LlmError, WireKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;
 const MAX_JSON_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 256 << 10;
@@ -42,6 +43,7 @@ fn proxy_speaks_tls() -> bool {
 
 fn build_client(is_direct: bool, needs_certificates: bool) -> Result<Client, LlmError> {
     // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let same_origin = redirect::Policy::custom(|attempt| {
         let is_same = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
@@ -50,6 +52,8 @@ fn build_client(is_direct: bool, needs_certificates: bool) -> Result<Client, Llm
     let mut builder = Client::builder()
         .user_agent(concat!("prill/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
+        // Otherwise a retry would be sent down the same dead connection.
+        .http2_keep_alive_interval(PING_INTERVAL)
         .redirect(same_origin);
     if is_direct {
         builder = builder.no_proxy();

@@ -15,6 +15,8 @@ mod quirks;
 mod reader;
 mod retry;
 mod secrets;
+#[cfg(test)]
+mod tests;
 mod text_calls;
 mod trace;
 mod wire;

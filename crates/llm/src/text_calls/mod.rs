@@ -1,5 +1,6 @@
 //! Tool calls and thinking that are written in a reply's text.
 
+mod code;
 mod parse;
 mod render;
 mod scan;

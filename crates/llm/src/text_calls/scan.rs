@@ -5,6 +5,7 @@
 
 use prill_protocol::{Block, ToolCall, ToolSpec};
 
+use super::code::Code;
 use super::parse::{FUNCTION, LIST, Parser, TAG};
 use crate::Delta;
 use crate::reader::OnDelta;
@@ -141,7 +142,7 @@ impl<'a> Scanner<'a> {
             let after = match self.phase {
                 Phase::Start => self.start(rest),
                 Phase::Thought => self.think(rest, on_delta),
-                Phase::Prose => self.read_prose(rest, on_delta),
+                Phase::Prose => self.read_prose(&raw[..self.at], rest, on_delta),
                 Phase::Held => None,
             };
             let Some(after) = after else { break };
@@ -185,14 +186,19 @@ impl<'a> Scanner<'a> {
         Some(&rest[end..])
     }
 
-    fn read_prose<'t>(&mut self, rest: &'t str, on_delta: OnDelta<'_>) -> Option<&'t str> {
+    fn read_prose<'t>(&mut self, before: &str, rest: &'t str, on_delta: OnDelta<'_>) -> Option<&'t str> {
         let c = rest.chars().next()?;
         if matches!(c, '<' | '[' | '{' | '`') && !self.code.covers(c) {
-            if !self.has_thought && self.calls.is_empty() {
+            if !self.has_thought {
                 match self.sign(rest, &[THINK_END, THINK]) {
                     Sign::Unclear => return None,
                     Sign::Present if rest.starts_with(THINK) => self.has_thought = true,
-                    Sign::Present => return Some(self.end_unopened_thought(rest, on_delta)),
+                    // Calls with no answer after them were meant, and not merely thought of.
+                    Sign::Present if !self.calls.is_empty() && rest.trim_end() == THINK_END => {}
+                    Sign::Present => {
+                        self.end_unopened_thought(before, on_delta);
+                        return Some(&rest[THINK_END.len()..]);
+                    }
                     Sign::Absent => {}
                 }
             }
@@ -214,7 +220,7 @@ impl<'a> Scanner<'a> {
             }
         }
         self.code.step(c);
-        let follows_thought = self.prose.is_empty() && self.at > 0 && c.is_whitespace();
+        let follows_thought = self.prose.is_empty() && !before.is_empty() && c.is_whitespace();
         // What follows a call was written without its result.
         if self.calls.is_empty() && !follows_thought {
             self.prose.push(c);
@@ -222,15 +228,14 @@ impl<'a> Scanner<'a> {
         Some(&rest[c.len_utf8()..])
     }
 
-    fn end_unopened_thought<'t>(&mut self, rest: &'t str, on_delta: OnDelta<'_>) -> &'t str {
+    fn end_unopened_thought(&mut self, thought: &str, on_delta: OnDelta<'_>) {
         self.show(self.prose.trim_end().len(), on_delta);
         if self.shown > 0 && !self.expects_thought {
             on_delta(Delta::Text("\n\n".to_owned()));
         }
-        self.thought = std::mem::take(&mut self.prose);
+        (self.thought, self.prose, self.calls) = (thought.to_owned(), String::new(), Vec::new());
         (self.shown, self.code) = (0, Code::default());
         (self.has_thought, self.began_in_thought, self.expects_thought) = (true, true, false);
-        &rest[THINK_END.len()..]
     }
 
     fn sign(&self, text: &str, markers: &[&str]) -> Sign {
@@ -289,60 +294,5 @@ impl<'a> Scanner<'a> {
         self.calls.extend(calls);
         self.code = Code::default();
         Some(after)
-    }
-}
-
-/// Follows Markdown far enough to know whether the next character is inside a code example.
-#[derive(Default)]
-struct Code {
-    /// The character and length of the fence that is open.
-    fence: Option<(char, usize)>,
-    /// The length of the run of backticks that opened a span on this line.
-    span: Option<usize>,
-    /// The run of fence characters being read, and whether it started its line.
-    run: Option<(char, usize, bool)>,
-    indent: usize,
-    line_has_text: bool,
-    has_text: bool,
-}
-
-impl Code {
-    fn is_at_line_start(&self) -> bool {
-        !self.line_has_text
-    }
-
-    fn covers(&mut self, next: char) -> bool {
-        self.end_run(next);
-        self.fence.is_some()
-            || self.span.is_some()
-            || (self.has_text && !self.line_has_text && self.indent >= 4)
-    }
-
-    fn step(&mut self, c: char) {
-        self.end_run(c);
-        match c {
-            '\n' => (self.span, self.indent, self.line_has_text) = (None, 0, false),
-            ' ' | '\t' | '\r' => self.indent += if c == '\t' { 4 } else { 1 },
-            _ => {
-                if matches!(c, '`' | '~') {
-                    self.run.get_or_insert((c, 0, !self.line_has_text)).1 += 1;
-                }
-                (self.line_has_text, self.has_text) = (true, true);
-            }
-        }
-    }
-
-    fn end_run(&mut self, next: char) {
-        let Some((mark, length, starts_line)) = self.run.take_if(|run| run.0 != next) else { return };
-        match (self.fence, self.span) {
-            (Some((open, least)), _) if mark == open && length >= least && (starts_line || next == '\n') => {
-                self.fence = None;
-            }
-            (Some(_), _) => {}
-            (None, None) if length >= 3 && (starts_line || mark == '`') => self.fence = Some((mark, length)),
-            (None, None) if mark == '`' => self.span = Some(length),
-            (None, Some(open)) if mark == '`' && open == length => self.span = None,
-            (None, _) => {}
-        }
     }
 }

@@ -54,7 +54,8 @@ pub(super) fn encode(prompt: &Prompt<'_>, headers: &mut Vec<(&'static str, Strin
 pub(super) fn thinking_fields<'a>(prompt: &Prompt<'a>, cap: u64) -> (Value, Option<&'a str>) {
     let family = prompt.family;
     let Some(wish) = prompt.thinking() else { return (json!({}), None) };
-    if !wish.is_on {
+    // A model that cannot stop thinking has been given its least effort instead.
+    if wish.effort == Some("none") {
         return (json!({"thinking": {"type": "disabled"}}), None);
     }
     let beta = family.thinking_beta.as_deref();
