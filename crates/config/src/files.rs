@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use prill_text::TextEncoding;
 use rustix::fs::{Mode, OFlags};
+use sha2::{Digest, Sha256};
 
 use crate::Environment;
 
@@ -71,6 +72,10 @@ pub(crate) fn forbidden_link(path: &Path, project: &Path) -> Option<&'static str
     (is_git || name.starts_with(".env") || name.ends_with(".env")).then_some(
         "it is a link to a `.env` file or into `.git`, so it was skipped; make it a file of its own",
     )
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {

@@ -3,6 +3,8 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use crate::files;
+
 /// prill's own folder, which may not exist yet.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Home(PathBuf);
@@ -41,6 +43,17 @@ impl Home {
     /// The whole output of commands whose result was cut.
     pub fn saved_output(&self) -> PathBuf {
         self.0.join("output")
+    }
+
+    /// What undo keeps.
+    pub fn snapshots(&self) -> PathBuf {
+        self.0.join("snapshots")
+    }
+
+    /// The folder for what is remembered about one project, which may not exist yet.
+    pub fn project_state(&self, project: &Path) -> PathBuf {
+        let project = project.canonicalize().unwrap_or_else(|_| project.to_owned());
+        self.0.join("projects").join(&files::sha256(project.as_os_str().as_encoded_bytes())[..32])
     }
 
     pub fn traces(&self) -> PathBuf {

@@ -172,7 +172,10 @@ impl Reader<'_> {
             (Shape::List(item), Kind::Scalar { text, .. }) => {
                 scalar(text, item).map(|item| vec![item].into())
             }
-            (Shape::Section(_), Kind::Map(_)) => {
+            (Shape::Section(fields), Kind::Map(map)) => {
+                if path.starts_with(&["approval", "rules"]) {
+                    return self.rule(node.line, map, fields, path);
+                }
                 let mut item = Reader { source: self.source, problems: self.problems, entries: Vec::new() };
                 item.read(node, shape, path);
                 item.entries.iter_mut().for_each(|entry| _ = entry.path.drain(..path.len()));
@@ -193,6 +196,38 @@ impl Reader<'_> {
             self.report(Severity::Error, node.line, &format!("{subject} must be {}; {advice}", shape.kind()));
         }
         value
+    }
+
+    /// A rule holds whole or not at all: with a condition left out, it would cover more than was meant.
+    fn rule(
+        &mut self,
+        line: usize,
+        map: &IndexMap<String, Node>,
+        fields: &IndexMap<String, Field>,
+        path: &[&str],
+    ) -> Option<Value> {
+        let known = self.problems.len();
+        let mut rule = Map::new();
+        for (key, child) in map {
+            let path = [path, &[key]].concat();
+            if let Some(field) = fields.get(key) {
+                let value = self.value(child, &field.shape, &path).filter(|value| !value.is_null());
+                rule.extend(value.map(|value| (key.clone(), value)));
+                continue;
+            }
+            let advice = match prill_text::nearest(key, fields.keys().map(String::as_str)) {
+                Some(near) => format!("the nearest known key is `{near}`"),
+                None => format!("use {}", redact::names(fields.keys().cloned())),
+            };
+            let message = format!("`{}` is not a key of a rule; {advice}", redact::dotted(&path));
+            self.report(Severity::Error, child.line, &message);
+        }
+        if self.problems.len() == known && !rule.contains_key("action") {
+            let actions = fields["action"].shape.kind();
+            let message = format!("`{}` has no `action`; give it {actions}", redact::dotted(path));
+            self.report(Severity::Error, line, &message);
+        }
+        (self.problems.len() == known).then(|| rule.into())
     }
 
     /// The key and the name of its variable are easily put in each other's place.

@@ -4,6 +4,7 @@ mod credentials;
 mod dotenv;
 mod environment;
 mod files;
+mod guards;
 mod home;
 mod inspect;
 pub mod instructions;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 
 pub use credentials::{Connection, Credentials, CredentialsError};
 pub use environment::Environment;
+pub use guards::*;
 pub use home::Home;
 pub use inspect::{Described, Inspected, describe};
 pub use load::{LoadOptions, load};

@@ -1,7 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::merge::{Entry, Layers};
-use crate::{Config, Environment, Home, Problem, Severity, Source, dotenv, files, layer, untrusted};
+use crate::{
+    Config, Environment, Home, Problem, Settings, Severity, Source, dotenv, files, layer, untrusted,
+};
 
 const FOLDER: &str = ".prill";
 const VARIABLES: [(&str, &str); 2] = [("DEFAULT_PROVIDER", "app.provider"), ("MAX_TOKENS", "app.max_tokens")];
@@ -63,8 +65,10 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
     layers.add(read_overrides(&options.overrides, &mut problems));
 
     (config.settings, config.provenance) = layers.finish(&mut problems);
-    if let Some(folder) = &mut config.settings.tool_output.store_dir {
-        *folder = files::resolve(folder, &config.cwd, &config.env);
+    let Settings { sandbox, tool_output, .. } = &mut config.settings;
+    let lists = [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose];
+    for path in lists.into_iter().flatten().chain(&mut tool_output.store_dir) {
+        *path = files::resolve(path, &config.cwd, &config.env);
     }
     (config, problems)
 }

@@ -8,8 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{ApprovalSettings, ModesSettings, SandboxSettings, UndoSettings};
+
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
-const MAX_COUNT: u32 = 2_000_000_000;
+pub(crate) const MAX_COUNT: u32 = 2_000_000_000;
 const MAX_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +24,9 @@ pub struct Settings {
     pub discovery: DiscoverySettings,
     pub retry: RetrySettings,
     pub approval: ApprovalSettings,
+    pub modes: ModesSettings,
+    pub sandbox: SandboxSettings,
+    pub undo: UndoSettings,
     pub prompt: PromptSettings,
     pub context: ContextSettings,
     pub shell: ShellSettings,
@@ -215,24 +220,6 @@ impl Default for RetrySettings {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct ApprovalSettings {
-    /// What happens to a tool call. With `auto`, reading runs, and changes and commands ask.
-    pub default_mode: ApprovalMode,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ApprovalMode {
-    #[default]
-    Auto,
-    Allow,
-    Warn,
-    RequireApproval,
-    Deny,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
 pub struct PromptSettings {
     /// Text for the end of the system prompt.
     pub system_append: String,
@@ -259,11 +246,13 @@ pub struct ShellSettings {
     /// How long a command may run when the model names no limit.
     #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub timeout_seconds: f64,
+    /// The shell that runs commands, by name or path.
+    pub program: Option<String>,
 }
 
 impl Default for ShellSettings {
     fn default() -> Self {
-        Self { timeout_seconds: 120.0 }
+        Self { timeout_seconds: 120.0, program: None }
     }
 }
 

@@ -104,10 +104,7 @@ fn every_key_of_other_tools_files_loads() {
     let inert = |line, key| {
         format!("Warning {USER}:{line}: `{key}` has no effect in this version; do not rely on it for safety.")
     };
-    assert_eq!(
-        problems,
-        [inert(1, "modes"), inert(2, "sandbox"), inert(3, "hooks"), inert(5, "approval.rules")]
-    );
+    assert_eq!(problems, [inert(3, "hooks")]);
     assert_eq!(config.settings.models.active_main.as_deref(), Some("main"));
 
     let provider =

@@ -3,6 +3,7 @@
 
 mod credentials;
 mod dotenv;
+mod guards;
 mod inspect;
 mod instructions;
 mod layers;
