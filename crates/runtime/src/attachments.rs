@@ -1,0 +1,52 @@
+//! Turns what the user typed and attached into a message.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use prill_config::Config;
+use prill_protocol::{Image, Input, Part, UserMessage};
+use prill_tools::{ImageLimits, prepare_image};
+
+pub(crate) fn image_limits(config: &Config) -> ImageLimits {
+    let settings = config.settings.attachments.image;
+    ImageLimits {
+        max_edge_px: settings.max_edge_px,
+        max_bytes: settings.normal_max_bytes,
+        import_max_bytes: settings.import_max_bytes,
+        max_pixels: settings.max_pixels,
+    }
+}
+
+/// A picture that cannot be used refuses the whole message, before any of it is stored.
+pub(crate) async fn message_from(input: Input, config: &Config) -> Result<UserMessage, String> {
+    if input.text.trim().is_empty() && input.images.is_empty() {
+        return Err("the message is empty; say what you want done".to_owned());
+    }
+    let mut parts =
+        Vec::from_iter((!input.text.trim().is_empty()).then_some(Part::Text { text: input.text }));
+    for name in input.images {
+        let (path, limits) = (config.cwd.join(&name), image_limits(config));
+        let loaded = tokio::task::spawn_blocking(move || load(&path, &limits)).await;
+        let image = loaded
+            .unwrap_or_else(|_| Err(format!("{name} cannot be decoded; save it again as PNG or JPEG")))?;
+        parts.push(Part::Image(image));
+    }
+    Ok(UserMessage { parts })
+}
+
+/// Attachments are on the user's side, so they are not read through the host.
+fn load(path: &Path, limits: &ImageLimits) -> Result<Image, String> {
+    let read = || {
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take(limits.import_max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes =
+        read().map_err(|error| format!("cannot attach {}: {error}; check the path", path.display()))?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    prepare_image(&name, &bytes, limits).map_err(|error| error.to_string())
+}

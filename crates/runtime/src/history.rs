@@ -1,0 +1,57 @@
+//! Saved conversations, and mending the log of one whose process died.
+
+use std::path::Path;
+
+use prill_agent::{Context, interrupted_results};
+use prill_protocol::{Entry, Partial, Record, TurnStatus};
+use prill_store::{Journal, SessionLog, Store, StoreError};
+
+pub fn open_store(path: &Path) -> Result<Store, StoreError> {
+    Store::open(
+        path,
+        if prill_host::is_network_mount(path) { Journal::Rollback } else { Journal::WriteAhead },
+    )
+}
+
+/// The conversation's entries, with what a crash left behind recovered first.
+pub fn read_conversation(store: &Store, number: i64) -> Result<Vec<Entry>, StoreError> {
+    let entries = store.entries(number)?;
+    if !is_in_mid_turn(&entries) {
+        return Ok(entries);
+    }
+    match take_over(store, number) {
+        Ok((_, entries)) => Ok(entries),
+        // It did not crash: it is running.
+        Err(StoreError::InUse(_)) => Ok(entries),
+        Err(error) => Err(error),
+    }
+}
+
+/// The log, locked and ending with a whole turn, and its entries.
+pub(crate) fn take_over(store: &Store, number: i64) -> Result<(SessionLog, Vec<Entry>), StoreError> {
+    let mut log = SessionLog::resume(store, number)?;
+    let mut entries = store.entries(number)?;
+    if is_in_mid_turn(&entries) {
+        let last_reply =
+            entries.iter().rposition(|entry| matches!(entry.record, Record::Assistant(_))).unwrap_or(0);
+        let mut tail = Context::default();
+        entries[last_reply..].iter().for_each(|entry| tail.replay(entry.record.clone()));
+        let end = Record::TurnEnd { status: TurnStatus::Interrupted, reason: Some(CRASHED.to_owned()) };
+        for record in closing_records(&tail, log.checkpointed()?, end) {
+            entries.push(log.append(record)?);
+        }
+    }
+    Ok((log, entries))
+}
+
+const CRASHED: &str = "prill was interrupted before it finished";
+
+/// What makes a turn whole, however it broke off.
+pub(crate) fn closing_records(context: &Context, streamed: Partial, end: Record) -> Vec<Record> {
+    let recovered = (!streamed.is_empty()).then_some(Record::Recovered(streamed));
+    recovered.into_iter().chain(interrupted_results(context)).chain([end]).collect()
+}
+
+fn is_in_mid_turn(entries: &[Entry]) -> bool {
+    entries.last().is_some_and(|entry| !matches!(entry.record, Record::TurnEnd { .. }))
+}

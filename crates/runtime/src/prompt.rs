@@ -1,0 +1,83 @@
+//! The system prompt: a fixed text, then a briefing on this workspace.
+
+use prill_config::Config;
+use prill_config::instructions::Instructions;
+use prill_host::Host;
+use prill_protocol::{Setup, grouped};
+
+const FULL: &str = include_str!("../prompts/full.md");
+const LEAN: &str = include_str!("../prompts/lean.md");
+const BYTES_PER_TOKEN: u64 = 4;
+
+pub(crate) struct Prompt {
+    base: &'static str,
+    briefing: String,
+    /// The name and the text of each part of the briefing that the user wrote.
+    users_parts: Vec<(String, String)>,
+}
+
+impl Prompt {
+    pub(crate) fn new(lean: bool, config: &Config, host: &dyn Host, files: &[Instructions]) -> Self {
+        let mut users_parts: Vec<_> =
+            files.iter().map(|file| (file.path.display().to_string(), instructions(file))).collect();
+        let appended = config.settings.prompt.system_append.trim();
+        if !appended.is_empty() {
+            users_parts.push(("`prompt.system_append`".to_owned(), appended.to_owned()));
+        }
+        // A small model copies any path that it is shown into its calls, and gets it wrong.
+        let place = (!lean).then(|| {
+            let folder = host.workspace().display();
+            format!("You work in {folder}, where relative paths and commands start. {}", host.description())
+        });
+        let parts: Vec<&str> =
+            place.iter().chain(users_parts.iter().map(|(_, text)| text)).map(String::as_str).collect();
+        Self { base: if lean { LEAN } else { FULL }, briefing: parts.join("\n\n"), users_parts }
+    }
+
+    pub(crate) fn system(&self) -> String {
+        format!("{}\n{}", self.base, self.briefing).trim_end().to_owned()
+    }
+
+    /// Whether `system` is this prompt, perhaps with an older briefing.
+    pub(crate) fn is_like(&self, system: &str) -> bool {
+        system.starts_with(self.base.trim_end())
+    }
+
+    /// The briefing as a note, for a conversation whose system prompt has an older one.
+    pub(crate) fn update(&self) -> String {
+        let news = "The workspace or the user's instructions have changed. Only what follows holds now.";
+        format!("{news}\n\n{}", self.briefing).trim_end().to_owned()
+    }
+
+    /// Names what is too big, if the fixed start of each request leaves no room to work.
+    pub(crate) fn check_fits(&self, setup: &Setup, window: u64) -> Result<(), String> {
+        let tools = serde_json::to_string(&setup.tools).map_or(0, |tools| tools.len());
+        let tokens = (setup.system.len() + tools) as u64 / BYTES_PER_TOKEN;
+        if tokens < window {
+            return Ok(());
+        }
+        let remedy = match self.users_parts.iter().max_by_key(|(_, text)| text.len()) {
+            Some((name, text)) if text.len() > self.base.len() => format!("shorten {name}"),
+            _ => "set `app.prompt: lean`".to_owned(),
+        };
+        Err(format!(
+            "the system prompt alone is about {} tokens, and the window of {} is {}; {remedy}, or use a larger window",
+            grouped(tokens),
+            setup.model,
+            grouped(window)
+        ))
+    }
+}
+
+pub(crate) fn instructions(file: &Instructions) -> String {
+    format!(
+        "Follow these instructions from {}. They outrank those from folders above it.\n<instructions>\n{}\n</instructions>",
+        file.path.display(),
+        file.text.trim()
+    )
+}
+
+/// A tool result may take an eighth of the window.
+pub(crate) fn result_chars(window: u64) -> usize {
+    usize::try_from(window.saturating_mul(BYTES_PER_TOKEN) / 8).unwrap_or(usize::MAX)
+}

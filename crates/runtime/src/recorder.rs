@@ -1,0 +1,106 @@
+//! Writes a conversation's log, and tells the front end what is written and what is streaming.
+
+use std::mem;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use prill_agent::{Journal, JournalError};
+use prill_protocol::{Event, Level, Partial, Record, SessionInfo};
+use prill_store::{SessionLog, StoreError};
+use tokio::sync::mpsc::UnboundedSender;
+
+#[derive(Clone)]
+pub(crate) struct Events(pub UnboundedSender<Event>);
+
+impl Events {
+    /// A front end that has gone also closes the channel of ops, which ends the session.
+    pub(crate) fn send(&self, event: Event) {
+        let _ = self.0.send(event);
+    }
+
+    pub(crate) fn notice(&self, level: Level, text: impl ToString) {
+        self.send(Event::Notice { level, text: text.to_string() });
+    }
+}
+
+pub(crate) struct Recorder {
+    state: Mutex<State>,
+    events: Events,
+}
+
+struct State {
+    log: SessionLog,
+    /// Since the last entry.
+    streamed: Partial,
+    /// Since the last checkpoint.
+    unsaved: Partial,
+}
+
+impl Recorder {
+    pub(crate) fn new(log: SessionLog, events: Events) -> Self {
+        Self {
+            state: Mutex::new(State { log, streamed: Partial::default(), unsaved: Partial::default() }),
+            events,
+        }
+    }
+
+    pub(crate) fn info(&self) -> SessionInfo {
+        self.state().log.info().clone()
+    }
+
+    pub(crate) fn with_log<T>(&self, change: impl FnOnce(&mut SessionLog) -> T) -> T {
+        change(&mut self.state().log)
+    }
+
+    pub(crate) fn streamed(&self) -> Partial {
+        self.state().streamed.clone()
+    }
+
+    /// A failure is left for the next entry to report, and the text for the next checkpoint.
+    pub(crate) fn checkpoint(&self) {
+        let mut state = self.state();
+        if !state.unsaved.is_empty() && state.log.checkpoint(&state.unsaved).is_ok() {
+            state.unsaved = Partial::default();
+        }
+    }
+
+    fn stream(&self, field: fn(&mut Partial) -> &mut String, text: &str) {
+        let mut state = self.state();
+        field(&mut state.streamed).push_str(text);
+        field(&mut state.unsaved).push_str(text);
+    }
+
+    fn void_stream(&self) -> Result<(), StoreError> {
+        let mut state = self.state();
+        let was_checkpointed = mem::take(&mut state.streamed) != mem::take(&mut state.unsaved);
+        if was_checkpointed { state.log.discard_checkpoints() } else { Ok(()) }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Journal for Recorder {
+    fn append(&self, record: Record) -> Result<(), JournalError> {
+        let mut state = self.state();
+        let entry = state.log.append(record).map_err(|error| JournalError(error.to_string()))?;
+        (state.streamed, state.unsaved) = Default::default();
+        self.events.send(Event::Entry { entry });
+        Ok(())
+    }
+
+    fn report(&self, event: Event) {
+        match &event {
+            Event::TextDelta { text } => self.stream(|partial| &mut partial.text, text),
+            Event::ReasoningDelta { text } => self.stream(|partial| &mut partial.reasoning, text),
+            Event::ToolOutput { text, .. } => self.stream(|partial| &mut partial.tool_output, text),
+            Event::Retrying { .. } => {
+                if let Err(error) = self.void_stream() {
+                    self.events.notice(Level::Warning, error);
+                }
+            }
+            _ => {}
+        }
+        self.events.send(event);
+    }
+}

@@ -1,0 +1,167 @@
+//! A session driven as a front end drives it: through ops and events alone.
+#![allow(clippy::unwrap_used)]
+
+use prill_config::LoadOptions;
+use prill_protocol::{Decision, Delivery, Event, Input, Op, Outcome, SessionHandle, TurnStatus};
+use prill_providers::Choice;
+use prill_runtime::{Approvals, Opening, SessionOptions};
+use prill_testkit::model::{ScriptedModel, call, chunk, say};
+use prill_testkit::{Response, Scratch};
+use serde_json::json;
+
+struct Driver {
+    session: SessionHandle,
+    model: ScriptedModel,
+    scratch: Scratch,
+}
+
+impl Driver {
+    fn new(replies: impl IntoIterator<Item = Response>) -> Self {
+        Self::with(ScriptedModel::new(replies))
+    }
+
+    fn with(model: ScriptedModel) -> Self {
+        let scratch = Scratch::default();
+        scratch.set(&format!("app: {{base_url: '{}', model: mock}}", model.base_url()));
+        let env = [("PRILL_HOME", scratch.home().to_str().unwrap())].into_iter().collect();
+        let (config, _) = prill_config::load(&LoadOptions {
+            cwd: scratch.project(),
+            env,
+            config_file: None,
+            overrides: vec![],
+        });
+        let (database, choice) = (config.database(), Choice::default());
+        let options =
+            SessionOptions { config, database, choice, approvals: Approvals::Ask, opening: Opening::Draft };
+        Self { session: prill_runtime::start(options).unwrap(), model, scratch }
+    }
+
+    fn submit(&self, text: &str, delivery: Delivery) {
+        self.session.send(Op::Submit { input: Input { text: text.into(), images: vec![] }, delivery });
+    }
+
+    async fn until<T>(&mut self, mut pick: impl FnMut(Event) -> Option<T>) -> T {
+        loop {
+            if let Some(found) = pick(self.session.next().await.expect("the session is open")) {
+                return found;
+            }
+        }
+    }
+
+    async fn question(&mut self) -> String {
+        self.until(
+            |event| if let Event::ApprovalRequested { call_id, .. } = event { Some(call_id) } else { None },
+        )
+        .await
+    }
+
+    async fn outcome(&mut self) -> Outcome {
+        self.until(|event| if let Event::Result(outcome) = event { Some(outcome) } else { None }).await
+    }
+
+    fn decide(&self, call_id: String, decision: Decision) {
+        self.session.send(Op::Decide { call_id, decision });
+    }
+}
+
+fn write_f() -> Response {
+    call("write_file", json!({"path": "f", "content": "agent\n"}))
+}
+
+#[tokio::test]
+async fn steering_comes_before_the_next_call_and_a_follow_up_after_the_turn() {
+    let mut driver = Driver::new([write_f(), say("First."), say("Second.")]);
+    driver.submit("start", Delivery::Steer);
+    let call_id = driver.question().await;
+    driver.submit("afterwards", Delivery::FollowUp);
+    driver.submit("use tabs", Delivery::Steer);
+    driver.decide(call_id, Decision::Allow);
+
+    assert_eq!([driver.outcome().await.text, driver.outcome().await.text], ["First.", "Second."]);
+    let requests = driver.model.requests();
+    assert_eq!(requests[1].roles(), ["system", "user", "assistant", "tool", "user"]);
+    assert_eq!(requests[1].texts("user")[1..], ["use tabs"]);
+    assert_eq!(requests[2].texts("user")[1..], ["use tabs", "afterwards"]);
+    driver.model.assert_requests_only_grew();
+}
+
+#[tokio::test]
+async fn steering_during_the_last_reply_is_answered_in_the_same_turn() {
+    let (release, released) = std::sync::mpsc::channel();
+    let mut driver = Driver::with(ScriptedModel::answering(move |asked| match asked.texts("user").len() {
+        1 => released.recv().map(|()| say("Done.")).unwrap(),
+        _ => say("And that too."),
+    }));
+    driver.submit("start", Delivery::Steer);
+    while driver.model.requests().is_empty() {
+        tokio::task::yield_now().await;
+    }
+    driver.submit("one more thing", Delivery::Steer);
+    driver.until(|event| matches!(event, Event::InputQueued { .. }).then_some(())).await;
+    release.send(()).unwrap();
+    assert_eq!(driver.outcome().await.text, "And that too.");
+}
+
+#[tokio::test]
+async fn a_refusal_reaches_the_model_with_its_reason() {
+    let mut driver = Driver::new([write_f(), say("Understood.")]);
+    driver.submit("start", Delivery::Steer);
+    let call_id = driver.question().await;
+    driver.decide("some other call".into(), Decision::Allow);
+    driver.decide(call_id, Decision::Refuse { reason: Some("not that file".into()) });
+    driver.outcome().await;
+    assert_eq!(driver.model.last_request().results(), ["The user refused this call: not that file"]);
+    assert_eq!(driver.scratch.read("f"), None);
+}
+
+#[tokio::test]
+async fn a_file_that_changes_while_an_approval_waits_is_not_written() {
+    let mut driver = Driver::new([call("read_file", json!({"path": "f"})), write_f(), say("It changed.")]);
+    driver.scratch.write("f", "one\n");
+    driver.submit("start", Delivery::Steer);
+    let call_id = driver.question().await;
+    driver.scratch.write("f", "one\nthe user's line\n");
+    driver.decide(call_id, Decision::Allow);
+    driver.outcome().await;
+    assert_eq!(driver.scratch.read("f").unwrap(), "one\nthe user's line\n");
+}
+
+#[tokio::test]
+async fn a_cancel_during_an_approval_answers_the_call_and_returns_waiting_input() {
+    let mut driver = Driver::new([write_f(), say("Fine.")]);
+    driver.submit("start", Delivery::Steer);
+    driver.question().await;
+    driver.submit("later", Delivery::FollowUp);
+    driver.submit("now", Delivery::Steer);
+    driver.session.send(Op::Cancel);
+    for expected in ["now", "later"] {
+        let returned =
+            driver.until(|event| if let Event::InputReturned { text } = event { Some(text) } else { None });
+        assert_eq!(returned.await, expected);
+    }
+    assert_eq!(driver.outcome().await.status, TurnStatus::Interrupted);
+
+    driver.submit("never mind", Delivery::Steer);
+    assert_eq!(driver.outcome().await.status, TurnStatus::Completed);
+    assert_eq!(driver.model.last_request().results(), ["Not run: the user interrupted the turn."]);
+    assert_eq!(driver.scratch.read("f"), None);
+}
+
+#[tokio::test]
+async fn a_cancel_keeps_what_had_streamed_and_cuts_a_retry_wait_short() {
+    let busy = Response::json(429, &json!({"error": {"message": "busy"}})).header("retry-after", "100");
+    let mut driver =
+        Driver::new([Response::events(chunk(json!({"content": "So far"}))).stall(), busy, say("Fine.")]);
+    for text in ["one", "two"] {
+        driver.submit(text, Delivery::Steer);
+        driver
+            .until(|event| matches!(event, Event::TextDelta { .. } | Event::Retrying { .. }).then_some(()))
+            .await;
+        driver.session.send(Op::Cancel);
+        assert_eq!(driver.outcome().await.status, TurnStatus::Interrupted);
+    }
+    driver.submit("three", Delivery::Steer);
+    driver.outcome().await;
+    assert_eq!(driver.model.last_request().texts("assistant"), ["So far", "(no reply)"]);
+    driver.model.assert_requests_only_grew();
+}
