@@ -1,1 +1,68 @@
-fn main() {}
+//! The binary: arguments and wiring.
+
+mod arguments;
+mod chat;
+mod conversations;
+mod failure;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use prill_terminal::Console;
+
+use crate::arguments::{Arguments, Command};
+use crate::failure::Failure;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let allows_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+    let mut console = Console::new(allows_colour);
+    let is_json = arguments.options.json;
+    let exit_code = match run(arguments, &mut console) {
+        Ok(exit_code) => exit_code,
+        Err(failure) => failure.report(&mut console, is_json),
+    };
+    ExitCode::from(console.exit_code(exit_code))
+}
+
+fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
+    let Arguments { options, command, message, .. } = arguments;
+    if command.is_some() && !message.is_empty() {
+        return Err(Failure::usage(
+            "a message cannot come before a command; put the whole message in quotes",
+        ));
+    }
+    match command {
+        None => {
+            arguments::refuse_mistyped_command(&message, &options)?;
+            chat::chat(&options, message, console)
+        }
+        Some(Command::Chat { message }) => chat::chat(&options, message, console),
+        Some(Command::New { name, message }) => chat::new(&options, name, message, console),
+        Some(Command::Resume { selector, message }) => chat::resume(&options, selector, message, console),
+        Some(Command::List { limit }) => conversations::list(&options, limit, console),
+        Some(Command::Show { selector }) => conversations::show(&options, &selector, console),
+        Some(Command::Export { selector, format }) => {
+            conversations::export(&options, &selector, format, console)
+        }
+        Some(Command::Delete { selector }) => conversations::delete(&options, &selector, console),
+        Some(Command::Config(command)) => settings::run(command, &options, console),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "prill", &mut script);
+            console.print(&String::from_utf8_lossy(&script));
+            Ok(0)
+        }
+    }
+}
+
+/// Runs `work` on the main thread. Sessions get one worker beside it, so that a terminal or a
+/// pipe that is slow to take output never holds up the agent.
+fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let done = runtime.block_on(work);
+    runtime.shutdown_background();
+    done
+}

@@ -1,0 +1,195 @@
+//! The command line. The comments here are the text of `--help`.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use prill_providers::Choice;
+
+use crate::failure::Failure;
+
+/// A coding agent for any model, cloud or local.
+///
+/// With a message, prill runs one turn and exits. Without one, it reads messages line by line.
+#[derive(Debug, Parser)]
+#[command(name = "prill", version, disable_version_flag = true, max_term_width = 110)]
+#[command(override_usage = "prill [OPTIONS] [MESSAGE]...\n       prill [OPTIONS] <COMMAND>")]
+#[command(
+    after_help = "Exit codes: 0 done, 1 failed, 2 bad usage or settings, 3 stopped by a cap, 130 interrupted."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// What to do. Piped input is attached to it, and `-` is that input alone
+    pub message: Vec<String>,
+    #[command(flatten)]
+    pub options: Options,
+    /// Print the version
+    #[arg(short = 'V', short_alias = 'v', long, action = ArgAction::Version)]
+    version: (),
+}
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// The provider to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub provider: Option<String>,
+    /// A profile, provider/model, or a model id
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub model: Option<String>,
+    /// Go on with a conversation: its number, its UUID or the start of that, or `latest`
+    #[arg(short = 'r', visible_short_alias = 's', long, visible_alias = "resume", global = true)]
+    pub session: Option<String>,
+    /// The same as a message
+    #[arg(short, long, global = true, value_name = "TEXT", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// Attach a picture to the message
+    #[arg(long = "image", global = true, value_name = "FILE")]
+    pub images: Vec<PathBuf>,
+    /// Approve whatever would ask
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// Stop a turn after this many replies from the model
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_rounds: Option<u32>,
+    /// Stop once this run has cost this many US dollars
+    #[arg(long, global = true, value_name = "USD", value_parser = amount)]
+    pub max_cost: Option<f64>,
+    /// Print JSON; for a turn, one event on each line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Use the scrollback interface
+    #[arg(long, global = true)]
+    pub repl: bool,
+    /// Look at the conversations of every project, not only this one's
+    #[arg(long, global = true)]
+    pub all: bool,
+    /// Work in this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// One more settings file, over the user's and the project's
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// One setting, by its dotted key, as YAML
+    #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
+    pub overrides: Vec<String>,
+    /// The database of conversations
+    #[arg(long, global = true, value_name = "PATH")]
+    pub db: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn choice(&self) -> Choice {
+        Choice { provider: self.provider.clone(), model: self.model.clone() }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Start a conversation
+    New {
+        /// A name to find it by in the list
+        #[arg(long)]
+        name: Option<String>,
+        message: Vec<String>,
+    },
+    /// Start a conversation, or go on with the one that -s names
+    Chat { message: Vec<String> },
+    /// Pick a conversation and go on with it
+    Resume {
+        #[arg(value_name = "SESSION")]
+        selector: Option<String>,
+        message: Vec<String>,
+    },
+    /// List this project's conversations, the latest first
+    List {
+        /// Show only this many
+        #[arg(short = 'n', long, value_name = "N")]
+        limit: Option<u32>,
+    },
+    /// Print a conversation
+    Show {
+        #[arg(value_name = "SESSION")]
+        selector: String,
+    },
+    /// Write a conversation to stdout as a document
+    Export {
+        #[arg(value_name = "SESSION")]
+        selector: String,
+        /// Markdown, unless --json is given
+        #[arg(long)]
+        format: Option<ExportFormat>,
+    },
+    /// Delete a conversation for good
+    Delete {
+        #[arg(value_name = "SESSION")]
+        selector: String,
+    },
+    /// Look at the settings
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    Markdown,
+    Json,
+    /// Harbor's trajectory format
+    Atif,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ConfigCommand {
+    /// Show each value in force and where it comes from, without secrets
+    Inspect,
+    /// Report every problem in the settings
+    Check,
+    /// List the keys, with their defaults and meanings
+    Describe {
+        /// Only this key, or those below it
+        key: Option<String>,
+    },
+}
+
+fn amount(text: &str) -> Result<f64, String> {
+    let amount =
+        text.trim_start_matches('$').parse::<f64>().ok().filter(|amount| amount.is_finite() && *amount > 0.0);
+    amount.ok_or_else(|| "give a number of US dollars above 0, such as 2.50".to_owned())
+}
+
+/// A slip of the fingers must not cost money. The test is strict, since `hello` is not `help`.
+pub fn refuse_mistyped_command(message: &[String], options: &Options) -> Result<(), Failure> {
+    let ([word], None) = (message, &options.session) else { return Ok(()) };
+    if word.len() > 20 || !word.chars().all(|c| c.is_ascii_alphabetic()) {
+        return Ok(());
+    }
+    let lower = word.to_lowercase();
+    let slips = if lower.len() < 8 { 1 } else { 2 };
+    let prill = Arguments::command();
+    let names = prill.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    match names
+        .filter(|name| name[..1] == *prill_text::head(&lower, 1))
+        .find(|name| strsim::osa_distance(name, &lower) <= slips)
+    {
+        Some(name) => Err(Failure::usage(format!(
+            "`{word}` is not a command; did you mean `prill {name}`? To send it as a message, use `prill -p {word}`"
+        ))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_are_caught_and_ordinary_words_are_not() {
+        let is_refused = |word: &str| {
+            let arguments = Arguments::parse_from(["prill", word]);
+            refuse_mistyped_command(&arguments.message, &arguments.options).is_err()
+        };
+        assert_eq!(["lsit", "List", "resme", "hlep", "completion"].map(is_refused), [true; 5]);
+        assert_eq!(["hello", "first", "what", "review", "continue", "語"].map(is_refused), [false; 6]);
+    }
+}

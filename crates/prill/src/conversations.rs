@@ -1,0 +1,144 @@
+//! The commands on saved conversations.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use prill_config::Config;
+use prill_protocol::{Entry, Level, SessionInfo, dollars};
+use prill_store::{Store, StoreError, export};
+use prill_terminal::{Console, table};
+use prill_text::one_line;
+
+use crate::arguments::{ExportFormat, Options};
+use crate::failure::Failure;
+use crate::settings;
+
+const PICKER_ROWS: u32 = 500;
+
+/// The saved conversations, as seen from this project. Looking creates no database.
+pub struct Shelf {
+    store: Option<Store>,
+    /// `None` with `--all`.
+    project: Option<String>,
+}
+
+impl Shelf {
+    pub fn open(options: &Options, config: &Config) -> Result<Self, StoreError> {
+        let path = settings::database(options, config);
+        let store =
+            path.try_exists().unwrap_or(true).then(|| prill_runtime::open_store(&path)).transpose()?;
+        Ok(Self { store, project: (!options.all).then(|| config.project.to_string_lossy().into_owned()) })
+    }
+
+    /// Broken settings must not stand between the user and what they have saved.
+    fn open_anyway(options: &Options) -> Result<Self, Failure> {
+        Ok(Self::open(options, &settings::load(options, Vec::new())?.0)?)
+    }
+
+    pub fn into_store(self) -> Result<Store, StoreError> {
+        self.store.ok_or(StoreError::NoLatest)
+    }
+
+    pub fn find(&self, selector: &str) -> Result<SessionInfo, StoreError> {
+        match &self.store {
+            Some(store) => store.find(selector, self.project.as_deref()),
+            None if selector == "latest" => Err(StoreError::NoLatest),
+            None => Err(StoreError::NotFound(selector.to_owned())),
+        }
+    }
+
+    /// `None` if the user chooses nothing.
+    pub fn pick(&self, console: &mut Console) -> Result<Option<SessionInfo>, Failure> {
+        let mut sessions = self.list(Some(PICKER_ROWS))?;
+        if sessions.is_empty() {
+            return Err(StoreError::NoLatest.into());
+        }
+        let rows = table(sessions.iter().map(|session| self.row(session)));
+        if prill_terminal::can_ask() {
+            let picked = prill_terminal::pick("Resume", rows.lines().map(str::to_owned).collect())?;
+            return Ok(picked.map(|index| sessions.swap_remove(index)));
+        }
+        console.notice(Level::Info, &format!("{rows}Give the number of the one to resume:"));
+        match prill_terminal::read_line()? {
+            Some(selector) => Ok(Some(self.find(&selector)?)),
+            None => Err(Failure::usage("no conversation was chosen; name one, as in `prill resume latest`")),
+        }
+    }
+
+    fn list(&self, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
+        self.store.as_ref().map_or(Ok(Vec::new()), |store| store.list(self.project.as_deref(), limit))
+    }
+
+    fn read(self, selector: &str) -> Result<(SessionInfo, Vec<Entry>), StoreError> {
+        let session = self.find(selector)?;
+        let entries = prill_runtime::read_conversation(&self.into_store()?, session.number)?;
+        Ok((session, entries))
+    }
+
+    fn row(&self, session: &SessionInfo) -> [String; 7] {
+        let updated =
+            Timestamp::from_millisecond(session.updated_ms).unwrap_or_default().to_zoned(TimeZone::system());
+        let name = session.name.as_ref().map(|name| format!("[{}] ", one_line(name, 60))).unwrap_or_default();
+        [
+            session.number.to_string(),
+            prill_text::head(&session.uuid, 8).to_owned(),
+            updated.strftime("%Y-%m-%d %H:%M").to_string(),
+            one_line(session.model.as_deref().unwrap_or(""), 36),
+            session.spend.cost_usd().map(dollars).unwrap_or_default(),
+            name + &one_line(&session.preview, 60),
+            if self.project.is_none() { session.project.clone() } else { String::new() },
+        ]
+    }
+}
+
+pub fn list(options: &Options, limit: Option<u32>, console: &mut Console) -> Result<u8, Failure> {
+    let shelf = Shelf::open_anyway(options)?;
+    let sessions = shelf.list(limit)?;
+    if options.json {
+        console.print_json(&sessions);
+    } else if sessions.is_empty() {
+        let scope = if options.all { "yet" } else { "in this project; --all looks in every project" };
+        console.notice(Level::Info, &format!("There are no conversations {scope}."));
+    } else {
+        let project = if options.all { "PROJECT" } else { "" };
+        let header = ["#", "UUID", "UPDATED", "MODEL", "COST", "LATEST MESSAGE", project].map(String::from);
+        console.print(&table([header].into_iter().chain(sessions.iter().map(|session| shelf.row(session)))));
+    }
+    Ok(0)
+}
+
+pub fn show(options: &Options, selector: &str, console: &mut Console) -> Result<u8, Failure> {
+    let (session, entries) = Shelf::open_anyway(options)?.read(selector)?;
+    if options.json {
+        console.print_json(&export::json(&session, &entries));
+    } else {
+        console.print(&export::markdown(&session, &entries));
+    }
+    Ok(0)
+}
+
+pub fn export(
+    options: &Options,
+    selector: &str,
+    format: Option<ExportFormat>,
+    console: &mut Console,
+) -> Result<u8, Failure> {
+    let (session, entries) = Shelf::open_anyway(options)?.read(selector)?;
+    match format.unwrap_or(if options.json { ExportFormat::Json } else { ExportFormat::Markdown }) {
+        ExportFormat::Markdown => console.print(&export::markdown(&session, &entries)),
+        ExportFormat::Json => console.print_json(&export::json(&session, &entries)),
+        ExportFormat::Atif => console.print_json(&export::atif(&session, &entries)),
+    }
+    Ok(0)
+}
+
+pub fn delete(options: &Options, selector: &str, console: &mut Console) -> Result<u8, Failure> {
+    let shelf = Shelf::open_anyway(options)?;
+    let session = shelf.find(selector)?;
+    shelf.into_store()?.delete(session.number)?;
+    if options.json {
+        console.print_json(&session);
+    } else {
+        console.print(&format!("Deleted conversation {}: {}", session.number, session.preview));
+    }
+    Ok(0)
+}

@@ -1,0 +1,98 @@
+//! Signals and `kill -9`, at the worst moments.
+
+use std::io::{BufRead, BufReader};
+use std::process::Child;
+
+use prill_testkit::model::{call, calls, chunk, say};
+use prill_testkit::{Response, wait_until};
+use rusqlite::Connection;
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::harness::{Project, assert_has, finish, is_running, signal};
+
+fn command(line: &str) -> (&'static str, serde_json::Value) {
+    ("run_command", json!({"command": line}))
+}
+
+fn wait_for_checkpoint(project: &Project) {
+    let database = Connection::open(project.home().join("prill.db")).unwrap();
+    wait_until(|| database.query_row("SELECT count(*) > 0 FROM checkpoints", [], |row| row.get(0)).unwrap());
+}
+
+fn wait_for_event(child: &mut Child, kind: &str) {
+    let mut events = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(events.any(|line| line.unwrap().starts_with(&format!("{{\"type\":\"{kind}\""))));
+}
+
+#[test]
+fn a_killed_reply_comes_back_as_recovered_and_is_never_sent() {
+    let project =
+        Project::new([Response::events(chunk(json!({"content": "Half an ans"}))).stall(), say("Whole.")]);
+    let mut child = project.prill(&["--json", "question"]).spawn().unwrap();
+    wait_for_event(&mut child, "text_delta");
+    wait_for_checkpoint(&project);
+    signal(&child, Signal::KILL);
+    finish(child);
+
+    let shown = project.run(&["show", "latest"]).ok().stdout;
+    assert_has(&shown, &["question", "## Recovered output", "Half an ans"]);
+    assert!(!shown.contains("## Assistant"), "{shown}");
+    project.run(&["-r", "latest", "again"]).ok();
+    assert!(!project.model.last_request().0.body.to_string().contains("Half an ans"));
+    project.model.assert_requests_only_grew();
+}
+
+#[test]
+fn a_kill_during_the_second_of_three_calls_reruns_nothing() {
+    let three = [
+        command("echo 1 >> log"),
+        command("echo 2 >> log; echo working; exec sleep 20"),
+        command("echo 3 >> log"),
+    ];
+    let project = Project::new([calls(&three), say("I see.")]);
+    let mut child = project.prill(&["--json", "--yes", "go"]).spawn().unwrap();
+    wait_for_event(&mut child, "tool_output");
+    wait_for_checkpoint(&project);
+    signal(&child, Signal::KILL);
+    finish(child);
+
+    project.run(&["--yes", "-r", "latest", "what happened?"]).ok();
+    assert_eq!(project.read("log").unwrap(), "1\n2\n");
+    let results = project.model.last_request().results();
+    let unknown: Vec<bool> =
+        results.iter().map(|text| text.contains("interrupted, effects unknown")).collect();
+    assert_eq!(unknown, [false, true, true]);
+    assert_has(&project.run(&["show", "1"]).ok().stdout, &["## Recovered output", "working"]);
+}
+
+#[test]
+fn a_signal_ends_the_whole_command_and_keeps_its_output() {
+    for ending in [Signal::INT, Signal::TERM, Signal::HUP] {
+        let two =
+            [command("(sh -c 'echo $$ > pid; echo begun; exec sleep 600') | cat"), command("touch second")];
+        let project = Project::new([calls(&two), say("I see.")]);
+        let mut child = project.prill(&["--json", "--yes", "go"]).spawn().unwrap();
+        wait_for_event(&mut child, "tool_output");
+        signal(&child, ending);
+        assert_eq!(finish(child).exited(130).json()["status"], "interrupted");
+        wait_until(|| !is_running(&project.read("pid").unwrap()));
+
+        project.run(&["-r", "latest", "what happened?"]).ok();
+        assert_has(&project.model.last_request().results().join("\n"), &["begun", "Not run"]);
+        assert_eq!(project.read("second"), None);
+    }
+}
+
+#[test]
+fn background_processes_end_with_prill() {
+    let background =
+        call("run_command", json!({"command": "echo $$ > second; exec sleep 600", "background": true}));
+    let wait = calls(&[command("until [ -s second ]; do sleep 0.01; done")]);
+    let project =
+        Project::new([calls(&[command("sleep 600 & echo $! > first")]), background, wait, say("Started.")]);
+    project.run(&["--yes", "go"]).ok();
+    for file in ["first", "second"] {
+        wait_until(|| !is_running(&project.read(file).unwrap()));
+    }
+}

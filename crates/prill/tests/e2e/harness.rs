@@ -1,0 +1,120 @@
+use std::io::Write;
+use std::ops::Deref;
+use std::process::{Child, Command, Stdio};
+
+use prill_testkit::model::ScriptedModel;
+use prill_testkit::{Response, Scratch};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+pub const PRILL: &str = env!("CARGO_BIN_EXE_prill");
+
+/// A scratch project whose default model is a scripted one.
+pub struct Project {
+    scratch: Scratch,
+    pub model: ScriptedModel,
+}
+
+impl Deref for Project {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.scratch
+    }
+}
+
+impl Project {
+    pub fn new(replies: impl IntoIterator<Item = Response>) -> Self {
+        Self::with(ScriptedModel::new(replies))
+    }
+
+    pub fn with(model: ScriptedModel) -> Self {
+        Self { scratch: Scratch::default(), model }
+    }
+
+    pub fn prill(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(PRILL);
+        command.args(arguments).env("DEFAULT_PROVIDER", "compatible").env("COMPATIBLE_MODEL", "mock");
+        command.env("COMPATIBLE_BASE_URL", self.model.base_url());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.prill(arguments))
+    }
+
+    pub fn run_with_input(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        run_with_input(&mut self.prill(arguments), input)
+    }
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    finish(command.spawn().unwrap())
+}
+
+pub fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    // prill may refuse the input before it has read all of it.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    finish(child)
+}
+
+pub fn finish(child: Child) -> Ran {
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+pub fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+pub fn is_running(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    !matches!(state.trim_ascii().first(), None | Some(b'Z'))
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exited(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exited(0)
+    }
+
+    /// It said one line, which holds each of `words`, and printed no answer.
+    #[track_caller]
+    pub fn refused(self, code: i32, words: &[&str]) {
+        let ran = self.exited(code);
+        assert_eq!((ran.stdout.as_str(), ran.stderr.lines().count()), ("", 1), "{ran:#?}");
+        assert_has(&ran.stderr, words);
+    }
+
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn json(&self) -> Value {
+        self.json_lines().pop().unwrap()
+    }
+}
+
+/// `text` holds each of `parts`, in that order.
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    let mut rest = text;
+    for part in parts {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its place in:\n{text}")).1;
+    }
+}

@@ -1,0 +1,159 @@
+use std::fs;
+
+use prill_testkit::model::{ScriptedModel, call, chunk, say};
+use prill_testkit::{Response, wait_until};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::{Project, assert_has, finish, run, signal};
+
+fn echoing() -> Project {
+    Project::with(ScriptedModel::answering(|asked| say(&format!("Reply {}.", asked.texts("user").len()))))
+}
+
+fn numbers(listed: &Value) -> Vec<i64> {
+    listed.as_array().unwrap().iter().map(|session| session["number"].as_i64().unwrap()).collect()
+}
+
+#[test]
+fn every_way_of_resuming_extends_the_same_requests() {
+    let project = echoing();
+    let uuid = project.run(&["new", "--name", "parser", "--json", "start"]).ok().json()["session"].clone();
+    let uuid = uuid.as_str().unwrap();
+    project.run(&["chat", "-s", "1", "by number"]).ok();
+    project.run(&["--session", uuid, "by uuid"]).ok();
+    project.run(&["-r", &uuid[..13], "by prefix"]).ok();
+    project.run(&["resume", "latest", "by latest"]).ok();
+    assert_eq!(project.run_with_input(&["resume"], "1\nby picking\n").ok().stdout, "Reply 6.\n");
+    project.model.assert_requests_only_grew();
+    assert_has(
+        &project.run(&["list"]).ok().stdout,
+        &["1", &uuid[..8], "compatible/mock", "[parser] by picking"],
+    );
+}
+
+#[test]
+fn list_and_latest_keep_to_the_project() {
+    let project = echoing();
+    project.write("sub/file", "");
+    project.write("../other/file", "");
+    project.run(&["--cwd", "sub", "here"]).ok();
+    project.run(&["--cwd", "../other", "there"]).ok();
+    assert_eq!(numbers(&project.run(&["list", "--json"]).ok().json()), [1]);
+    assert_eq!(numbers(&project.run(&["list", "--all", "--json"]).ok().json()), [2, 1]);
+    assert_has(&project.run(&["show", "latest"]).ok().stdout, &["here"]);
+    assert_has(&project.run(&["show", "latest", "--all"]).ok().stdout, &["there"]);
+}
+
+#[test]
+fn a_conversation_is_shown_exported_and_deleted() {
+    let project = Project::new([call("run_command", json!({"command": "echo out"})), say("Done.")]);
+    project.run(&["--yes", "go"]).ok();
+    let markdown = project.run(&["export", "1"]).ok().stdout;
+    assert_has(&markdown, &["## User\n\ngo", "**Call: run_command**", "echo out", "```text\nout\n", "Done."]);
+    let log = project.run(&["export", "1", "--format", "json"]).ok().json();
+    assert_eq!(log["entries"][1]["system"], project.model.last_request().system());
+    let atif = project.run(&["export", "1", "--format", "atif"]).ok().json();
+    assert_eq!(atif["final_metrics"]["total_prompt_tokens"], 2000);
+
+    project.run(&["delete", "1"]).ok();
+    project.run(&["show", "1"]).refused(2, &["no conversation \"1\"", "prill list"]);
+}
+
+#[test]
+fn the_database_can_be_named_and_looking_creates_none() {
+    let project = echoing();
+    project.run(&["list"]).ok();
+    project.run_with_input(&[], "/help\n").ok();
+    project.run(&["--db", "flag.db", "one"]).ok();
+    run(project.prill(&["two"]).env("PRILL_DB", "variable.db")).ok();
+    assert!(!project.home().join("prill.db").exists());
+    assert_has(&project.run(&["--db", "flag.db", "list"]).ok().stdout, &["one"]);
+    assert_has(&project.run(&["--db", "variable.db", "list"]).ok().stdout, &["two"]);
+}
+
+#[test]
+fn without_auto_save_only_what_is_saved_is_kept() {
+    let project = echoing();
+    project.set("session: {auto_save: false}");
+    project.run_with_input(&[], "forgotten\n/new\nbefore\n/save kept\nafter\n").ok();
+    assert_eq!(numbers(&project.run(&["list", "--json"]).ok().json()), [1]);
+    assert_has(
+        &project.run(&["show", "1"]).ok().stdout,
+        &["# kept", "before", "Reply 1.", "after", "Reply 2."],
+    );
+}
+
+#[test]
+fn a_resumed_conversation_keeps_its_model_unless_another_is_named() {
+    let project = echoing();
+    project.run(&["-m", "chosen", "one"]).ok();
+    project.run(&["-r", "1", "two"]).ok();
+    project.run(&["-r", "1", "-m", "other", "three"]).ok();
+    let models: Vec<Value> =
+        project.model.requests().iter().map(|asked| asked.0.body["model"].clone()).collect();
+    assert_eq!(models, ["chosen", "chosen", "other"]);
+    project.model.assert_requests_only_grew();
+}
+
+#[test]
+fn a_file_changed_between_two_runs_is_not_overwritten() {
+    let write = call("write_file", json!({"path": "f", "content": "agent\n"}));
+    let project = Project::new([call("read_file", json!({"path": "f"})), say("Read."), write, say("Stale.")]);
+    project.write("f", "one\n");
+    project.run(&["read it"]).ok();
+    project.write("f", "one\nthe user's line\n");
+    project.run(&["--yes", "-r", "latest", "rewrite it"]).ok();
+    assert_eq!(project.read("f").unwrap(), "one\nthe user's line\n");
+}
+
+#[test]
+fn eight_processes_share_a_new_database() {
+    let project = Project::with(ScriptedModel::answering(|asked| match asked.results().len() {
+        round @ ..5 => call("run_command", json!({"command": format!("echo {round}")})),
+        _ => say("Done."),
+    }));
+    let children: Vec<_> = (0..8).map(|_| project.prill(&["--yes", "go"]).spawn().unwrap()).collect();
+    for child in children {
+        assert_eq!(finish(child).ok().stdout, "Done.\n");
+    }
+    assert_eq!(numbers(&project.run(&["list", "--json"]).ok().json()).len(), 8);
+}
+
+#[test]
+fn a_second_process_on_one_conversation_is_told_and_can_still_look() {
+    let project = Project::new([Response::events(chunk(json!({"content": "So"}))).stall()]);
+    let first = project.prill(&["the first message"]).spawn().unwrap();
+    wait_until(|| project.model.requests().len() == 1);
+
+    project.run(&["-r", "1", "second"]).refused(1, &["conversation 1 is open in another prill"]);
+    project.run(&["delete", "1"]).refused(1, &["open in another prill"]);
+    assert!(project.run(&["show", "1"]).ok().stdout.ends_with("## User\n\nthe first message\n"));
+    signal(&first, Signal::INT);
+    finish(first).exited(130);
+}
+
+#[test]
+fn a_damaged_database_is_kept() {
+    let project = echoing();
+    let path = project.home().join("prill.db");
+    fs::write(&path, "this was once a database").unwrap();
+    project.run(&["go"]).refused(1, &["prill.db is damaged", "--db"]);
+    assert_eq!(fs::read_to_string(path).unwrap(), "this was once a database");
+}
+
+#[test]
+fn a_database_that_cannot_grow_stops_the_turn_and_keeps_the_rest() {
+    let long = "word ".repeat(100_000);
+    let project = Project::new([say("Short."), say(&long), say("Again.")]);
+    project.run(&["one"]).ok();
+    let mut limited = project.command("bash");
+    limited.envs(project.prill(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 200; exec \"$0\" -r 1 two", crate::harness::PRILL]);
+    let ran = run(&mut limited).exited(1);
+    assert_has(&ran.stderr, &["error:", "prill.db", "space"]);
+    assert_eq!(ran.stdout.trim(), long.trim());
+
+    assert_eq!(project.run(&["-r", "1", "three"]).ok().stdout, "Again.\n");
+    project.model.assert_requests_only_grew();
+}
