@@ -19,6 +19,9 @@ pub(crate) enum Remedy {
     ForgetReasoning,
     ReplayReasoning,
     CompletionCap,
+    /// The output limit on record is more than this host allows.
+    ForgetLimit,
+    NoBetas,
     /// Leave out a field, by JSON pointer, that the user did not ask for.
     Omit(String),
 }
@@ -28,6 +31,8 @@ pub(crate) struct Adjustments {
     pub text_calls: bool,
     pub replay_reasoning: bool,
     pub completion_cap: bool,
+    pub forget_limit: bool,
+    pub no_betas: bool,
     pub omitted: Vec<String>,
     /// Messages before this index are sent as if another model had written them.
     pub foreign_before: usize,
@@ -74,6 +79,8 @@ impl Adjustments {
             Remedy::ForgetReasoning => self.foreign_before = request.messages.len(),
             Remedy::ReplayReasoning => self.replay_reasoning = true,
             Remedy::CompletionCap => self.completion_cap = true,
+            Remedy::ForgetLimit => self.forget_limit = true,
+            Remedy::NoBetas => self.no_betas = true,
             Remedy::Omit(pointer) => self.omitted.push(pointer.clone()),
         }
         None

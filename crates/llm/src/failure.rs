@@ -140,7 +140,7 @@ impl Failure {
             Some(401) => ErrorKind::Auth,
             _ if is_limited => ErrorKind::RateLimited,
             _ if says(&phrases.overflow) && !says(&phrases.not_overflow) => ErrorKind::Overflow,
-            None | Some(..500) if says(&phrases.unknown_model) => ErrorKind::UnknownModel,
+            None | Some(..=404 | 422) if says(&phrases.unknown_model) => ErrorKind::UnknownModel,
             Some(403) => ErrorKind::Auth,
             _ if says(&phrases.auth) => ErrorKind::Auth,
             _ if says(&phrases.transient) => ErrorKind::Unavailable,
@@ -187,6 +187,11 @@ impl Failure {
                     url.path()
                 )
             }
+            (_, ErrorKind::Unreachable) if cause.contains("certificate") => {
+                format!(
+                    "{server} is not trusted ({cause}); add its authority to the system's certificates or set SSL_CERT_FILE."
+                )
+            }
             (_, ErrorKind::Unreachable) if endpoint.is_local || crate::http::is_loopback(url) => {
                 format!(
                     "Could not reach {provider} at {server} ({cause}); start the server or check the base URL."
@@ -201,6 +206,11 @@ impl Failure {
                 format!(
                     "{provider} wants an API key ({cause}); set {} or run `prill connect`.",
                     key.unwrap_or("one")
+                )
+            }
+            (_, ErrorKind::Auth) if matches!(endpoint.auth, Auth::Signed(_)) => {
+                format!(
+                    "{provider} refused the credentials ({cause}); renew them or check their access to {model}."
                 )
             }
             (_, ErrorKind::Auth) => {

@@ -12,7 +12,7 @@ use crate::quirks::{Family, Host, Thinking};
 use crate::{Endpoint, Request, ToolCalls, WireKind, parse_arguments, text_calls};
 
 const SHORT_ID_LENGTH: usize = 9;
-const TOKENS_FOR_AN_IMAGE: u64 = 1600;
+const TOKENS_FOR_AN_IMAGE: usize = 1600;
 const FALLBACK_CAP: u64 = 8192;
 
 pub(crate) struct Prompt<'a> {
@@ -144,45 +144,54 @@ impl<'a> Prompt<'a> {
     }
 
     fn model_limit(&self) -> Option<u64> {
-        self.endpoint.abilities.max_output_tokens.or(self.family.output_limit)
+        self.endpoint
+            .abilities
+            .max_output_tokens
+            .or(self.family.output_limit)
+            .filter(|_| !self.adjustments.forget_limit)
     }
 
     /// Three bytes to a token errs on the large side, so a sixteenth of the window is always asked for.
     fn fitted(&self, cap: u64) -> u64 {
         let window = self.endpoint.abilities.context_window;
-        let (bytes, images) = self.size();
-        let room = window.saturating_sub(bytes / 3 + images * TOKENS_FOR_AN_IMAGE);
+        let size = self.size();
+        let tokens = (size.text_bytes + size.reasoning_bytes) / 3 + size.images * TOKENS_FOR_AN_IMAGE;
+        let room = window.saturating_sub(tokens as u64);
         cap.min(room.max(window / 16)).max(1)
     }
 
-    /// Bytes of text, and the number of images.
-    pub fn size(&self) -> (u64, u64) {
+    pub fn size(&self) -> Size {
         let tools = self.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
-        let (mut bytes, mut images) = (self.system.len() + tools.sum::<usize>(), 0);
+        let mut size =
+            Size { text_bytes: self.system.len() + tools.sum::<usize>(), reasoning_bytes: 0, images: 0 };
         for turn in &self.turns {
             match turn {
                 Turn::User { results, pieces } => {
-                    bytes += results.iter().map(|result| result.text.len()).sum::<usize>();
-                    images += results.iter().map(|result| result.images.len()).sum::<usize>();
-                    for piece in pieces {
-                        match piece {
-                            Piece::Text(text) => bytes += text.len(),
-                            Piece::Image(_) => images += 1,
-                        }
+                    for result in results {
+                        size.text_bytes += result.text.len();
+                        size.images += result.images.len();
                     }
-                }
-                Turn::Assistant(items) => {
-                    let sizes = items.iter().map(|item| match item {
-                        Item::Text { text, .. } => text.len(),
-                        Item::Reasoning { text, .. } => text.len(),
-                        Item::Call(call) => call.raw_arguments.len(),
+                    pieces.iter().for_each(|piece| match piece {
+                        Piece::Text(text) => size.text_bytes += text.len(),
+                        Piece::Image(_) => size.images += 1,
                     });
-                    bytes += sizes.sum::<usize>();
                 }
+                Turn::Assistant(items) => items.iter().for_each(|item| match item {
+                    Item::Text { text, .. } => size.text_bytes += text.len(),
+                    Item::Reasoning { text, .. } => size.reasoning_bytes += text.len(),
+                    Item::Call(call) => size.text_bytes += call.raw_arguments.len(),
+                }),
             }
         }
-        (bytes as u64, images as u64)
+        size
     }
+}
+
+pub(crate) struct Size {
+    pub text_bytes: usize,
+    /// Apart from the text, since many templates leave old reasoning out.
+    pub reasoning_bytes: usize,
+    pub images: usize,
 }
 
 pub(crate) fn uses_text_calls(endpoint: &Endpoint, adjustments: &Adjustments) -> bool {

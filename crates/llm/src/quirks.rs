@@ -90,6 +90,8 @@ pub(crate) struct Family {
     pub efforts: Vec<String>,
     /// The least and the greatest thinking budget.
     pub budgets: Option<(u64, u64)>,
+    /// It thinks by default, but shows none of it unless thinking is asked for.
+    pub thinks_unasked: bool,
     pub thinking_beta: Option<String>,
     /// Its thinking is tied to all that came before, unless it is told to drop what no longer fits.
     pub binds_thinking: bool,
@@ -155,6 +157,8 @@ pub(crate) struct Thinking<'a> {
 }
 
 impl<'a> Thinking<'a> {
+    pub const ON: Self = Self { is_on: true, effort: None, budget: None, is_budgeted: false };
+
     /// `None` leaves the matter to the model.
     pub fn wanted(endpoint: &'a Endpoint, host: &'a Host, family: &'a Family) -> Option<Self> {
         let tuning = &endpoint.tuning;
@@ -171,9 +175,7 @@ impl<'a> Thinking<'a> {
                     let enough = EFFORTS[2..5].iter().find(|(_, tokens)| budget <= *tokens);
                     (enough.map_or("high", |(effort, _)| effort), Some(budget))
                 }
-                (None, None, Some(true)) => {
-                    return Some(Self { is_on: true, effort: None, budget: None, is_budgeted: false });
-                }
+                (None, None, Some(true)) => return Some(Self::ON),
                 (None, None, None) => return None,
             };
         let offered = if family.efforts.is_empty() { &host.efforts } else { &family.efforts };
@@ -195,4 +197,27 @@ fn nearest_effort<'a>(effort: &'a str, offered: &'a [String]) -> &'a str {
     let Some(wanted) = rank(effort) else { return effort };
     let candidates = offered.iter().rev().filter(|name| wanted == 0 || *name != "none");
     candidates.min_by_key(|name| rank(name).map(|rank| rank.abs_diff(wanted))).map_or(effort, String::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claude_version_is_told_in_every_hosts_spelling() {
+        for (model, style, binds) in [
+            ("claude-3-5-sonnet-20241022", ThinkingStyle::Never, false),
+            ("anthropic/claude-sonnet-4", ThinkingStyle::Budget, false),
+            ("claude-opus-4-1@20250805", ThinkingStyle::Budget, false),
+            ("eu.anthropic.claude-haiku-4-5-20251001-v1:0", ThinkingStyle::Budget, false),
+            ("anthropic/claude-opus-4.8", ThinkingStyle::Effort, false),
+            ("global.anthropic.claude-opus-5", ThinkingStyle::Effort, false),
+            ("claude-sonnet-5-4", ThinkingStyle::Effort, true),
+            ("claude-opus-5-5", ThinkingStyle::Effort, true),
+            ("claude-fable-5-1", ThinkingStyle::Effort, true),
+        ] {
+            let family = Family::of(model);
+            assert_eq!((family.thinking, family.binds_thinking), (Some(style), binds), "{model}");
+        }
+    }
 }

@@ -61,6 +61,17 @@ fn a_server_without_native_tools_is_recognised() {
 }
 
 #[test]
+fn an_untrusted_certificate_names_its_own_cure() {
+    let (failure, url) =
+        (Failure::transient(Unreachable, "invalid peer certificate: UnknownIssuer"), "https://gpu.lan/v1");
+    assert_eq!(
+        failure.into_error(&plain_chat(), &url.parse().unwrap(), &Default::default()).message,
+        "https://gpu.lan is not trusted (invalid peer certificate: UnknownIssuer); \
+         add its authority to the system's certificates or set SSL_CERT_FILE."
+    );
+}
+
+#[test]
 fn the_message_is_found_in_any_body() {
     let quoted =
         r#"{"detail": [{"loc": ["body", "x"], "msg": "Extra inputs", "input": "prompt is too long"}]}"#;

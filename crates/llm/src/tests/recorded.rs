@@ -162,11 +162,7 @@ fn a_follow_up_carries_what_the_accepted_one_did() {
         // The recorded client made up ids where the stream had none.
         theirs.retain(|(place, id)| !place.ends_with("/id") || String::from_utf8_lossy(&body).contains(id));
         assert!(!theirs.is_empty(), "{path:?}");
-        assert_eq!(
-            theirs.difference(&ours).collect::<Vec<_>>(),
-            [&(String::new(), String::new()); 0],
-            "{path:?}"
-        );
+        assert_eq!(&theirs - &ours, BTreeSet::new(), "{path:?}");
         checked += 1;
     }
     assert!(checked > 0);

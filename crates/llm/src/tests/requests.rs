@@ -70,7 +70,7 @@ fn thinking_is_asked_for_in_each_models_own_terms() {
             "/output_config",
             json!({"effort": "max"}),
         ),
-        (Messages, "anthropic", "claude-opus-5", effort("high"), "/thinking", adaptive.clone()),
+        (Messages, "anthropic", "claude-opus-5", Tuning::default(), "/thinking", adaptive.clone()),
         (
             Messages,
             "anthropic",

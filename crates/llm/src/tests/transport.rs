@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use prill_protocol::Secret;
-use prill_testkit::{Response, Server};
+use prill_testkit::{Received, Response, Server};
 
 use super::fixtures::{SIGNATURE, chat_delta, chat_stream, events, stream};
 use super::*;
@@ -248,6 +248,20 @@ async fn a_redirect_is_followed_only_within_its_origin() {
     assert_eq!(other.requests().len(), 0);
 }
 
+#[test]
+fn plain_loopback_needs_no_certificates_and_skips_the_proxy() {
+    let proxy = serve([saying("Proxied")]);
+    let child = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", "tests::transport::a_redirect_is_followed_only_within_its_origin"])
+        .env_clear()
+        .envs([("http_proxy", proxy.url()), ("ALL_PROXY", proxy.url())])
+        .envs([("SSL_CERT_FILE", "/dev/null"), ("SSL_CERT_DIR", "/dev/null")])
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&child.stdout).contains("1 passed"), "{child:?}");
+    assert_eq!(proxy.requests().len(), 0);
+}
+
 #[tokio::test]
 async fn refused_tools_become_text_calls_from_then_on() {
     let server = serve([refusing(400, "m1 does not support tools"), saying("Hello")]);
@@ -305,6 +319,28 @@ async fn a_field_that_the_user_did_not_ask_for_is_given_up() {
     let body = server.requests().remove(2).body;
     let keys: Vec<_> = body.as_object().unwrap().keys().collect();
     assert_eq!(keys, ["model", "stream", "tools", "messages", "max_completion_tokens"]);
+}
+
+#[tokio::test]
+async fn a_beta_or_an_output_limit_that_the_host_lacks_is_given_up() {
+    let answer = Response::events(stream(WireKind::Messages));
+    let server =
+        serve([refusing(400, "invalid beta flag"), refusing(400, "max_tokens: 64000 > 16000"), answer]);
+    ask(Endpoint { wire: WireKind::Messages, model: "claude-opus-5-5".into(), ..at(&server) })
+        .await
+        .0
+        .unwrap();
+    let sent = server.requests().into_iter().map(|Received { headers, body, .. }| {
+        json!([
+            headers.contains_key("anthropic-beta"),
+            body["thinking"]["block_binding"].is_object(),
+            body["max_tokens"]
+        ])
+    });
+    assert_eq!(
+        Value::from_iter(sent),
+        json!([[true, true, 64_000], [false, false, 64_000], [false, false, 8192]])
+    );
 }
 
 #[tokio::test]

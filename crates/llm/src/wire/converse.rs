@@ -44,7 +44,7 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> Value {
             json!({"role": "user"}).with("content", Value::from_iter(blocks))
         }
         Turn::Assistant(items) => {
-            let blocks = items.iter().filter_map(|item| reply_block(item, family.is_claude));
+            let blocks = items.iter().filter_map(|item| reply_block(item, prompt));
             json!({"role": "assistant"}).with("content", Value::from_iter(blocks))
         }
     });
@@ -86,14 +86,17 @@ fn result_block(result: &Outcome<'_>, prompt: &Prompt<'_>) -> Value {
     json!({}).with("toolResult", block)
 }
 
-fn reply_block(item: &Item<'_>, is_claude: bool) -> Option<Value> {
+fn reply_block(item: &Item<'_>, prompt: &Prompt<'_>) -> Option<Value> {
     match item {
         Item::Text { text, .. } => (!is_blank(text)).then(|| json!({"text": text})),
         Item::Reasoning { text, replay } => {
             let content = match replay.map(|replay| (replay.get(REDACTED), &replay["signature"])) {
                 Some((Some(data), _)) => json!({REDACTED: data}),
                 Some((None, signature)) => json!({"reasoningText": {"text": text, "signature": signature}}),
-                None if is_claude || is_blank(text) => return None,
+                // Claude and DeepSeek refuse reasoning that is not signed.
+                None if prompt.family.is_claude || prompt.endpoint.tuning.replay_reasoning != Some(true) => {
+                    return None;
+                }
                 None => json!({"reasoningText": {"text": text}}),
             };
             Some(json!({}).with("reasoningContent", content))

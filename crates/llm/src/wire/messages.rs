@@ -10,7 +10,7 @@ use crate::WireKind;
 use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::prompt::{Item, Outcome, Piece, Prompt, Turn, is_blank};
-use crate::quirks::ThinkingStyle;
+use crate::quirks::{Thinking, ThinkingStyle};
 
 const LEAST_BUDGET: u64 = 1024;
 const USUAL_BUDGET: u64 = 8192;
@@ -53,14 +53,17 @@ pub(super) fn encode(prompt: &Prompt<'_>, headers: &mut Vec<(&'static str, Strin
 /// Claude's fields for thinking, and the beta that they need. Bedrock takes the same.
 pub(super) fn thinking_fields<'a>(prompt: &Prompt<'a>, cap: u64) -> (Value, Option<&'a str>) {
     let family = prompt.family;
-    let Some(wish) = prompt.thinking() else { return (json!({}), None) };
+    let Some(wish) = prompt.thinking().or(family.thinks_unasked.then_some(Thinking::ON)) else {
+        return (json!({}), None);
+    };
     // A model that cannot stop thinking has been given its least effort instead.
     if wish.effort == Some("none") {
         return (json!({"thinking": {"type": "disabled"}}), None);
     }
-    let beta = family.thinking_beta.as_deref();
+    let beta = family.thinking_beta.as_deref().filter(|_| !prompt.adjustments.no_betas);
     if family.is_claude && family.thinking == Some(ThinkingStyle::Effort) {
-        let binding = family.binds_thinking.then(|| json!({"prefix_mismatch_behavior": "drop_block"}));
+        let binding = (family.binds_thinking && beta.is_some())
+            .then(|| json!({"prefix_mismatch_behavior": "drop_block"}));
         let thinking = json!({"type": "adaptive", "display": "summarized"}).with("block_binding", binding);
         return (
             json!({"thinking": thinking}).with("output_config", json!({}).with("effort", wish.effort)),

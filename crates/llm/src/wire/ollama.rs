@@ -15,7 +15,7 @@ const GENEROUS_BYTES_PER_TOKEN: u64 = 5;
 
 pub(super) fn encode(prompt: &Prompt<'_>) -> Result<Value, Failure> {
     let window = prompt.endpoint.abilities.context_window;
-    let least_tokens = prompt.size().0 / GENEROUS_BYTES_PER_TOKEN;
+    let least_tokens = prompt.size().text_bytes as u64 / GENEROUS_BYTES_PER_TOKEN;
     // Builds that predate `truncate` would drop the oldest messages without a word.
     if least_tokens > window {
         let detail = format!("it has more than {least_tokens} tokens, and the window holds {window}");
