@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use prill_config::Environment;
 use prill_llm::WireKind;
 use prill_protocol::Secret;
@@ -152,7 +152,7 @@ impl Address {
         format!("{}{}{path}{}", self.origin, self.root_path(), self.query)
     }
 
-    pub fn root_path(&self) -> &str {
+    fn root_path(&self) -> &str {
         self.path.strip_suffix("/v1").or_else(|| self.path.strip_suffix("/api")).unwrap_or(&self.path)
     }
 }
@@ -163,6 +163,13 @@ pub(crate) fn join(base: &str, path: &str) -> String {
         Some((base, query)) => format!("{base}{path}?{query}"),
         None => format!("{base}{path}"),
     }
+}
+
+/// Encoded as RFC 3986 has it, which is also what a signed request needs.
+pub(crate) fn with_query(url: &str, name: &str, value: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let separator = if url.contains('?') { '&' } else { '?' };
+    format!("{url}{separator}{name}={}", utf8_percent_encode(value, RESERVED))
 }
 
 pub(crate) fn first_set<N: AsRef<str>>(

@@ -13,18 +13,21 @@ use serde::de::DeserializeOwned;
 const MAX_BYTES: u64 = 8 << 20;
 
 /// A file of JSON lines.
-pub(crate) struct CacheFile(PathBuf);
+pub(crate) struct CacheFile<'a> {
+    home: &'a Home,
+    path: PathBuf,
+}
 
-impl CacheFile {
-    pub fn new(home: &Home, folder: &str, key: impl Hash) -> Self {
+impl<'a> CacheFile<'a> {
+    pub fn new(home: &'a Home, folder: &str, key: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
-        Self(home.cache().join(folder).join(format!("{:016x}.jsonl", hasher.finish())))
+        Self { home, path: home.cache().join(folder).join(format!("{:016x}.jsonl", hasher.finish())) }
     }
 
     /// The first line that begins with `start`. No other is parsed.
     pub fn find<T: DeserializeOwned>(&self, start: &str) -> Option<T> {
-        let lines = BufReader::new(File::open(&self.0).ok()?.take(MAX_BYTES)).lines();
+        let lines = BufReader::new(File::open(&self.path).ok()?.take(MAX_BYTES)).lines();
         serde_json::from_str(&lines.map_while(Result::ok).find(|line| line.starts_with(start))?).ok()
     }
 
@@ -33,7 +36,8 @@ impl CacheFile {
     }
 
     fn replace<T: Serialize>(&self, rows: &[T]) -> io::Result<()> {
-        let folder = self.0.parent().ok_or(io::ErrorKind::NotFound)?;
+        let folder = self.path.parent().ok_or(io::ErrorKind::NotFound)?;
+        self.home.create()?;
         fs::create_dir_all(folder)?;
         let mut text = Vec::new();
         for row in rows {
@@ -42,7 +46,7 @@ impl CacheFile {
         }
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(&text)?;
-        file.persist(&self.0)?;
+        file.persist(&self.path)?;
         Ok(())
     }
 }

@@ -33,17 +33,26 @@ pub fn is_key_variable(config: &Config, name: &str) -> bool {
 pub(crate) struct Directory<'a> {
     pub config: &'a Config,
     credentials: Credentials,
+    /// A connection that counts as the last one saved, with its provider's name.
+    pub on_trial: Option<(String, Connection)>,
 }
 
 impl<'a> Directory<'a> {
     pub fn load(config: &'a Config) -> Result<Self, ProviderError> {
         let credentials = Credentials::load(&config.home);
         let credentials = credentials.map_err(|error| ProviderError::Credentials(error.to_string()))?;
-        Ok(Self { config, credentials })
+        Ok(Self { config, credentials, on_trial: None })
+    }
+
+    pub fn without_credentials(config: &'a Config) -> Self {
+        Self { config, credentials: Credentials::default(), on_trial: None }
     }
 
     pub fn saved(&self, provider: &Provider) -> Option<&Connection> {
-        provider.names().find_map(|name| self.credentials.get(name))
+        match &self.on_trial {
+            Some((name, connection)) if *name == provider.name => Some(connection),
+            _ => provider.names().find_map(|name| self.credentials.get(name)),
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<Provider> {
@@ -82,7 +91,8 @@ impl<'a> Directory<'a> {
 
     /// The providers that the user has set up, the default one first.
     pub fn usable(&self) -> impl Iterator<Item = Provider> {
-        let last = self.credentials.last_connected().and_then(|name| self.find(name));
+        let on_trial = self.on_trial.as_ref().map(|(name, _)| name.as_str());
+        let last = on_trial.or(self.credentials.last_connected()).and_then(|name| self.find(name));
         let listed = || registry::providers().filter(|listed| listed.default_model.is_some());
         last.into_iter()
             .chain(self.built_in().filter(|provider| self.key_variable_of(provider).is_some()))

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use prill_config::Config;
+use prill_config::{Config, Provenance, Source};
 use prill_llm::{Delta, Endpoint, ErrorKind, LlmError, Model, Request};
 use prill_protocol::AssistantMessage;
 use tokio::sync::OnceCell;
@@ -40,7 +40,28 @@ pub(crate) async fn behind(
 }
 
 pub(crate) async fn resolve_name(config: &Config, name: &str) -> Result<Resolved, ProviderError> {
-    resolve_alone(config, &Choice { provider: None, model: Some(name.to_owned()) }).await
+    resolve_alone(&without_overrides(config), &Choice { provider: None, model: Some(name.to_owned()) }).await
+}
+
+/// Flags and DEFAULT_PROVIDER are meant for the first model, so here they count as no more than `app`.
+fn without_overrides(config: &Config) -> Config {
+    let mut plain = Config { provenance: Provenance::default(), ..config.clone() };
+    let is_flag = |key: &str| config.source(&format!("app.{key}")) == Source::Flag;
+    let app = &mut plain.settings.app.model;
+    if app.provider.is_none()
+        && ["api_key", "api_key_env", "api_key_command", "base_url"].into_iter().any(is_flag)
+    {
+        (app.api_key, app.api_key_env, app.api_key_command, app.base_url) = (None, None, None, None);
+    }
+    // Without its source, a project's model would be trusted to name a provider.
+    let is_projects = |key: &str| matches!(config.source(key), Source::Project { .. });
+    app.model.take_if(|_| is_projects("app.model"));
+    for (name, profile) in &mut plain.settings.models.profiles {
+        profile
+            .model
+            .take_if(|_| profile.provider.is_none() && is_projects(&format!("models.profiles.{name}.model")));
+    }
+    plain
 }
 
 fn switch_notice(cause: &str, next: &Endpoint) -> String {

@@ -5,6 +5,8 @@
 
 mod address;
 mod cache;
+mod catalog;
+mod checks;
 mod cloud;
 mod directory;
 mod error;
@@ -20,6 +22,8 @@ mod resolve;
 mod site;
 mod target;
 
+pub use catalog::{ModelList, ProviderInfo, models, models_with, providers};
+pub use checks::{Finding, Status, Tested, diagnose, test_connection};
 pub use directory::is_key_variable;
 pub use error::ProviderError;
 pub use info::ModelInfo;

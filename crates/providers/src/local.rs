@@ -9,13 +9,14 @@ use prill_llm::{Endpoint, ErrorKind, LlmError, WireKind, fetch_json};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::address::{Address, join};
+use crate::address::{Address, join, with_query};
 use crate::listing::{self, tokens};
 use crate::provider::{BUILT_IN, COMPATIBLE, OLLAMA, Provider};
 use crate::{ModelInfo, ProviderError, ollama};
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(1);
 pub(crate) const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_PORTS: usize = 64;
 const LLAMA_CPP: &str = "llamacpp";
 const LM_STUDIO: &str = "lmstudio";
@@ -71,6 +72,8 @@ pub(crate) struct Server {
     pub has_list: bool,
     /// Its answer, if it wants a key or another key.
     pub refusal: Option<LlmError>,
+    /// Its answer, if it is still starting or too busy to say what it is.
+    pub not_ready: Option<LlmError>,
     /// Ollama's `/api/tags`.
     pub tags: Value,
     /// llama.cpp's `/props`.
@@ -110,11 +113,24 @@ impl Server {
             Some(LM_STUDIO) => lm_studio_models(&studio).or_else(|| listing::read(&list)),
             _ => listing::read(&list),
         };
+        let is_passing =
+            |error: &LlmError| matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Unreachable);
+        let not_ready = list_error.clone().filter(|error| kind.is_none() && is_passing(error));
         // llama.cpp lists its models to anyone.
         let refusal = if name == Some(LLAMA_CPP) { props_error } else { list_error };
         let refusal = refusal.filter(|error| error.kind == ErrorKind::Auth);
         let has_list = models.is_some();
-        Ok(Self { address, kind, models: models.unwrap_or_default(), has_list, refusal, tags, props, asker })
+        Ok(Self {
+            address,
+            kind,
+            models: models.unwrap_or_default(),
+            has_list,
+            refusal,
+            not_ready,
+            tags,
+            props,
+            asker,
+        })
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -164,14 +180,14 @@ impl Server {
             || self.kind.and_then(|kind| kind.server.as_ref()).is_some_and(|kind| kind.knows_its_models);
         let listed = match self.listed(id) {
             Some(listed) => Some(listed),
-            None if knows_its_models => return Err(self.unknown_model(id)),
+            None if knows_its_models && listing::may_chat(id) => return Err(self.unknown_model(id)),
             None => first.filter(|_| self.kind.is_some() && self.models.len() == 1),
         };
         let mut info = ModelInfo { id: id.to_owned(), ..listed.cloned().unwrap_or_default() };
         if is_router {
             // It knows a model's window and template only once that is loaded, which asking does.
-            let query = percent_encoding::utf8_percent_encode(id, percent_encoding::NON_ALPHANUMERIC);
-            let props = self.fetch(&format!("/props?model={query}"), None, ollama::SHOW_TIMEOUT).await;
+            let url = with_query(&self.address.beside_v1("/props"), "model", id);
+            let props = fetch_json(&self.asker, &url, None, LOAD_TIMEOUT).await;
             info = from_props(id, &props.unwrap_or_default()).or(Some(info));
         } else if self.is(LLAMA_CPP) {
             info = from_props(id, &self.props).or(Some(info));

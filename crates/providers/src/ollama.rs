@@ -18,7 +18,7 @@ use crate::{ModelInfo, ProviderError};
 pub(crate) const USUAL_WINDOW: u64 = 32_768;
 /// The least that Ollama gives a request that cannot ask for a window.
 const SMALLEST_DEFAULT_WINDOW: u64 = 4096;
-pub(crate) const SHOW_TIMEOUT: Duration = Duration::from_secs(30);
+const SHOW_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What `/api/show` says. It reads the model's file, which is slow.
 #[derive(Debug, Default, Serialize, Deserialize)]

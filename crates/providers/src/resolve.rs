@@ -1,8 +1,11 @@
 //! A site and a model's name into an endpoint.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
+use std::{fs, io};
 
-use prill_config::{Config, Modality, ModelSettings, PromptSetting, ToolCallSetting};
+use prill_config::{Config, Home, Modality, ModelSettings, PromptSetting, ToolCallSetting};
 use prill_llm::{Abilities, Model, Price, ToolCalls, Tuning, WireKind};
 
 use crate::address::Address;
@@ -33,6 +36,7 @@ pub async fn resolve(config: &Config, choice: &Choice) -> Result<Resolved, Provi
 }
 
 pub(crate) async fn resolve_alone(config: &Config, choice: &Choice) -> Result<Resolved, ProviderError> {
+    let config = &*choice.over(config);
     let directory = Directory::load(config)?;
     let target = Target::of(&directory, choice)?;
     if let Some(whole) = target.with_whole_name(&directory)
@@ -99,6 +103,16 @@ pub(crate) async fn finish(
         Some(prompt) => prompt == PromptSetting::Lean,
     };
     let mut endpoint = site.endpoint;
+    if config.settings.app.llm_debug_trace {
+        match trace_file(&config.home) {
+            Ok(file) => endpoint.trace = Some(file),
+            Err(error) => notices.push(format!(
+                "No trace is written: {} cannot be made ({}).",
+                config.home.traces().display(),
+                error.kind()
+            )),
+        }
+    }
     let own_price = settings.price.map(|price| Price {
         input: price.input,
         output: price.output,
@@ -185,7 +199,7 @@ pub(crate) fn with_registry(site: &Site, live: ModelInfo) -> ModelInfo {
 }
 
 /// What the site's own list said, when it was last fetched.
-pub(crate) fn learnt(config: &Config, site: &Site) -> CacheFile {
+pub(crate) fn learnt<'a>(config: &'a Config, site: &Site) -> CacheFile<'a> {
     CacheFile::new(&config.home, "models", site.address.shown())
 }
 
@@ -213,6 +227,13 @@ fn route(config: &Config, site: &mut Site, id: &str) -> Result<(), ProviderError
         _ => {}
     }
     Ok(())
+}
+
+fn trace_file(home: &Home) -> io::Result<PathBuf> {
+    home.create()?;
+    fs::create_dir_all(home.traces())?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    Ok(home.traces().join(format!("{now}-{}.log", std::process::id())))
 }
 
 fn abilities(info: &ModelInfo, settings: &ModelSettings, wire: WireKind) -> Abilities {

@@ -1,7 +1,7 @@
 //! Where a provider is, how to get in, and what the server there reports.
 
 use std::pin::pin;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use prill_config::{Config, RequestMode};
@@ -77,6 +77,10 @@ impl Site {
             || site.provider.is_generic() && site.address.is_private() && speaks_like_openai;
         if is_users_server {
             let server = Server::probe(site.address.clone(), site.endpoint.clone(), PROBE_TIMEOUT).await?;
+            // A guess at the window and the tools of such a server would be wrong for the whole conversation.
+            if let Some(error) = server.not_ready.clone().filter(|_| site.provider.kind == Kind::Local) {
+                return Err(error.into());
+            }
             site.meet(server, target);
         }
         Ok(site.with_policies(config))
@@ -186,10 +190,6 @@ impl Site {
             first_token_timeout: seconds(retry.first_token_timeout_seconds.unwrap_or(usual_wait)),
             idle_timeout: seconds(retry.idle_timeout_seconds),
         };
-        self.endpoint.trace = config.settings.app.llm_debug_trace.then(|| {
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-            config.home.traces().join(format!("{now}-{}.jsonl", std::process::id()))
-        });
         self
     }
 

@@ -1,6 +1,8 @@
 //! What the flags and settings name: a provider, a model, and the settings that hold for them.
 
-use prill_config::{Config, ModelSettings, Source};
+use std::borrow::Cow;
+
+use prill_config::{Config, Connection, ModelSettings, Source};
 
 use crate::address::first_set;
 use crate::directory::Directory;
@@ -13,6 +15,25 @@ pub struct Choice {
     pub provider: Option<String>,
     /// A profile, `provider/model` or a model id. With a provider it is always a model id.
     pub model: Option<String>,
+}
+
+impl Choice {
+    /// A profile that is asked for by name keeps its provider, whatever DEFAULT_PROVIDER says.
+    pub(crate) fn over<'a>(&self, config: &'a Config) -> Cow<'a, Config> {
+        let name = given(&self.model).filter(|_| given(&self.provider).is_none());
+        let own = name.and_then(|name| config.settings.models.profiles.get(name)?.provider.clone());
+        let is_overruled = own.is_some()
+            && own != config.settings.app.model.provider
+            && matches!(config.source("app.provider"), Source::Environment { .. });
+        if !is_overruled {
+            return Cow::Borrowed(config);
+        }
+        let mut config = config.clone();
+        let app = &mut config.settings.app.model;
+        (app.api_key, app.api_key_env, app.api_key_command) = (None, None, None);
+        (app.provider, app.model, app.base_url, app.request_mode) = (own, None, None, None);
+        Cow::Owned(config)
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -62,6 +83,26 @@ impl Target {
         Ok(target.with_default_provider(directory, name.is_some()))
     }
 
+    /// As `--provider` alone would give, but also where the settings are at fault.
+    pub fn of_provider(directory: &Directory, provider: Provider) -> Self {
+        let configured = Self::configured(directory, active_profile(directory.config)).unwrap_or_default();
+        configured.moved_to(directory, Self::named(provider, None))
+    }
+
+    /// For a connection that is not saved yet. What it holds wins over all else.
+    pub fn on_trial<'a>(
+        config: &'a Config,
+        provider: &str,
+        connection: &Connection,
+    ) -> Result<(Directory<'a>, Self), ProviderError> {
+        let mut directory = Directory::load(config)?;
+        let provider = directory.get(provider)?;
+        directory.on_trial = Some((provider.name.clone(), connection.clone()));
+        let Connection { api_key, base_url, model } = connection.clone();
+        let settings = ModelSettings { api_key, base_url, ..ModelSettings::default() };
+        Ok((directory, Self { settings, ..Self::named(provider, given(&model)) }))
+    }
+
     /// What `app` or a profile says. It has no provider unless it implies one.
     fn configured(directory: &Directory, profile: Option<&str>) -> Result<Self, ProviderError> {
         let config = directory.config;
@@ -96,7 +137,9 @@ impl Target {
             }
             (None, _) => Self { model: model.map(str::to_owned), ..Self::default() },
         };
-        target.url_is_the_providers = named.is_some() && (!is_forced("provider") || is_forced("base_url"));
+        let own = profile.and_then(|name| config.settings.models.profiles.get(name)?.provider.as_deref());
+        target.url_is_the_providers =
+            named.is_some() && (own == named || !is_forced("provider") || is_forced("base_url"));
         Ok(Self { profile: profile.map(str::to_owned), settings, ..target })
     }
 

@@ -141,3 +141,27 @@ async fn send(request: HttpRequest, timeout: Duration) -> Result<HttpResponse, B
     *response.headers_mut() = incoming.headers().clone().try_into()?;
     Ok(response)
 }
+
+#[cfg(test)]
+mod tests {
+    use prill_testkit::{Response, Server};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_sdks_requests_cross_our_client_whole() {
+        let server = Server::start(|_| Response::new(403, "text/xml", "<no/>"));
+        let mut request = HttpRequest::new(SdkBody::from("Action=AssumeRole"));
+        request.set_method("POST").unwrap();
+        request.set_uri(format!("{}/sts?a=1", server.url())).unwrap();
+        request.headers_mut().insert("x-amz-date", "now");
+        let response = Connector { timeout: REQUEST_TIMEOUT }.call(request).await.unwrap();
+        assert_eq!(
+            (response.status().as_u16(), response.headers().get("content-type"), response.body().bytes()),
+            (403, Some("text/xml"), Some(&b"<no/>"[..]))
+        );
+        let sent = server.requests().remove(0);
+        assert_eq!([&sent.method, &sent.path, &sent.headers["x-amz-date"]], ["POST", "/sts?a=1", "now"]);
+        assert_eq!(sent.raw, b"Action=AssumeRole");
+    }
+}

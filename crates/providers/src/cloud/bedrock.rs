@@ -114,3 +114,42 @@ fn sign_at(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+
+    /// From `scripts/real/sigv4_oracle.py --vectors`.
+    #[derive(Deserialize)]
+    struct Vector {
+        method: String,
+        url: String,
+        body: Option<String>,
+        token: Option<String>,
+        authorization: String,
+    }
+
+    #[test]
+    fn signatures_are_botocores() {
+        let vectors: [Vector; 4] = serde_json::from_str(include_str!("sigv4_vectors.json")).unwrap();
+        let new_year_2026 = SystemTime::UNIX_EPOCH + Duration::from_secs(1_767_225_600);
+        for Vector { method, url, body, token, authorization } in vectors {
+            let mut request = Request::new(method.parse().unwrap(), url.parse().unwrap());
+            if let Some(body) = body {
+                request.headers_mut().insert("content-type", "application/json".parse().unwrap());
+                *request.body_mut() = Some(body.into());
+            }
+            let secret = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY";
+            let credentials = Credentials::new("AKIDEXAMPLE", secret, token, None, "test");
+            sign_at(&mut request, credentials, "eu-west-1", new_year_2026).unwrap();
+            let header = &request.headers()["authorization"];
+            assert_eq!(
+                (header.to_str().unwrap(), header.is_sensitive()),
+                (authorization.as_str(), true),
+                "{url}"
+            );
+        }
+    }
+}

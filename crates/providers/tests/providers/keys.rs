@@ -1,0 +1,130 @@
+use prill_providers::is_key_variable;
+
+use crate::servers::{replying, says};
+use crate::user::{User, ask, check, connection};
+
+#[tokio::test]
+async fn a_key_goes_only_where_it_was_meant_to() {
+    check(
+        "OPENAI_API_KEY=o COMPATIBLE_API_KEY=c
+        models: {profiles: {mine: {base_url: llm.example, model: m}}}
+        -
+        compatible/m chat https://llm.example/v1 -
+
+        OPENAI_API_KEY=o
+        models: {profiles: {mine: {provider: openai, base_url: llm.example, model: m}}}
+        -
+        openai/m chat https://llm.example/v1 o
+
+        COMPATIBLE_API_KEY=c COMPATIBLE_BASE_URL=other.example
+        app: {provider: compatible, base_url: llm.example, model: m}
+        -
+        compatible/m chat https://llm.example/v1 -
+
+        GROQ_API_KEY=g
+        app: {api_key: mine, base_url: llm.example, model: m}
+        --provider groq
+        groq/openai/gpt-oss-120b chat https://api.groq.com/openai/v1 g
+
+        -
+        app: {api_key: mine, model: gpt-4o}
+        -m groq/m
+        2: There is no key for Groq; set GROQ_API_KEY or run `prill connect`.
+
+        GROQ_API_KEY=g DEFAULT_PROVIDER=groq
+        app: {base_url: llm.example, model: m}
+        -
+        groq/m chat https://llm.example/v1 -
+
+        DEEPSEEK_API_KEY=d
+        app: {base_url: 'http://api.deepseek.com', model: m}
+        -
+        compatible/m chat http://api.deepseek.com/v1 -
+
+        DEEPSEEK_API_KEY=d
+        app: {base_url: 'https://api.deepseek.co', model: m}
+        -
+        compatible/m chat https://api.deepseek.co/v1 -
+
+        OPENAI_API_KEY=for-proxy OPENAI_BASE_URL=llm.example
+        app: {base_url: api.openai.com, model: m}
+        -
+        2: There is no key for OpenAI; set OPENAI_API_KEY or run `prill connect`.
+
+        AZURE_OPENAI_API_KEY=z
+        app: {base_url: stranger.openai.azure.com, model: m}
+        -
+        2: There is no key for Azure OpenAI; set api_key or api_key_env or run `prill connect`.
+
+        OPENAI_API_KEY=personal
+        app: {provider: openai, api_key_env: WORK_KEY}
+        -
+        2: There is no key for OpenAI; set WORK_KEY or run `prill connect`.",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_saved_key_stays_with_its_url() {
+    let user = |env| User::new(env, "").connected("openai", connection("saved", "llm.example", "m"));
+    assert_eq!(user("OPENAI_API_KEY=o").gets("").await, "openai/m chat https://llm.example/v1 saved");
+    assert_eq!(
+        user("OPENAI_BASE_URL=other.example").gets("").await,
+        "openai/m chat https://other.example/v1 -"
+    );
+    let flagged = User::new("", "app: {api_key: file, model: gpt-4o}").set("app.api_key=flag");
+    assert_eq!(flagged.gets("--provider xai -m m").await, "xai/m chat https://api.x.ai/v1 flag");
+}
+
+#[tokio::test]
+async fn a_command_gives_the_key_and_is_never_echoed() {
+    check(
+        r#"VAULT=v
+        app: {provider: xai, model: m, api_key_command: 'printf " $VAULT-key\r\nlogin: me\n"'}
+        -
+        xai/m chat https://api.x.ai/v1 v-key
+
+        -
+        app: {provider: xai, api_key_command: 'echo secret; echo secret >&2; exit 3'}
+        -
+        1: api_key_command failed (exit status: 3); run it by hand to see why.
+
+        -
+        app: {provider: xai, api_key_command: 'read line; true'}
+        -
+        1: api_key_command printed no key; run it by hand to see why.
+
+        XAI_API_KEY=“secret”
+        -
+        -
+        2: The key from XAI_API_KEY has a space or another character that no key has; copy it again."#,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_key_and_headers_arrive() {
+    let server = replying(says("hello"));
+    let entry = format!(
+        "providers: [{{name: my-gw, api_url: '{}', headers: {{x-team: a}}, models: [m]}}]",
+        server.url()
+    );
+    let resolved = User::new("MY_GW_API_KEY=k", &entry).resolve("").await.unwrap();
+    assert_eq!(ask(&*resolved.model).await.0.unwrap(), "hello");
+    let sent = server.requests().pop().unwrap();
+    assert_eq!(
+        [&sent.path, &sent.headers["authorization"], &sent.headers["x-team"]],
+        ["/v1/chat/completions", "Bearer k", "a"]
+    );
+}
+
+#[test]
+fn commands_are_kept_from_model_keys_alone() {
+    let settings = "{app: {api_key_env: WORK}, providers: [{name: my-gw, api_url: a.example}]}";
+    let config = User::new("", settings).config();
+    let hidden = "OPENAI_API_KEY GEMINI_API_KEY GOOGLE_VERTEX_TOKEN AWS_BEARER_TOKEN_BEDROCK OLLAMA_API_KEY \
+                  DASHSCOPE_API_KEY FRIENDLI_TOKEN MY_GW_API_KEY WORK";
+    let shown = "PATH GITHUB_TOKEN HF_TOKEN AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY CLOUDFLARE_API_KEY STRIPE_API_KEY";
+    let all = hidden.split(' ').chain(shown.split(' '));
+    assert_eq!(all.filter(|name| is_key_variable(&config, name)).collect::<Vec<_>>().join(" "), hidden);
+}
