@@ -1,16 +1,17 @@
 //! One running command, and the task that reads its output.
 
+use std::fs::File;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use rustix::process::Pid;
-use tokio::net::unix::pipe::Receiver;
-use tokio::process::ChildStdin;
+use rustix::process::{Pid, WaitOptions, waitpid};
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Mutex, Notify, watch};
 
 use super::capture::Capture;
+use super::shell::Shell;
 use crate::Status;
 
 const CHUNK_BYTES: usize = 32 << 10;
@@ -19,28 +20,31 @@ const MAX_CHUNKS_AFTER_EXIT: usize = 32;
 
 pub struct Child {
     pub leader: Pid,
-    pub input: Mutex<Option<ChildStdin>>,
+    pub input: Mutex<Option<Sender>>,
     pub capture: Mutex<Capture>,
     pub printed: Notify,
     status: watch::Sender<Status>,
 }
 
 impl Child {
-    pub fn spawn(mut command: Command, capture: Capture, is_background: bool) -> io::Result<Arc<Self>> {
-        let (reader, writer) = io::pipe()?;
+    pub fn spawn(shell: &Shell, line: &str, capture: Capture, is_background: bool) -> io::Result<Arc<Self>> {
+        let (stdin, input): (OwnedFd, _) = if is_background {
+            let (reader, writer) = io::pipe()?;
+            (reader.into(), Some(Sender::from_owned_fd(writer.into())?))
+        } else {
+            (File::open("/dev/null")?.into(), None)
+        };
+        let (reader, stdout) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
-        command.stdin(if is_background { Stdio::piped() } else { Stdio::null() });
-        command.stdout(writer.try_clone()?).stderr(writer);
-        let mut shell = tokio::process::Command::from(command).spawn()?;
-        let leader = shell.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let exits = signal(SignalKind::child())?;
         let child = Arc::new(Self {
-            leader: leader.ok_or(io::ErrorKind::NotFound)?,
-            input: Mutex::new(shell.stdin.take()),
+            leader: shell.spawn(line, stdin.as_fd(), stdout.as_fd())?,
+            input: Mutex::new(input),
             capture: Mutex::new(capture),
             printed: Notify::new(),
             status: watch::Sender::new(Status::Running),
         });
-        tokio::spawn(Arc::clone(&child).pump(shell, pipe, is_background));
+        tokio::spawn(Arc::clone(&child).pump(exits, pipe, is_background));
         Ok(child)
     }
 
@@ -53,13 +57,13 @@ impl Child {
         let _ = self.status.subscribe().wait_for(|status| *status != Status::Running).await;
     }
 
-    async fn pump(self: Arc<Self>, mut shell: tokio::process::Child, pipe: Receiver, is_background: bool) {
+    async fn pump(self: Arc<Self>, mut exits: Signal, pipe: Receiver, is_background: bool) {
         let mut buffer = vec![0; CHUNK_BYTES];
         let mut is_open = true;
-        let exit = loop {
+        let status = loop {
             tokio::select! {
                 biased;
-                exit = shell.wait() => break exit,
+                _ = exits.recv() => if let Some(status) = self.reap() { break status },
                 read = read(&pipe, &mut buffer), if is_open => match read {
                     Some(length) => self.record(&buffer[..length]).await,
                     None => is_open = false,
@@ -73,11 +77,7 @@ impl Child {
             self.record(&buffer[..length]).await;
         }
         self.capture.lock().await.finish().await;
-        self.status.send_replace(match exit.map(|exit| (exit.code(), exit.signal())) {
-            Ok((Some(code), _)) => Status::Exited(code),
-            Ok((_, Some(signal))) => Status::Signalled(signal),
-            _ => Status::Stopped,
-        });
+        self.status.send_replace(status);
         // What the shell left behind would block or die if nobody read its output.
         while let Some(length) = read(&pipe, &mut buffer).await {
             if is_background {
@@ -85,6 +85,13 @@ impl Child {
             }
             tokio::task::yield_now().await;
         }
+    }
+
+    /// `None` if it was another child that exited.
+    fn reap(&self) -> Option<Status> {
+        let Ok(exit) = waitpid(Some(self.leader), WaitOptions::NOHANG) else { return Some(Status::Stopped) };
+        let (_, exit) = exit?;
+        exit.exit_status().map(Status::Exited).or(exit.terminating_signal().map(Status::Signalled))
     }
 
     async fn record(&self, bytes: &[u8]) {

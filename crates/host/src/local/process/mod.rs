@@ -5,6 +5,7 @@ mod child;
 mod live;
 mod sessions;
 mod shell;
+mod spawn;
 mod spill;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::lock;
 use crate::{
-    CommandRequest, HostError, LocalOptions, ProcessAction, ProcessId, ProcessInfo, Report, Status, Wait,
+    CommandRequest, HostError, LocalOptions, Output, ProcessAction, ProcessId, ProcessInfo, Report, Status,
+    Wait,
 };
 use capture::Capture;
 use child::Child;
@@ -70,6 +72,9 @@ impl Processes {
         on_output: &(dyn Fn(&str) + Send + Sync),
         cancel: &CancellationToken,
     ) -> Result<Report, HostError> {
+        if cancel.is_cancelled() {
+            return Ok(Report { status: Status::Stopped, output: Output::default() });
+        }
         let child = self.spawn(&request, false)?;
         let _guard = KillIfRunning(&child);
         let show = async || {
@@ -167,10 +172,9 @@ impl Processes {
 
     fn spawn(&self, request: &CommandRequest, is_background: bool) -> Result<Arc<Child>, HostError> {
         let capture = Capture::new(request.limits, self.saved_output.clone());
-        let child =
-            Child::spawn(self.shell.command(&request.command), capture, is_background).map_err(|error| {
-                HostError::io(format!("start the command in {}", self.shell.folder().display()), &error)
-            })?;
+        let child = Child::spawn(&self.shell, &request.command, capture, is_background).map_err(|error| {
+            HostError::io(format!("start the command in {}", self.shell.folder().display()), &error)
+        })?;
         self.sessions.add(child.leader);
         Ok(child)
     }

@@ -3,16 +3,20 @@
 //! Each command leads a session and a process group of the same number. Signals go to the whole
 //! session, because `timeout` and shells with job control start groups of their own.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, waitpid,
+};
 use tokio::task::spawn_blocking;
 
-use super::shell::{POSIX_SHELL, in_own_session};
+use super::shell::POSIX_SHELL;
+use super::spawn::Launch;
 use crate::local::lock;
 
 /// Time to remove lock files and the like, between being asked to end and being killed.
@@ -28,7 +32,7 @@ pub struct Sessions {
 #[derive(Default)]
 struct State {
     leaders: Vec<Pid>,
-    watchdog: Option<Child>,
+    watchdog: Option<Watchdog>,
     is_sweeping: bool,
 }
 
@@ -37,7 +41,7 @@ impl Sessions {
         let mut state = lock(&self.state);
         state.leaders.push(leader);
         if state.watchdog.is_none() {
-            state.watchdog = start_watchdog();
+            state.watchdog = Watchdog::start().ok();
         }
         state.tell_watchdog('+', &[leader]);
         if !std::mem::replace(&mut state.is_sweeping, true) {
@@ -58,8 +62,7 @@ impl Sessions {
             end(&leaders);
             let mut state = lock(&sessions.state);
             state.forget(&leaders);
-            // Waiting closes its input, so it kills whatever was started in the meantime.
-            state.watchdog.take().map(|mut watchdog| watchdog.wait())
+            state.watchdog.take().map(Watchdog::finish)
         });
         let _ = ending.await;
     }
@@ -86,18 +89,37 @@ impl State {
     }
 
     fn tell_watchdog(&self, change: char, leaders: &[Pid]) {
-        if let Some(mut input) = self.watchdog.as_ref().and_then(|watchdog| watchdog.stdin.as_ref()) {
+        if let Some(mut input) = self.watchdog.as_ref().map(|watchdog| &watchdog.input) {
             let ids: Vec<String> = leaders.iter().map(|leader| leader.as_raw_nonzero().to_string()).collect();
             let _ = input.write_all(format!("{change} {}\n", ids.join(" ")).as_bytes());
         }
     }
 }
 
-/// Without it commands still run, and only `kill -9` leaves them behind.
-fn start_watchdog() -> Option<Child> {
-    let mut command = in_own_session(Path::new(POSIX_SHELL));
-    command.args(["-c", include_str!("watchdog.sh"), "prill-watchdog"]).current_dir("/");
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+/// If it cannot be started commands still run, and only `kill -9` leaves them behind.
+struct Watchdog {
+    id: Pid,
+    input: PipeWriter,
+}
+
+impl Watchdog {
+    fn start() -> io::Result<Self> {
+        let (reader, input) = io::pipe()?;
+        let launch = Launch {
+            program: Path::new(POSIX_SHELL),
+            arguments: &["sh", "-c", include_str!("watchdog.sh"), "prill-watchdog"],
+            environment: &[],
+            folder: Path::new("/"),
+        };
+        let nowhere = File::options().write(true).open("/dev/null")?;
+        Ok(Self { id: launch.spawn(reader.as_fd(), nowhere.as_fd())?, input })
+    }
+
+    /// It first kills whatever it still knows of.
+    fn finish(self) {
+        drop(self.input);
+        let _ = waitpid(Some(self.id), WaitOptions::empty());
+    }
 }
 
 async fn sweep_until_empty(sessions: Weak<Sessions>) {

@@ -1,11 +1,14 @@
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
+use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::OnceLock;
 
 use rustix::fs::Access;
+use rustix::process::Pid;
 
+use super::spawn::{Launch, c_string};
 use crate::LocalOptions;
 
 const UNATTENDED: &str = include_str!("unattended.env");
@@ -17,7 +20,7 @@ pub const POSIX_SHELL: &str = "/bin/sh";
 pub struct Shell {
     options: LocalOptions,
     bash: OnceLock<Option<PathBuf>>,
-    environment: OnceLock<Vec<(OsString, OsString)>>,
+    environment: OnceLock<Vec<CString>>,
 }
 
 impl Shell {
@@ -33,15 +36,13 @@ impl Shell {
         &self.options.workspace
     }
 
-    pub fn command(&self, line: &str) -> Command {
-        let mut command = in_own_session(self.bash().unwrap_or(Path::new(POSIX_SHELL)));
-        if self.bash().is_some() {
-            command.args(["--noprofile", "--norc"]);
-        }
+    pub fn spawn(&self, line: &str, input: BorrowedFd, output: BorrowedFd) -> io::Result<Pid> {
+        let (program, arguments): (_, &[&str]) = match self.bash() {
+            Some(bash) => (bash, &["bash", "--noprofile", "--norc", "-c", "--", line]),
+            None => (Path::new(POSIX_SHELL), &["sh", "-c", "--", line]),
+        };
         let environment = self.environment.get_or_init(|| self.environment());
-        command.arg0(self.name()).args(["-c", "--", line]).current_dir(self.folder());
-        command.envs(environment.iter().map(|(name, value)| (name, value))).env("PWD", self.folder());
-        command
+        Launch { program, arguments, environment, folder: self.folder() }.spawn(input, output)
     }
 
     fn bash(&self) -> Option<&Path> {
@@ -54,24 +55,19 @@ impl Shell {
         self.bash.get_or_init(find).as_deref()
     }
 
-    fn environment(&self) -> Vec<(OsString, OsString)> {
+    fn environment(&self) -> Vec<CString> {
         let inherited = std::env::vars_os().filter(|(name, _)| {
             let name = name.to_string_lossy();
             !REMOVED.contains(&&*name) && !(self.options.is_hidden_variable)(&name)
         });
-        let set =
-            UNATTENDED.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('='));
-        inherited.chain(set.map(|(name, value)| (name.into(), value.into()))).collect()
+        let mut variables: BTreeMap<OsString, OsString> = inherited.collect();
+        let settings = UNATTENDED.lines().filter(|line| !line.starts_with('#'));
+        let settings = settings.filter_map(|line| line.split_once('='));
+        variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+        variables.insert("PWD".into(), self.folder().into());
+        variables
+            .into_iter()
+            .filter_map(|(name, value)| c_string([name, value].join(OsStr::new("="))).ok())
+            .collect()
     }
-}
-
-/// With no controlling terminal, it can neither prompt there nor get the terminal's signals.
-/// Its environment starts empty.
-#[allow(unsafe_code)]
-pub fn in_own_session(program: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear();
-    // SAFETY: between fork and exec this makes one async-signal-safe system call, and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-    command
 }
