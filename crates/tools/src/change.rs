@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::arguments::{Args, Names, PATH, invalid};
 use crate::diff;
-use crate::edit::{self, Miss};
+use crate::edit::{self, MAX_PLACES, Miss};
 use crate::toolbox::{Kit, absolute, compute, counted, failed};
 
 const CONTENT: Names = &["content", "contents", "text", "file_text", "data"];
@@ -198,6 +198,9 @@ fn line_count(text: &str) -> String {
 fn explain(miss: Miss, name: &str, lean: bool) -> ToolError {
     ToolError::Failed(match miss {
         Miss::Empty => format!("old_string is empty; give text from {name} to replace, or use write_file."),
+        Miss::TooManyPlaces => {
+            format!("old_string matches over {MAX_PLACES} places in {name}; use a command to change it.")
+        }
         Miss::TooLarge => {
             format!("{name} would grow past {}; use a command to change it.", byte_size(MAX_LOADED_BYTES))
         }

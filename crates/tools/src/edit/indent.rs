@@ -33,15 +33,23 @@ impl<'a> Indents<'a> {
     pub fn translate(&self, given: &str) -> String {
         let below = self.examples.iter().rfind(|(known, _)| known.len() <= given.len());
         let Some((known, real)) = below.or(self.examples.first()) else { return given.into() };
-        let (given_step, real_step) = self.step(given);
         if given.len() < known.len() {
+            let (given_step, real_step) = self.step(given);
             let fewer = (known.len() - given.len()) * real_step / given_step;
             return prill_text::head(real, real.len().saturating_sub(fewer)).into();
         }
-        let deeper = given.len() - known.len();
+        format!("{real}{}", self.added(prill_text::tail(given, given.len() - known.len())))
+    }
+
+    /// Translates indentation that comes on top of some that is there already.
+    pub fn added(&self, given: &str) -> String {
+        if self.examples.is_empty() {
+            return given.into();
+        }
+        let (given_step, real_step) = self.step(given);
         let unit = if self.is_tabbed { "\t" } else { " " };
         // What is less than a level is alignment, which is always spaces.
-        [real, &*unit.repeat(deeper / given_step * real_step), &" ".repeat(deeper % given_step)].concat()
+        unit.repeat(given.len() / given_step * real_step) + &" ".repeat(given.len() % given_step)
     }
 
     /// How many of the model's characters, and of the file's, make one level.

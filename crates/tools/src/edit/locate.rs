@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use prill_text::LineBreaks;
 
+/// Finding stops at one more than this.
+pub const MAX_PLACES: usize = 100_000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tolerance {
     /// Only line endings may differ.
@@ -25,6 +28,7 @@ pub fn find(text: &str, old: &str, breaks: LineBreaks, tolerance: Tolerance) -> 
         occurrences(&haystack, &needle).map(|at| start_of(at).start..end_of(at + needle.len() - 1).end);
     places
         .filter_map(|place| if is_loose { with_margins(text, old, breaks, place) } else { Some(place) })
+        .take(MAX_PLACES + 1)
         .collect()
 }
 
@@ -93,21 +97,27 @@ pub fn margins(line: &str) -> (&str, &str, &str) {
     (leading, body, trailing)
 }
 
-/// Folding drops the white space at the ends of `old`, so this takes in the file's there.
-/// It also refuses a loose match that starts or ends inside a word.
+/// Folding drops the white space at the ends of `old`, so this takes in the file's there. It refuses
+/// a match that starts or ends inside a word, or has no gap where `old` has one.
 fn with_margins(text: &str, old: &str, breaks: LineBreaks, place: Range<usize>) -> Option<Range<usize>> {
-    let is_word = |c: char| c.is_alphanumeric() && c.is_ascii() || c == '_';
-    let is_blank = |c: char| c.is_whitespace() && breaks.leading(c.encode_utf8(&mut [0; 4])).is_none();
     let (before, found, after) = (&text[..place.start], &text[place.clone()], &text[place.end..]);
-    if before.ends_with(is_word) && found.starts_with(is_word)
-        || found.ends_with(is_word) && after.starts_with(is_word)
+    let is_joined = |inner: Option<char>, outer: Option<char>, has_gap: bool| {
+        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        inner.zip(outer).is_some_and(|(inner, outer)| {
+            is_word(inner) && is_word(outer) || has_gap && !inner.is_whitespace() && !outer.is_whitespace()
+        })
+    };
+    let is_blank = |c: char| c.is_whitespace() && breaks.leading(c.encode_utf8(&mut [0; 4])).is_none();
+    let gap_before = old.starts_with(is_blank) && breaks.leading(old).is_none();
+    let gap_after = old.ends_with(is_blank);
+    if is_joined(found.chars().next(), before.chars().next_back(), gap_before)
+        || is_joined(found.chars().next_back(), after.chars().next(), gap_after)
     {
         return None;
     }
-    let has_margin = old.starts_with(is_blank) && breaks.leading(old).is_none();
-    let start = if has_margin { before.trim_end_matches(is_blank).len() } else { place.start };
+    let start = if gap_before { before.trim_end_matches(is_blank).len() } else { place.start };
     let blanks =
         after.char_indices().take_while(|(at, c)| is_blank(*c) && breaks.leading(&after[*at..]).is_none());
-    let margin = if old.ends_with(is_blank) { blanks.map(|(_, c)| c.len_utf8()).sum() } else { 0 };
+    let margin = if gap_after { blanks.map(|(_, c)| c.len_utf8()).sum() } else { 0 };
     Some(start..place.end + margin)
 }

@@ -8,6 +8,7 @@ mod rewrite;
 use prill_host::MAX_LOADED_BYTES;
 use prill_text::{LineBreaks, Splice};
 
+pub use locate::MAX_PLACES;
 use locate::Tolerance;
 use rewrite::Rewrite;
 
@@ -30,6 +31,7 @@ pub enum Miss {
         places: usize,
         first_lines: Vec<usize>,
     },
+    TooManyPlaces,
     TooLarge,
 }
 
@@ -44,6 +46,9 @@ pub fn replace(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Ed
         .map(|tolerance| (tolerance, locate::find(text, old, breaks, tolerance)))
         .find(|(_, places)| !places.is_empty())
         .ok_or_else(|| Miss::NotFound { nearest: nearest::lines(text, old, breaks) })?;
+    if places.len() > MAX_PLACES {
+        return Err(Miss::TooManyPlaces);
+    }
     let line_of = |offset| breaks.split(&text[..offset]).count();
     if places.len() > 1 && !replace_all {
         let first_lines = places.iter().take(MAX_LISTED_PLACES).map(|place| line_of(place.start)).collect();

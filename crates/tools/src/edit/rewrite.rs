@@ -11,6 +11,9 @@ use super::indent::Indents;
 use super::locate::{Tolerance, margins, pieces};
 use crate::diff::TIME_LIMIT;
 
+/// Bounded, so that many matches in one huge line do not each search the rest of it.
+const ENDING_REACH: usize = 1000;
+
 pub struct Rewrite<'a> {
     text: &'a str,
     breaks: LineBreaks,
@@ -39,28 +42,43 @@ impl<'a> Rewrite<'a> {
         let shift = |line: Line<'a>| Line { start: place.start + line.start, ..line };
         let real: Vec<Line> = self.breaks.split(&self.text[place.clone()]).map(shift).collect();
         let start_of = |index: usize| real.get(index).map_or(place.end, |line| line.start);
-        let indents = self.indents(&real, place.start);
+        // Then the first line's indentation is before the match, and stays for whichever line comes first.
+        let starts_inside = place.start > 0 && !self.text[..place.start].ends_with(['\n', '\r']);
+        let indents = self.indents(&real, starts_inside);
+        let indentation = |index: usize| match margins(self.new[index].text) {
+            (leading, "", _) => indents.known(leading),
+            (leading, ..) if starts_inside && index == 0 => indents.added(leading),
+            (leading, ..) => indents.translate(leading),
+        };
+
         let mut splices = Vec::new();
-        // Ops are walked in order, so the positions are counted here and only their lengths are used.
         let (mut old_at, mut new_at) = (0, 0);
         for op in &self.ops {
             let (old_end, new_end) = (old_at + op.old_range().len(), new_at + op.new_range().len());
             while old_at < old_end && new_at < new_end {
-                let (real, new) = (real[old_at], self.new[new_at]);
-                self.change_line(real, self.old[old_at].text, new.text, &indents, &mut splices);
+                let (real, old, new) = (real[old_at], self.old[old_at], self.new[new_at]);
+                let (before, after) = (margins(old.text), margins(new.text));
+                let has_moved = starts_inside && (old_at == 0) != (new_at == 0);
+                if has_moved || before.0 != after.0 || before.1.is_empty() != after.1.is_empty() {
+                    push(
+                        &mut splices,
+                        real.start..real.start + margins(real.text).0.len(),
+                        &indentation(new_at),
+                    );
+                }
+                self.change_line(real, old.text, new.text, &mut splices);
                 if real.ending.is_empty() != new.ending.is_empty() {
                     let end = real.start + real.text.len();
-                    push(&mut splices, end..end + real.ending.len(), self.ending(new, None));
+                    push(&mut splices, end..end + real.ending.len(), self.ending(new, end));
                 }
                 (old_at, new_at) = (old_at + 1, new_at + 1);
             }
             push(&mut splices, start_of(old_at)..start_of(old_end), "");
-            let neighbour = real[old_at.saturating_sub(1)].ending;
-            for line in &self.new[new_at..new_end] {
-                let (leading, body, trailing) = margins(line.text);
-                let leading =
-                    if body.is_empty() { indents.known(leading) } else { indents.translate(leading) };
-                let text = [&leading, body, trailing, self.ending(*line, Some(neighbour))].concat();
+            let neighbour = real[old_at.saturating_sub(1)];
+            for index in new_at..new_end {
+                let (_, body, trailing) = margins(self.new[index].text);
+                let ending = self.ending(self.new[index], neighbour.start + neighbour.text.len());
+                let text = [&indentation(index), body, trailing, ending].concat();
                 push(&mut splices, start_of(old_end)..start_of(old_end), &text);
             }
             (old_at, new_at) = (old_end, new_end);
@@ -68,41 +86,34 @@ impl<'a> Rewrite<'a> {
         splices
     }
 
-    /// The ending for a line that the file does not have yet.
-    fn ending(&self, line: Line<'a>, neighbour: Option<&'a str>) -> &'a str {
-        let neighbour = neighbour.filter(|ending| !ending.is_empty());
-        if line.ending.is_empty() { "" } else { neighbour.or(self.usual_ending).unwrap_or(line.ending) }
+    /// The ending for a line that the file does not have yet: the next one from the offset `near`.
+    fn ending(&self, line: Line<'a>, near: usize) -> &'a str {
+        if line.ending.is_empty() {
+            return "";
+        }
+        let next = self.breaks.split(prill_text::head(&self.text[near..], ENDING_REACH)).next();
+        let next = next.map(|line| line.ending).filter(|ending| !ending.is_empty());
+        next.or(self.usual_ending).unwrap_or(line.ending)
     }
 
-    fn indents(&self, real: &[Line<'a>], start: usize) -> Indents<'a> {
+    fn indents(&self, real: &[Line<'a>], skips_first: bool) -> Indents<'a> {
         if self.tolerance == Tolerance::Exact {
             return Indents::default();
         }
-        // A match that starts within a line says nothing about that line's indentation.
-        let starts_line = start == 0 || self.text[..start].ends_with(['\n', '\r']);
-        let lines = self.old.iter().zip(real).skip(usize::from(!starts_line));
+        let lines = self.old.iter().zip(real).skip(usize::from(skips_first));
         let pairs = lines.filter(|(old, _)| !old.text.trim().is_empty());
         Indents::new(pairs.map(|(old, real)| (margins(old.text).0, margins(real.text).0)), self.is_tabbed)
     }
 
-    /// `real` is the file's form of the line `old`.
-    fn change_line(&self, real: Line, old: &str, new: &str, indents: &Indents, splices: &mut Vec<Splice>) {
-        if old == new {
-            return;
-        }
+    /// Changes what comes after the indentation. `real` is the file's form of the line `old`.
+    fn change_line(&self, real: Line, old: &str, new: &str, splices: &mut Vec<Splice>) {
         let start = real.start;
         let (real, old, new) = (margins(real.text), margins(old), margins(new));
         let body = start + real.0.len()..start + real.0.len() + real.1.len();
-        if new.0 != old.0 {
-            let leading = if new.1.is_empty() { indents.known(new.0) } else { indents.translate(new.0) };
-            push(splices, start..body.start, &leading);
-        } else if old.1.is_empty() || new.1.is_empty() {
-            push(splices, start..body.start, &indents.known(new.0));
-        }
-        if real.1 == old.1 && real.1.is_ascii() {
-            push(splices, body.clone(), new.1);
-        } else {
-            self.change_body(body.clone(), old.1, new.1, splices);
+        match old.1 == new.1 {
+            true => {}
+            false if real.1 == old.1 && real.1.is_ascii() => push(splices, body.clone(), new.1),
+            false => self.change_body(body.clone(), old.1, new.1, splices),
         }
         if new.2 != old.2 {
             push(splices, body.end..body.end + real.2.len(), new.2);
