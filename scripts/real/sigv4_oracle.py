@@ -50,7 +50,9 @@ def botocore_authorization(sent: Sent, token: str | None) -> str:
     signer = SigV4Auth(Credentials(KEY_ID, SECRET, token), "bedrock", REGION)
     signature = signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request)
     names = signer.signed_headers(signer.headers_to_sign(request))
-    return f"AWS4-HMAC-SHA256 Credential={signer.scope(request)}, SignedHeaders={names}, Signature={signature}"
+    return (
+        f"AWS4-HMAC-SHA256 Credential={signer.scope(request)}, SignedHeaders={names}, Signature={signature}"
+    )
 
 
 def vectors() -> list[dict[str, str | None]]:
@@ -65,7 +67,9 @@ def vectors() -> list[dict[str, str | None]]:
         headers |= {"content-type": "application/json"} if body else {}
         headers |= {"x-amz-security-token": token} if token else {}
         authorization = botocore_authorization(Sent(method, url, headers, (body or "").encode()), token)
-        cases.append({"method": method, "url": url, "body": body, "token": token, "authorization": authorization})
+        cases.append(
+            {"method": method, "url": url, "body": body, "token": token, "authorization": authorization}
+        )
     return cases
 
 
@@ -77,7 +81,9 @@ def record(program: str, arguments: list[str], token: str | None) -> list[Sent]:
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
             received.append(Sent(self.command, f"http://{headers['host']}{self.path}", headers, body))
-            page = json.dumps({"modelSummaries": [], "nextToken": None if "nextToken" in self.path else CURSOR})
+            page = json.dumps(
+                {"modelSummaries": [], "nextToken": None if "nextToken" in self.path else CURSOR}
+            )
             self.send_response(200 if self.command == "GET" else 400)
             self.end_headers()
             self.wfile.write(page.encode())
@@ -98,7 +104,9 @@ def record(program: str, arguments: list[str], token: str | None) -> list[Sent]:
             "AWS_EC2_METADATA_DISABLED": "true",
             "BEDROCK_BASE_URL": f"http://127.0.0.1:{server.server_port}",
         }
-        run = subprocess.run([program, "bedrock", *arguments], env=env, cwd=home, capture_output=True, timeout=60)
+        run = subprocess.run(
+            [program, "bedrock", *arguments], env=env, cwd=home, capture_output=True, timeout=60
+        )
         server.shutdown()
     if not received:
         sys.exit(f"No request arrived for {arguments}: {run.stderr.decode()}")
@@ -119,7 +127,9 @@ def check(sent: Sent, token: str | None) -> None:
 
 def build() -> str:
     command = ["cargo", "build", "-q", "-p", "prill-providers", "--example", "ask", "--message-format=json"]
-    lines = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    lines = subprocess.run(
+        command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout.splitlines()
     return str(next(path for line in lines if (path := json.loads(line).get("executable"))))
 
 

@@ -147,6 +147,13 @@ impl Address {
         format!("{}{path}{}", self.origin, self.query)
     }
 
+    /// The same with `/v1`, where the path leaves open whether that is missing.
+    pub fn with_version(&self) -> Option<Self> {
+        let is_open =
+            self.endpoint.is_none() && !self.path.is_empty() && !self.path.split('/').any(is_version);
+        is_open.then(|| Self { path: format!("{}/v1", self.path), ..self.clone() })
+    }
+
     /// A path of a local server's own API, which lies beside `/v1`.
     pub fn beside_v1(&self, path: &str) -> String {
         format!("{}{}{path}{}", self.origin, self.root_path(), self.query)

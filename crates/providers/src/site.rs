@@ -76,7 +76,16 @@ impl Site {
         let is_users_server = site.provider.kind == Kind::Local && site.owner.is_none()
             || site.provider.is_generic() && site.address.is_private() && speaks_like_openai;
         if is_users_server {
-            let server = Server::probe(site.address.clone(), site.endpoint.clone(), PROBE_TIMEOUT).await?;
+            let mut server =
+                Server::probe(site.address.clone(), site.endpoint.clone(), PROBE_TIMEOUT).await?;
+            if let Some(address) = site.address.with_version().filter(|_| !server.has_list)
+                && let Ok(below) = Server::probe(address, site.endpoint.clone(), PROBE_TIMEOUT).await
+                && below.has_list
+            {
+                server = below;
+                site.address = server.address.clone();
+                site.speak(site.endpoint.wire);
+            }
             // A guess at the window and the tools of such a server would be wrong for the whole conversation.
             if let Some(error) = server.not_ready.clone().filter(|_| site.provider.kind == Kind::Local) {
                 return Err(error.into());

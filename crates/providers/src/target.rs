@@ -42,6 +42,8 @@ pub(crate) struct Target {
     pub provider: Option<Provider>,
     /// `None` for the provider's default.
     pub model: Option<String>,
+    /// A project's file named it, so it has no say in where requests go.
+    pub model_is_projects: bool,
     pub profile: Option<String>,
     pub settings: ModelSettings,
     /// The user tied the settings' URL to this provider, so its key may go there.
@@ -257,6 +259,9 @@ impl Target {
         if let Some(provider) = self.provider.as_ref().filter(|_| !is_settled) {
             self.model = model_variable(config, provider).or(self.model);
         }
+        self.model_is_projects = !model_is_flag
+            && self.model.as_deref() == given(&self.settings.model)
+            && is_from_project(config, self.profile.as_deref());
         self
     }
 }

@@ -19,8 +19,10 @@ pub(crate) fn route(site: &mut Site, id: &str, usual_wire: Option<WireKind>, env
     let mut wire = site.endpoint.wire;
     let has_version = address.query.contains("api-version=");
     if let Some((before, _)) = address.path.split_once("/deployments/") {
-        // The path decides which model answers, so it has to follow the model that was asked for.
-        address.path = format!("{before}/deployments/{id}");
+        // The path decides which model answers, so it follows the model unless it was given in full.
+        if address.endpoint.is_none() {
+            address.path = format!("{before}/deployments/{id}");
+        }
         if !has_version {
             let version = env.get("AZURE_OPENAI_API_VERSION").unwrap_or(API_VERSION);
             let separator = if address.query.is_empty() { '?' } else { '&' };

@@ -38,6 +38,11 @@ async fn azure_takes_every_form_of_url() {
         -m new
         azure/new chat https://res.openai.azure.com/openai/deployments/new?api-version=2024-10-21 z
 
+        AZURE_OPENAI_API_KEY=z AZURE_BASE_URL=res.openai.azure.com/openai/deployments/prod/chat/completions?api-version=1
+        -
+        -m gpt-5
+        azure/gpt-5 chat https://res.openai.azure.com/openai/deployments/prod?api-version=1 z
+
         AZURE_OPENAI_API_KEY=z AZURE_BASE_URL=res.cognitiveservices.azure.com/openai/responses?api-version=1
         -
         -m mine

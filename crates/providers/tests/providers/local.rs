@@ -215,3 +215,14 @@ async fn a_server_that_is_still_loading_is_not_guessed_at() {
         "1: llamacpp failed to answer (HTTP 503: Loading model); try again later or choose another model."
     );
 }
+
+#[tokio::test]
+async fn a_path_of_its_own_works_with_or_without_v1() {
+    let list = json!({ "data": [{ "id": "m" }] });
+    let server = servers::pages(json!({ "/below/v1/models": list, "/exact/models": list }));
+    let url = server.url();
+    for (path, base) in [("below", "below/v1"), ("exact", "exact")] {
+        let user = User::new(&format!("COMPATIBLE_BASE_URL={url}/{path}"), "");
+        assert_eq!(user.gets("").await, format!("compatible/m chat {url}/{base} -"));
+    }
+}
