@@ -49,6 +49,11 @@ pub enum ProviderError {
     #[error("{server} has no chat model on this machine; download or load one there, or pass --model.")]
     NoChatModel { server: String },
 
+    #[error(
+        "The project's settings name `{model}`, which runs in Ollama's cloud; pass it with --model to use it."
+    )]
+    ProjectNamesCloudModel { model: String },
+
     #[error("Nothing answers at {url}; start the server there, or correct {from}.")]
     Unreachable { url: String, from: String },
 

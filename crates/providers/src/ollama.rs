@@ -60,6 +60,10 @@ impl OllamaModel {
         }
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.shown.is_remote
+    }
+
     pub fn maximum(&self) -> Option<u64> {
         self.shown.maximum
     }

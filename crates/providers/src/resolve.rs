@@ -80,11 +80,11 @@ pub(crate) async fn finish(
     target: Target,
 ) -> Result<Resolved, ProviderError> {
     let config = directory.config;
-    let Target { model, profile, settings, mut notices, .. } = target;
+    let Target { model, model_is_projects, profile, settings, mut notices, .. } = target;
     let id = model.or_else(|| default_model(directory, &site));
     let (info, ceiling) = match &site.server {
         Some(server) if server.kind.is_some() => {
-            on_server(config, &site, server, id.as_deref(), &mut notices).await?
+            on_server(config, &site, server, id.as_deref(), model_is_projects, &mut notices).await?
         }
         _ => (elsewhere(config, &site, id)?, None),
     };
@@ -147,12 +147,16 @@ async fn on_server(
     site: &Site,
     server: &Server,
     id: Option<&str>,
+    id_is_projects: bool,
     notices: &mut Vec<String>,
 ) -> Result<(ModelInfo, Option<u64>), ProviderError> {
     let (mut info, ceiling);
     if server.is(OLLAMA) {
         let model = ollama::model(config, server, id).await?;
         (info, ceiling) = (model.info(), model.maximum());
+        if id_is_projects && model.is_remote() {
+            return Err(ProviderError::ProjectNamesCloudModel { model: info.id });
+        }
         if let Some(window) = model.default_window().filter(|_| site.endpoint.wire != WireKind::Ollama) {
             info.context_window = Some(window);
             notices.push(format!(

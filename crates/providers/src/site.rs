@@ -105,8 +105,8 @@ impl Site {
             if server.refusal.is_some() {
                 locked = locked.or((is_wanted || server.kind.is_none()).then_some(server));
             } else if is_wanted {
-                let has_it =
-                    target.model.as_ref().map_or(!server.models.is_empty(), |id| server.listed(id).is_some());
+                let id = target.model.as_ref().filter(|_| !target.model_is_projects);
+                let has_it = id.map_or(!server.models.is_empty(), |id| server.listed(id).is_some());
                 if has_it
                     || found.as_ref().is_none_or(|found| found.models.is_empty() && !server.models.is_empty())
                 {

@@ -226,3 +226,16 @@ async fn a_path_of_its_own_works_with_or_without_v1() {
         assert_eq!(user.gets("").await, format!("compatible/m chat {url}/{base} -"));
     }
 }
+
+#[tokio::test]
+async fn a_projects_model_chooses_neither_a_server_nor_a_cloud() {
+    let (llama, ollama) = (llama_cpp(), ollama("a", json!([])));
+    let user = User::new("", "").beside(&[&llama, &ollama]);
+    user.write("project/.prill/config.yaml", "app: {model: 'huge:cloud'}");
+    assert_eq!(user.endpoint("").await.provider, "llamacpp");
+    assert_eq!(user.endpoint("-m huge:cloud").await.provider, "ollama");
+    assert_eq!(
+        user.gets("--provider ollama").await,
+        "2: The project's settings name `huge:cloud`, which runs in Ollama's cloud; pass it with --model to use it."
+    );
+}
