@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use prill_llm::ToolCalls;
 use prill_protocol::{COMMANDS, Command, Event, Level, Message, grouped};
-use prill_providers::{Choice, Resolved};
+use prill_providers::Resolved;
 
 use crate::session::Session;
 
@@ -54,8 +54,8 @@ async fn model(session: &mut Session, name: Option<String>) -> Result<String, St
         String::new()
     };
     let resolved = match name {
-        Some(_) => session.choose_model(Choice { provider: None, model: name }).await,
-        None => session.model().await,
+        Some(name) => session.model.choose(name).await,
+        None => session.model.get().await,
     };
     resolved.map(|resolved| describe(&resolved) + &others).map_err(|error| error.to_string())
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use prill_agent::{Context, Ending, JournalError};
 use prill_protocol::{NoteKind, Origin, Record, Setup, ToolSpec};
-use prill_providers::Choice;
 use prill_tools::Toolbox;
 
 use crate::history::closing_records;
@@ -17,8 +16,8 @@ pub(crate) struct Conversation {
     pub recorder: Arc<Recorder>,
     pub context: Context,
     pub toolbox: Toolbox,
-    /// The model that last answered, which a resumed conversation goes on with.
-    pub answered_by: Option<Choice>,
+    /// The setup of the last reply in the log.
+    pub answered_under: Option<Setup>,
     date_told: Option<String>,
     /// The latest note that replaced the system prompt's briefing.
     briefing_told: Option<String>,
@@ -33,7 +32,7 @@ impl Conversation {
             recorder,
             context,
             toolbox,
-            answered_by: None,
+            answered_under: None,
             date_told: None,
             briefing_told: None,
             unlogged_end: None,
@@ -44,7 +43,9 @@ impl Conversation {
         match &record {
             Record::ToolResult(result) => result.seen.iter().for_each(|stamp| self.toolbox.remember(stamp)),
             Record::Note { about: NoteKind::Instructions { .. }, text } => mailbox.mark_given([text.clone()]),
-            Record::Assistant(_) => self.answered_by = self.context.setup().map(choice_of),
+            Record::Assistant(_) if self.answered_under.as_ref() != self.context.setup() => {
+                self.answered_under = self.context.setup().cloned();
+            }
             _ => self.note_told(&record),
         }
         self.context.replay(record);
@@ -114,15 +115,6 @@ impl Conversation {
             Record::Note { about: NoteKind::Date, text } => self.date_told = Some(text.clone()),
             Record::Note { about: NoteKind::Briefing, text } => self.briefing_told = Some(text.clone()),
             _ => {}
-        }
-    }
-}
-
-fn choice_of(setup: &Setup) -> Choice {
-    match &setup.profile {
-        Some(profile) => Choice { provider: None, model: Some(profile.clone()) },
-        None => {
-            Choice { provider: Some(setup.model.provider.clone()), model: Some(setup.model.model.clone()) }
         }
     }
 }

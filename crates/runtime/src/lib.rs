@@ -7,6 +7,7 @@ mod commands;
 mod conversation;
 mod history;
 mod inbox;
+mod model;
 mod prompt;
 mod recorder;
 mod serve;

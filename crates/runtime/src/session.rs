@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prill_agent::{Caps, Context, Ending, JournalError, Progress, Turn};
-use prill_config::{Config, ImageRetention, Source, instructions};
+use prill_config::{Config, ImageRetention, instructions};
 use prill_host::{Host, LocalHost, LocalOptions};
 use prill_protocol::{Entry, Event, Level, Outcome, Record, TurnStatus, UserMessage};
-use prill_providers::{Choice, ProviderError, Resolved};
+use prill_providers::Choice;
 use prill_store::{SessionLog, Store, StoreError};
 use prill_tools::{ToolOptions, Toolbox};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,7 @@ use crate::attachments::image_limits;
 use crate::conversation::Conversation;
 use crate::history::{open_store, take_over};
 use crate::inbox::Mailbox;
+use crate::model::ModelSlot;
 use crate::prompt::{self, Prompt};
 use crate::recorder::{Events, Recorder};
 
@@ -51,10 +52,9 @@ pub(crate) struct Session {
     pub mailbox: Arc<Mailbox>,
     pub gate: Arc<Gatekeeper>,
     pub conversation: Conversation,
+    pub model: ModelSlot,
     database: PathBuf,
     store: Option<Store>,
-    choice: Choice,
-    model: Option<Arc<Resolved>>,
     /// By this process, which is what the cost cap covers.
     spent_usd: f64,
     is_announced: bool,
@@ -88,7 +88,7 @@ impl Session {
             conversation: conversation(new_log(&config), &config, &host, &events),
             gate: Arc::new(gate),
             store: None,
-            model: None,
+            model: ModelSlot::new(config.clone(), events.clone(), choice),
             spent_usd: 0.0,
             is_announced: false,
             config,
@@ -96,7 +96,6 @@ impl Session {
             host,
             mailbox,
             database,
-            choice,
         };
         match opening {
             Opening::Draft => {}
@@ -130,14 +129,7 @@ impl Session {
             );
         }
         entries.into_iter().for_each(|entry| self.conversation.replay(entry.record, &self.mailbox));
-
-        let is_flag = |key| matches!(self.config.source(key), Source::Flag);
-        let is_chosen = self.choice.provider.is_some()
-            || self.choice.model.is_some()
-            || ["app.provider", "app.model", "models.active_main"].into_iter().any(is_flag);
-        if !is_chosen && let Some(choice) = self.conversation.answered_by.take() {
-            self.choice = choice;
-        }
+        self.model.remember(self.conversation.answered_under.take());
         Ok(())
     }
 
@@ -157,21 +149,6 @@ impl Session {
     fn announce(&mut self, history: Vec<Entry>) {
         self.is_announced = true;
         self.events.send(Event::Session { session: self.conversation.recorder.info(), history });
-    }
-
-    pub(crate) async fn model(&mut self) -> Result<Arc<Resolved>, ProviderError> {
-        match &self.model {
-            Some(model) => Ok(model.clone()),
-            None => self.choose_model(self.choice.clone()).await,
-        }
-    }
-
-    /// On failure the session keeps the model that it had.
-    pub(crate) async fn choose_model(&mut self, choice: Choice) -> Result<Arc<Resolved>, ProviderError> {
-        let resolved = Arc::new(prill_providers::resolve(&self.config, &choice).await?);
-        resolved.notices.iter().for_each(|text| self.events.notice(Level::Info, text));
-        self.choice = choice;
-        Ok(self.model.insert(resolved).clone())
     }
 
     pub(crate) async fn turn(&mut self, message: UserMessage, cancel: CancellationToken) -> Outcome {
@@ -221,7 +198,7 @@ impl Session {
         cancel: CancellationToken,
         progress: &mut Progress,
     ) -> Result<Ending, Setback> {
-        let Some(resolved) = cancel.run_until_cancelled(self.model()).await else {
+        let Some(resolved) = cancel.run_until_cancelled(self.model.get()).await else {
             return Ok(Ending::interrupted());
         };
         let resolved = resolved.map_err(|error| Setback {

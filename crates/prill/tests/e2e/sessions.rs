@@ -1,11 +1,11 @@
 use std::fs;
 
 use prill_testkit::model::{ScriptedModel, call, chunk, say};
-use prill_testkit::{Response, wait_until};
+use prill_testkit::{Response, Scratch, Server, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, assert_has, finish, run, signal};
+use crate::harness::{PRILL, Project, assert_has, finish, run, signal};
 
 fn echoing() -> Project {
     Project::with(ScriptedModel::answering(|asked| say(&format!("Reply {}.", asked.texts("user").len()))))
@@ -97,6 +97,20 @@ fn a_resumed_conversation_keeps_its_model_unless_another_is_named() {
 }
 
 #[test]
+fn a_conversation_with_a_discovered_server_resumes_there() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/v1/models" => Response::json(200, &json!({"data": [{"id": "found"}]})),
+        "/v1/chat/completions" => say("Here."),
+        _ => Response::not_found(),
+    });
+    let scratch = Scratch::default();
+    scratch.set(&format!("discovery: {{ports: [{}]}}", server.port()));
+    for arguments in [&["one"][..], &["-r", "latest", "two"]] {
+        assert_eq!(run(scratch.command(PRILL).args(arguments)).ok().stdout, "Here.\n");
+    }
+}
+
+#[test]
 fn a_file_changed_between_two_runs_is_not_overwritten() {
     let write = call("write_file", json!({"path": "f", "content": "agent\n"}));
     let project = Project::new([call("read_file", json!({"path": "f"})), say("Read."), write, say("Stale.")]);
@@ -149,7 +163,7 @@ fn a_database_that_cannot_grow_stops_the_turn_and_keeps_the_rest() {
     project.run(&["one"]).ok();
     let mut limited = project.command("bash");
     limited.envs(project.prill(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
-    limited.args(["-c", "trap '' XFSZ; ulimit -f 200; exec \"$0\" -r 1 two", crate::harness::PRILL]);
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 200; exec \"$0\" -r 1 two", PRILL]);
     let ran = run(&mut limited).exited(1);
     assert_has(&ran.stderr, &["error:", "prill.db", "space"]);
     assert_eq!(ran.stdout.trim(), long.trim());
