@@ -124,11 +124,40 @@ pub enum Command {
         #[arg(value_name = "SESSION")]
         selector: String,
     },
+    /// Choose a provider, give its key, test it, and make it the default
+    Connect(ConnectOptions),
+    /// List the providers and the variables that hold their keys
+    Providers {
+        /// Only those with this in their name
+        filter: Option<String>,
+    },
+    /// List models with their windows and prices
+    Models {
+        /// Whose; if not given, those of every provider that is set up or running here
+        #[arg(value_name = "PROVIDER")]
+        name: Option<String>,
+    },
+    /// Check the settings, keys, servers, window and tool calling, with two tiny requests
+    Doctor,
     /// Look at the settings
     #[command(subcommand)]
     Config(ConfigCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "A key is never an argument. Type it when asked, or pipe it in as one line.")]
+pub struct ConnectOptions {
+    /// If not given, a list to search
+    #[arg(value_name = "PROVIDER")]
+    pub name: Option<String>,
+    /// Where its API is, if not in the usual place
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// Save without sending a test request
+    #[arg(long)]
+    pub no_test: bool,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

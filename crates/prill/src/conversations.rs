@@ -57,8 +57,7 @@ impl Shelf {
             let picked = prill_terminal::pick("Resume", rows.lines().map(str::to_owned).collect())?;
             return Ok(picked.map(|index| sessions.swap_remove(index)));
         }
-        console.notice(Level::Info, &format!("{rows}Give the number of the one to resume:"));
-        match prill_terminal::read_line()? {
+        match prill_terminal::ask_text(&format!("{rows}Give the number of the one to resume:"), console)? {
             Some(selector) => Ok(Some(self.find(&selector)?)),
             None => Err(Failure::usage("no conversation was chosen; name one, as in `prill resume latest`")),
         }

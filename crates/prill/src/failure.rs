@@ -20,6 +20,10 @@ impl Failure {
         Self { message: message.to_string(), exit_code: Outcome::BAD_USAGE }
     }
 
+    pub fn noting(self, sentence: &str) -> Self {
+        Self { message: format!("{}. {sentence}", self.message.trim_end_matches('.')), ..self }
+    }
+
     pub fn report(self, console: &mut Console, is_json: bool) -> u8 {
         let format = if is_json {
             Format::Json

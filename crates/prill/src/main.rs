@@ -1,8 +1,11 @@
 //! The binary: arguments and wiring.
 
 mod arguments;
+mod catalog;
 mod chat;
+mod connect;
 mod conversations;
+mod doctor;
 mod failure;
 mod settings;
 
@@ -48,6 +51,10 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
             conversations::export(&options, &selector, format, console)
         }
         Some(Command::Delete { selector }) => conversations::delete(&options, &selector, console),
+        Some(Command::Connect(wanted)) => block_on(connect::connect(wanted, &options, console)),
+        Some(Command::Providers { filter }) => catalog::providers(filter.as_deref(), &options, console),
+        Some(Command::Models { name }) => block_on(catalog::models(name, &options, console)),
+        Some(Command::Doctor) => block_on(doctor::doctor(&options, console)),
         Some(Command::Config(command)) => settings::run(command, &options, console),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -55,6 +55,12 @@ pub fn providers(config: &Config) -> Vec<ProviderInfo> {
     directory.all().into_iter().map(|provider| describe(&directory, provider)).collect()
 }
 
+/// One of [`providers`], by any of its names.
+pub fn provider(config: &Config, name: &str) -> Result<ProviderInfo, ProviderError> {
+    let directory = Directory::load(config)?;
+    Ok(describe(&directory, directory.get(name)?))
+}
+
 fn describe(directory: &Directory, provider: Provider) -> ProviderInfo {
     let target = Target::of_provider(directory, provider.clone());
     let address = given_address(directory, &target, &provider).ok().flatten();

@@ -115,7 +115,7 @@ pub async fn test_connection(
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
-    /// `keys`, `local servers`, `model`, `window`, `price`, `answer`, `tools` or `fallbacks`.
+    /// Such as `keys`, `window` or `tools`.
     pub topic: &'static str,
     pub status: Status,
     pub detail: String,
@@ -132,7 +132,7 @@ pub enum Status {
 }
 
 impl Finding {
-    fn new(topic: &'static str, status: Status, detail: impl ToString) -> Self {
+    pub fn new(topic: &'static str, status: Status, detail: impl ToString) -> Self {
         Self { topic, status, detail: detail.to_string(), remedy: None }
     }
 

@@ -90,7 +90,7 @@ pub(crate) fn lines_of_stdin() -> Receiver<Result<String, InputError>> {
 }
 
 /// One line of stdin, without its ending; `None` at the end.
-pub fn read_line() -> Result<Option<String>, InputError> {
+pub(crate) fn read_line() -> Result<Option<String>, InputError> {
     next_line(&mut io::stdin().lock())
 }
 

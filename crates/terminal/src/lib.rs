@@ -9,9 +9,9 @@ mod repl;
 mod signals;
 mod table;
 
-pub use ask::{can_ask, pick};
+pub use ask::{ask_secret, ask_text, can_ask, pick};
 pub use console::Console;
-pub use input::{InputError, read_line, with_piped_input};
+pub use input::{InputError, with_piped_input};
 pub use one_shot::one_shot;
 pub use printer::{Format, Printer};
 pub use repl::repl;

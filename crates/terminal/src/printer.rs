@@ -33,6 +33,8 @@ pub struct Printer<'a> {
     is_thinking: bool,
     /// The call whose live output is on the screen.
     printing_call: Option<String>,
+    /// The call whose diff was shown for approval.
+    asked_call: Option<String>,
     retry_at: Option<Instant>,
     number: i64,
     model: String,
@@ -47,6 +49,7 @@ impl<'a> Printer<'a> {
             reply,
             is_thinking: false,
             printing_call: None,
+            asked_call: None,
             retry_at: None,
             number: 0,
             model,
@@ -135,7 +138,10 @@ impl<'a> Printer<'a> {
                 );
             }
             Event::Entry { entry } => self.record(&entry.record),
-            Event::ApprovalRequested { tool, intent, .. } => self.approval(tool, intent),
+            Event::ApprovalRequested { call_id, tool, intent } => {
+                self.asked_call = Some(call_id.clone());
+                self.approval(tool, intent);
+            }
             Event::ToolStarted { tool, intent, .. } => {
                 self.console.line(Style::Bold, &format!("● {tool} {}", one_line(&intent.title, TITLE_CHARS)));
             }
@@ -194,7 +200,8 @@ impl<'a> Printer<'a> {
                 &format!("  {}: {}", result.name, one_line(cause.unwrap_or(""), TITLE_CHARS)),
             );
         }
-        if let Some(diff) = &result.diff {
+        if let Some(diff) = result.diff.as_ref().filter(|_| self.asked_call.as_ref() != Some(&result.call_id))
+        {
             self.diff(diff, DIFF_LINES);
         }
     }
