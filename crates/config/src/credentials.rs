@@ -1,8 +1,8 @@
 //! What `prill connect` remembers. It is kept apart from the database, so that a database can be shared.
 
-use std::fs::{File, OpenOptions, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -13,7 +13,6 @@ use serde_json::{Map, json};
 use crate::{Home, files};
 
 const FORMAT_VERSION: u64 = 1;
-const PRIVATE: u32 = 0o600;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct Connection {
@@ -68,6 +67,10 @@ impl Credentials {
         self.providers.get(provider)
     }
 
+    pub(crate) fn connections(&self) -> impl Iterator<Item = &Connection> {
+        self.providers.values()
+    }
+
     pub fn last_connected(&self) -> Option<&str> {
         self.last_connected.as_deref()
     }
@@ -81,7 +84,7 @@ impl Credentials {
         let mut credentials = Self::load(home)?;
         credentials.providers.insert(provider.to_owned(), connection);
         credentials.last_connected = Some(provider.to_owned());
-        replace(&path, &credentials.to_json()).map_err(unwritable)
+        files::replace(&path, &credentials.to_json()).map_err(unwritable)
     }
 
     /// Spelt out, because a `Secret` serialises as its mask.
@@ -98,19 +101,7 @@ impl Credentials {
 
 /// The lock is on a file of its own, since the credentials are replaced by renaming.
 fn lock(path: &Path) -> io::Result<File> {
-    let file = OpenOptions::new().create(true).append(true).mode(PRIVATE).open(path)?;
+    let file = OpenOptions::new().create(true).append(true).mode(files::PRIVATE).open(path)?;
     file.lock()?;
     Ok(file)
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    // A link stays a link: the file that it leads to is replaced.
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
 }

@@ -1,7 +1,8 @@
 //! Finding and reading the small text files that people keep settings in.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use prill_text::TextEncoding;
@@ -10,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Environment;
 
+pub(crate) const PRIVATE: u32 = 0o600;
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -47,17 +49,21 @@ pub(crate) fn read_start(path: &Path, max_bytes: usize) -> Result<Option<Start>,
         }
         Err(error) => return Err(error.into()),
     }
-    // A FIFO put there since the check must not block.
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from)?);
-    let mut bytes = Vec::new();
-    file.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    let bytes = read_bytes(path, max_bytes as u64 + 1)?;
     let is_whole = bytes.len() <= max_bytes;
     let found = TextEncoding::sniff(&bytes, is_whole).ok_or(ReadError::NotText)?;
     let (text, _) = found.encoding.decode_without_bom_handling(&bytes[found.bom_len..]);
     // A second mark comes from an editor that kept the first as text.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     Ok(Some(Start { text, is_whole }))
+}
+
+pub(crate) fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    // A FIFO put there since the caller's check must not block.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut bytes = Vec::new();
+    File::from(rustix::fs::open(path, flags, Mode::empty())?).take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Why a repository's file must not be read, if it is a link to something that is not its to show.
@@ -90,4 +96,26 @@ pub(crate) fn user_folder(env: &Environment) -> Option<PathBuf> {
 pub(crate) fn resolve(path: &Path, cwd: &Path, env: &Environment) -> PathBuf {
     let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(user_folder(env)?.join(rest)));
     cwd.join(expanded.as_deref().unwrap_or(path)).components().collect()
+}
+
+/// Writes a file for the user alone, whole or not at all.
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A link stays a link: the file that it leads to is replaced.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE)).tempfile_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// The words of a data file, without its comment lines.
+pub(crate) fn listed_words(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
 }

@@ -1,6 +1,4 @@
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::files;
@@ -20,11 +18,15 @@ impl Home {
 
     /// Makes the folder, for the user alone. One that exists is left as it is.
     pub fn create(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)
+        files::create_private_folder(&self.0)
     }
 
     pub fn settings_file(&self) -> PathBuf {
         self.0.join("config.yaml")
+    }
+
+    pub fn hooks_file(&self) -> PathBuf {
+        self.0.join("hooks.json")
     }
 
     pub fn database(&self) -> PathBuf {

@@ -27,6 +27,11 @@ impl Config {
     pub fn inspect(&self) -> Vec<Inspected> {
         let mut values = Vec::new();
         self.list_values(&[], serde_json::to_value(&self.settings).unwrap_or_default(), &mut values);
+        values.extend(self.hooks.iter().map(|hook| Inspected {
+            key: format!("hooks.{}", hook.event),
+            value: redact::value(&["command".to_owned()], hook.command.as_str().into()),
+            source: hook.source.clone(),
+        }));
         values.extend(self.provenance.inactive.iter().cloned());
         values
     }

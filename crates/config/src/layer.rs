@@ -87,7 +87,7 @@ impl Reader<'_> {
 
     fn read(&mut self, node: &Node, shape: &Shape, path: &[&str]) {
         match (shape, &node.kind) {
-            (Shape::Section(_) | Shape::Named(_) | Shape::Free | Shape::Inactive { .. }, Kind::Null) => {}
+            (Shape::Section(_) | Shape::Named(_) | Shape::Free | Shape::Inactive, Kind::Null) => {}
             (Shape::Section(fields), Kind::Map(map)) => self.read_section(map, fields, path),
             (Shape::Section(_), Kind::List(_)) if path == ["models"] => {
                 self.read_free(node, &["bench", "models"], false);
@@ -102,15 +102,7 @@ impl Reader<'_> {
                 }
             }
             (Shape::Free, Kind::Map(_)) => self.read_free(node, path, true),
-            (Shape::Inactive { is_guard }, _) => {
-                if *is_guard && !is_empty(node) {
-                    let key = redact::dotted(path);
-                    let message =
-                        format!("`{key}` has no effect in this version; do not rely on it for safety");
-                    self.report(Severity::Warning, node.line, &message);
-                }
-                self.read_free(node, path, false);
-            }
+            (Shape::Inactive, _) => self.read_free(node, path, false),
             _ => {
                 if let Some(value) = self.value(node, shape, path) {
                     self.push(node, path, value, true);

@@ -1,4 +1,4 @@
-//! Layered settings with their sources, credentials and instruction files.
+//! Layered settings with their sources, trust, hooks, credentials and instruction files.
 
 mod credentials;
 mod dotenv;
@@ -6,6 +6,7 @@ mod environment;
 mod files;
 mod guards;
 mod home;
+mod hooks;
 mod inspect;
 pub mod instructions;
 mod layer;
@@ -13,11 +14,16 @@ mod load;
 mod merge;
 mod problem;
 mod profile;
+mod project;
 mod redact;
+mod scripts;
+mod secrets;
 mod settings;
 mod shape;
 mod source;
+mod trust;
 mod untrusted;
+mod wishes;
 mod yaml;
 
 use std::path::PathBuf;
@@ -26,11 +32,14 @@ pub use credentials::{Connection, Credentials, CredentialsError};
 pub use environment::Environment;
 pub use guards::*;
 pub use home::Home;
+pub use hooks::{Hook, HookEvent, Matcher};
 pub use inspect::{Described, Inspected, describe};
 pub use load::{LoadOptions, load};
 pub use problem::{Problem, Severity};
+pub use secrets::known_secrets;
 pub use settings::*;
 pub use source::{Provenance, Source};
+pub use trust::{ChangedScript, Trust, TrustError, TrustState};
 
 /// Everything that the user has set, merged.
 #[derive(Debug, Clone, Default)]
@@ -42,6 +51,9 @@ pub struct Config {
     /// The root of the repository that holds `cwd`; `cwd` itself outside one.
     pub project: PathBuf,
     pub provenance: Provenance,
+    /// The user's, and then a trusted project's.
+    pub hooks: Vec<Hook>,
+    pub trust: Trust,
 }
 
 impl Config {

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use crate::merge::{Entry, Layers};
 use crate::{
-    Config, Environment, Home, Problem, Settings, Severity, Source, dotenv, files, layer, untrusted,
+    Config, Environment, Home, Problem, Settings, Severity, Source, dotenv, files, hooks, layer, project,
 };
 
 const FOLDER: &str = ".prill";
@@ -32,8 +32,16 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
         let path = home.settings_file();
         config.env = options.env.over(dotenv::read(&home.path().join(".env"), &mut problems));
         config.home = home;
-        layers
-            .add(read_file(&path, |path| Source::User { path, line: 1 }, &mut problems).unwrap_or_default());
+        let source = |path| Source::User { path, line: 1 };
+        let mut layer = read_file(&path, source, &mut problems).unwrap_or_default();
+        config.hooks = hooks::take(&mut layer, &config.project, &mut problems);
+        config.hooks.extend(hooks::read_files(
+            &[config.home.hooks_file()],
+            source,
+            &config.project,
+            &mut problems,
+        ));
+        layers.add(layer);
     } else {
         let source = Source::Environment { name: "HOME".to_owned() };
         problems.push(Problem::at(
@@ -44,12 +52,14 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
     }
 
     let extra = options.config_file.as_ref().map(|path| files::resolve(path, &config.cwd, &config.env));
-    if let Some(layer) = read_project_file(&config, extra.as_deref(), &mut problems) {
-        layers.add(untrusted::filter(layer, &layers.tree(), &mut problems));
-    }
+    let project = project::read(&config, &layers, extra.as_deref(), &mut problems);
+    layers.add(project.layer);
     if let Some(path) = extra {
         match read_file(&path, |path| Source::Extra { path, line: 1 }, &mut problems) {
-            Some(layer) => layers.add(layer),
+            Some(mut layer) => {
+                config.hooks.extend(hooks::take(&mut layer, &config.project, &mut problems));
+                layers.add(layer);
+            }
             None => {
                 let message = "there is no such file; check the path given to `--config`";
                 problems.push(Problem::in_file(Severity::Error, &path, None, message));
@@ -62,7 +72,12 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
             layers.add(layer::from_assignment(key, value, &source, &mut problems));
         }
     }
-    layers.add(read_overrides(&options.overrides, &mut problems));
+    let mut overrides = read_overrides(&options.overrides, &mut problems);
+    config.hooks.extend(hooks::take(&mut overrides, &config.project, &mut problems));
+    layers.add(overrides);
+    layers.add(project::join(project.additions, &layers, &mut problems));
+    config.hooks.extend(project.hooks);
+    config.trust = project.trust;
 
     (config.settings, config.provenance) = layers.finish(&mut problems);
     let Settings { sandbox, tool_output, .. } = &mut config.settings;
@@ -86,7 +101,11 @@ fn project_root(cwd: &Path) -> PathBuf {
 }
 
 /// `None` if there is no such file.
-fn read_file(path: &Path, source: fn(PathBuf) -> Source, problems: &mut Vec<Problem>) -> Option<Vec<Entry>> {
+pub(crate) fn read_file(
+    path: &Path,
+    source: fn(PathBuf) -> Source,
+    problems: &mut Vec<Problem>,
+) -> Option<Vec<Entry>> {
     let mut found = Vec::new();
     let layer = match files::read(path) {
         Ok(text) => layer::from_file(&text?, &source(path.to_owned()), &mut found),
@@ -105,26 +124,6 @@ fn read_file(path: &Path, source: fn(PathBuf) -> Source, problems: &mut Vec<Prob
     }
     problems.append(&mut found);
     Some(layer)
-}
-
-fn read_project_file(
-    config: &Config,
-    extra: Option<&Path>,
-    problems: &mut Vec<Problem>,
-) -> Option<Vec<Entry>> {
-    let path = Home::at(config.project.join(FOLDER)).settings_file();
-    if !path.exists()
-        || files::is_same(&path, &config.home.settings_file())
-        || extra.is_some_and(|extra| files::is_same(&path, extra))
-        || files::user_folder(&config.env).is_some_and(|folder| files::is_same(&folder, &config.project))
-    {
-        return None;
-    }
-    if let Some(reason) = files::forbidden_link(&path, &config.project) {
-        problems.push(Problem::in_file(Severity::Warning, &path, None, reason));
-        return None;
-    }
-    read_file(&path, |path| Source::Project { path, line: 1 }, problems)
 }
 
 fn read_overrides(overrides: &[String], problems: &mut Vec<Problem>) -> Vec<Entry> {

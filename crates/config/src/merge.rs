@@ -7,6 +7,7 @@ use crate::profile::{CONNECTION_KEYS, is_same_provider};
 use crate::{Inspected, Problem, Provenance, Settings, Severity, Source, redact};
 
 /// One value from one layer. An empty map only says that the map exists.
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub path: Vec<String>,
     pub value: Value,

@@ -69,23 +69,27 @@ fn holds_secrets(key: &str) -> bool {
     is_secret_name(key) || SECRET_MAPS.contains(&key)
 }
 
-fn is_secret_name(name: &str) -> bool {
+pub(crate) fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || name.split(['_', '-', '.']).any(|word| SECRET_WORDS.contains(&word))
 }
 
 pub(crate) fn looks_like_key(word: &str) -> bool {
-    let is_random = |run: &str| {
-        run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic)
-    };
+    let mut runs = word.split(|c: char| !c.is_ascii_alphanumeric());
+    runs.any(|run| run.len() >= 20 && looks_random(run)) || has_key_prefix(word)
+}
+
+pub(crate) fn looks_random(word: &str) -> bool {
+    word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic)
+}
+
+pub(crate) fn has_key_prefix(word: &str) -> bool {
     // Without a hyphen it may be a variable's name, such as `hf_token`.
-    let has_prefix = |token: &str| {
+    word.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_')).any(|token| {
         token.len() >= if token.contains('-') { 8 } else { 20 }
             && KEY_PREFIXES.iter().any(|prefix| token.starts_with(prefix))
-    };
-    word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
-        || word.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_')).any(has_prefix)
+    })
 }
 
 /// Word by word. `follows_flag` says that the last word announced a secret, as `--token` does.

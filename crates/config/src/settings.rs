@@ -12,7 +12,7 @@ use crate::{ApprovalSettings, ModesSettings, SandboxSettings, UndoSettings};
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
 pub(crate) const MAX_COUNT: u32 = 2_000_000_000;
-const MAX_SECONDS: u32 = 30 * 24 * 60 * 60;
+pub(crate) const MAX_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

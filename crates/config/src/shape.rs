@@ -10,6 +10,11 @@ use crate::Settings;
 pub(crate) static ROOT: LazyLock<Shape> = LazyLock::new(|| {
     let schema = schemars::SchemaGenerator::default().into_root_schema_for::<Settings>().to_value();
     let mut root = Shape::from_schema(&schema, &schema["$defs"]);
+    // Not part of `Settings`, since the layers' hooks add up.
+    let description = "Commands to run at events, in the shape that Claude Code and Codex share.".to_owned();
+    if let Some(fields) = root.fields_mut() {
+        fields.insert("hooks".to_owned(), Field { shape: Shape::Free, description });
+    }
     root.add_inactive_keys();
     root
 });
@@ -30,9 +35,7 @@ pub(crate) enum Shape {
     /// A map of anything.
     Free,
     /// Accepted, but read by nothing.
-    Inactive {
-        is_guard: bool,
-    },
+    Inactive,
 }
 
 pub(crate) struct Field {
@@ -84,9 +87,8 @@ impl Shape {
                 let fields = section.split_terminator('.').try_fold(&mut *self, Self::section_mut);
                 let Some(fields) = fields.and_then(Self::fields_mut) else { continue };
                 for key in keys.split_whitespace() {
-                    let shape = Self::Inactive { is_guard: key.ends_with('!') };
-                    let field = Field { shape, description: String::new() };
-                    fields.entry(key.trim_end_matches('!').to_owned()).or_insert(field);
+                    let field = Field { shape: Self::Inactive, description: String::new() };
+                    fields.entry(key.to_owned()).or_insert(field);
                 }
             }
         }
@@ -118,7 +120,7 @@ impl Shape {
         let mut keys = Vec::new();
         for (name, field) in fields {
             let (inner, prefix) = match &field.shape {
-                Self::Inactive { .. } => continue,
+                Self::Inactive => continue,
                 Self::Named(inner) => (&**inner, format!("{name}.NAME")),
                 Self::List(inner) => (&**inner, format!("{name}.N")),
                 shape => (shape, name.clone()),
@@ -141,7 +143,7 @@ impl Shape {
             Self::Number { is_whole: true, min, max } => format!("a whole number from {min} to {max}"),
             Self::Number { is_whole: false, min, max } => format!("a number from {min} to {max}"),
             Self::Choice(choices) => format!("one of {}", choices.join(", ")),
-            Self::Inactive { .. } => "anything".to_owned(),
+            Self::Inactive => "anything".to_owned(),
         }
     }
 }

@@ -1,10 +1,9 @@
-//! What a repository's own settings may do: nothing that runs, redirects, reads or loosens anything.
+//! What a repository's own settings may do before it is trusted: nothing that runs, redirects, reads or
+//! loosens anything.
 
-use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::merge::Entry;
-use crate::{Problem, Severity, redact};
 
 const MODEL_KEYS: [&str; 9] = [
     "model",
@@ -19,25 +18,13 @@ const MODEL_KEYS: [&str; 9] = [
 ];
 
 const APPROVAL_LOOSEST_FIRST: [&str; 5] = ["allow", "warn", "auto", "require_approval", "deny"];
+const SANDBOX_LOOSEST_FIRST: [&str; 3] = ["off", "workspace", "read-only"];
+/// Tools by their own names. Any other name may be an alias of one of them.
+const TOOLS: [&str; 7] =
+    ["read_file", "write_file", "edit_file", "delete_file", "list_files", "search", "run_command"];
 
-/// The entries that may take effect over `user`, the tree of the user's own settings.
-pub(crate) fn filter(mut layer: Vec<Entry>, user: &Value, problems: &mut Vec<Problem>) -> Vec<Entry> {
-    layer.retain(|entry| entry.is_active);
-    let (allowed, mut ignored): (Vec<_>, Vec<_>) =
-        layer.into_iter().partition(|entry| is_allowed(entry, user));
-    ignored.retain(|entry| entry.value != *current(entry, user));
-    if let Some(first) = ignored.first() {
-        let keys: IndexSet<_> = ignored.iter().map(|entry| redact::dotted(&shown_key(entry, user))).collect();
-        let message = format!(
-            "ignored {}, which a project's file may not set or loosen; if you trust the file, `--config` applies it in full",
-            redact::names(keys.into_iter())
-        );
-        problems.push(Problem::at(Severity::Warning, &first.source, &message));
-    }
-    allowed
-}
-
-fn current<'a>(entry: &Entry, user: &'a Value) -> &'a Value {
+/// The user's own value for an entry's key.
+pub(crate) fn current<'a>(entry: &Entry, user: &'a Value) -> &'a Value {
     entry.path.iter().fold(user, |tree, part| &tree[part])
 }
 
@@ -46,31 +33,69 @@ fn has_profile(user: &Value, name: &str) -> bool {
     user["models"]["profiles"].get(name).is_some()
 }
 
-fn is_allowed(entry: &Entry, user: &Value) -> bool {
+/// Whether it may take effect over `user`, the tree of the user's own settings.
+pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
     let (value, current) = (&entry.value, current(entry, user));
+    let is_as_strict = |loosest_first: &[&str], default| {
+        let rank =
+            |mode: &Value| loosest_first.iter().position(|known| *known == mode.as_str().unwrap_or(default));
+        rank(value) >= rank(current)
+    };
     match entry.parts()[..] {
         ["app", "max_rounds" | "max_cost"] => {
             value.as_f64().is_some_and(|cap| current.as_f64().is_none_or(|current| cap <= current))
         }
-        ["approval", "default_mode"] => {
-            let rank = |mode: &Value| {
-                APPROVAL_LOOSEST_FIRST.iter().position(|known| *known == mode.as_str().unwrap_or("auto"))
-            };
-            rank(value) >= rank(current)
-        }
+        ["approval", "default_mode"] => is_as_strict(&APPROVAL_LOOSEST_FIRST, "auto"),
+        ["sandbox", "mode"] => is_as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
+        ["sandbox", "network"] => *value != true,
         ["app", key] => MODEL_KEYS.contains(&key),
         ["models", "profiles", name] => has_profile(user, name),
         ["models", "profiles", name, key] => has_profile(user, name) && MODEL_KEYS.contains(&key),
         ["models", "active_main"] => value.as_str().is_some_and(|name| has_profile(user, name)),
         ["prompt", "system_append"]
         | ["ui", "reasoning_display"]
-        | ["tool_output", "max_chars" | "max_lines"] => true,
+        | ["tool_output", "max_chars" | "max_lines"]
+        | ["sandbox", "hide"] => true,
+        ["approval", "rules"] => value.as_array().into_iter().flatten().all(is_tightening),
         _ => false,
     }
 }
 
+/// Whether a change to it voids trust. Once trusted, a model's name can choose the provider.
+pub(crate) fn is_hashed(entry: &Entry, user: &Value) -> bool {
+    match entry.parts()[..] {
+        ["app", "model"] | ["models", "profiles", _, "model"] => true,
+        ["models", "profiles", _, key] => !MODEL_KEYS.contains(&key),
+        _ => !is_allowed(entry, user),
+    }
+}
+
+pub(crate) fn is_tightening(rule: &Value) -> bool {
+    rule["action"] == "deny" || rule["action"] == "require_approval"
+}
+
+/// Whether a project's rule could turn a call that the user denies into a question, by being more specific.
+pub(crate) fn could_lift_a_denial(rule: &Value, user: &Value) -> bool {
+    let mut denials =
+        user["approval"]["rules"].as_array().into_iter().flatten().filter(|own| own["action"] == "deny");
+    rule["action"] == "require_approval"
+        && (user["approval"]["default_mode"] == "deny" || denials.any(|denial| !are_apart(rule, denial)))
+}
+
+/// Only if no call can plainly match both.
+fn are_apart(one: &Value, other: &Value) -> bool {
+    fn tool(rule: &Value) -> Option<&str> {
+        rule["tool_name"].as_str().filter(|name| TOOLS.contains(name))
+    }
+    fn program(rule: &Value) -> Option<&str> {
+        let (first, _) = rule["pattern"].as_str()?.split_once(' ')?;
+        first.bytes().all(|byte| byte.is_ascii_lowercase()).then_some(first)
+    }
+    [tool, program].iter().any(|part| part(one).zip(part(other)).is_some_and(|(one, other)| one != other))
+}
+
 /// A whole profile, price or body is named once.
-fn shown_key<'a>(entry: &'a Entry, user: &Value) -> Vec<&'a str> {
+pub(crate) fn shown_key<'a>(entry: &'a Entry, user: &Value) -> Vec<&'a str> {
     let mut parts = entry.parts();
     parts.truncate(match parts[..] {
         ["models", "profiles", name, ..] if has_profile(user, name) => 4,

@@ -1,7 +1,7 @@
 use prill_config::{Settings, Source};
 use serde_json::json;
 
-use crate::{Machine, PROJECT, USER, settings};
+use crate::{Machine, PROJECT, settings};
 
 #[test]
 fn with_no_files_there_are_defaults_and_nothing_is_written() {
@@ -101,10 +101,7 @@ fn the_project_is_the_nearest_repository_or_the_working_directory() {
 #[test]
 fn every_key_of_other_tools_files_loads() {
     let (config, problems) = Machine::with_settings(include_str!("files/reuleauxcoder.yaml")).load();
-    let inert = |line, key| {
-        format!("Warning {USER}:{line}: `{key}` has no effect in this version; do not rely on it for safety.")
-    };
-    assert_eq!(problems, [inert(3, "hooks")]);
+    assert_eq!(problems, [""; 0]);
     assert_eq!(config.settings.models.active_main.as_deref(), Some("main"));
 
     let provider =

@@ -4,13 +4,16 @@
 mod credentials;
 mod dotenv;
 mod guards;
+mod hooks;
 mod inspect;
 mod instructions;
 mod layers;
 mod problems;
 mod profiles;
 mod project;
+mod secrets;
 mod spellings;
+mod trust;
 
 use std::fs;
 use std::path::PathBuf;

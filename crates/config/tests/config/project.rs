@@ -5,8 +5,8 @@ use crate::{Machine, PROJECT, settings};
 
 fn ignored(line: usize, keys: &str) -> String {
     format!(
-        "Warning {PROJECT}:{line}: ignored {keys}, which a project's file may not set or loosen; \
-         if you trust the file, `--config` applies it in full."
+        "Warning {PROJECT}:{line}: ignored {keys}, because this project is not trusted; \
+         run `prill trust` to review what it asks for."
     )
 }
 
@@ -16,15 +16,15 @@ fn only_listed_keys_take_effect() {
     let user = "models: {profiles: {NAME: {}}}";
     let before = Machine::with_settings(user).config().settings;
     let takes_effect = |key: &str| {
-        ["1", "false", "NAME", "text", "lean", "inline", "user_turn", "deny", "ollama"].into_iter().any(
-            |value| {
+        ["1", "false", "NAME", "text", "lean", "inline", "user_turn", "deny", "ollama", "read-only"]
+            .into_iter()
+            .any(|value| {
                 let nest = |inner: Value, part: &str| {
                     if part == "N" { json!([inner]) } else { json!({part: inner}) }
                 };
                 let text = key.rsplit('.').fold(value.into(), nest).to_string();
                 Machine::with_settings(user).file(PROJECT, text).load().0.settings != before
-            },
-        )
+            })
     };
     let allowed: Vec<_> = describe().into_iter().map(|key| key.key).filter(|key| takes_effect(key)).collect();
     let model = "model max_tokens max_context_tokens temperature reasoning_effort thinking_budget thinking_enabled \
@@ -36,7 +36,8 @@ fn only_listed_keys_take_effect() {
         under("app", "max_rounds max_cost"),
         under("models", "active_main"),
         under("models.profiles.NAME", model),
-        under("approval", "default_mode"),
+        under("approval", "default_mode rules.N.action"),
+        under("sandbox", "mode hide"),
         under("prompt", "system_append"),
         under("tool_output", "max_chars max_lines"),
         under("ui", "reasoning_display"),
