@@ -29,7 +29,8 @@ const MAX_HASHED_BYTES: u64 = 1 << 20;
 /// Each script's path from the project's root, and a fingerprint of its contents.
 pub(crate) type Scripts = BTreeMap<PathBuf, String>;
 
-pub(crate) fn named_by(command: &str, project: &Path) -> Scripts {
+/// `read` has the scripts read so far, which several commands often share.
+pub(crate) fn named_by(command: &str, project: &Path, read: &mut Scripts) -> Scripts {
     let mut finder = Finder { project, bases: vec![project.to_owned()], found: BTreeSet::new() };
     finder.command(&with_root_as_word(command), 0);
     let mut found = finder.found;
@@ -37,7 +38,9 @@ pub(crate) fn named_by(command: &str, project: &Path) -> Scripts {
     let folders: BTreeSet<_> = found.iter().filter_map(|path| path.parent().filter(is_agents)).collect();
     let near: Vec<_> = folders.into_iter().flat_map(|folder| neighbours(folder, project)).collect();
     found.extend(near);
-    found.iter().map(|path| (path.clone(), fingerprint(&project.join(path)))).collect()
+    let mut sum =
+        |path: &PathBuf| read.entry(path.clone()).or_insert_with(|| fingerprint(&project.join(path))).clone();
+    found.iter().map(|path| (path.clone(), sum(path))).collect()
 }
 
 pub(crate) fn quote(word: &str) -> String {

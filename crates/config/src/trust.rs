@@ -52,11 +52,11 @@ impl Trust {
     pub(crate) fn of(config: &Config, entries: &[&Entry], hooks: &[Hook]) -> Self {
         let key_commands = entries.iter().flat_map(|entry| key_commands(entry));
         let commands = hooks.iter().map(|hook| hook.command.as_str()).chain(key_commands);
+        let mut read = Scripts::new();
         let scripts: BTreeMap<_, _> = (commands.collect::<BTreeSet<_>>().into_iter())
-            .map(|command| (command.to_owned(), scripts::named_by(command, &config.project)))
+            .map(|command| (command.to_owned(), scripts::named_by(command, &config.project, &mut read)))
             .collect();
-        let named: BTreeMap<_, _> =
-            scripts.values().flatten().map(|(path, sum)| (path.to_string_lossy(), sum)).collect();
+        let named: Vec<_> = read.iter().map(|(path, sum)| (path.to_string_lossy(), sum)).collect();
 
         let values: BTreeMap<_, _> = entries.iter().map(|entry| (&entry.path, &entry.value)).collect();
         let covered = json!([values.into_iter().collect::<Vec<_>>(), hooks, named]);
@@ -68,7 +68,7 @@ impl Trust {
         };
         let items = (entries.iter().flat_map(|entry| wishes::of_setting(entry)))
             .chain(hooks.iter().map(|hook| wishes::of_hook(hook, &config.project)))
-            .chain(named.keys().map(|path| format!("Run the script {path}")));
+            .chain(named.iter().map(|(path, _)| format!("Run the script {path}")));
         let items = items.map(|item| wishes::shown(&item)).collect();
         Self { state, items, hash: Some(hash), project: config.project.clone(), scripts }
     }
@@ -80,7 +80,7 @@ impl Trust {
         let Some(trusted) = self.scripts.get(command).filter(|_| self.state == TrustState::Trusted) else {
             return Ok(());
         };
-        let now = scripts::named_by(command, &self.project);
+        let now = scripts::named_by(command, &self.project, &mut Scripts::new());
         match trusted.keys().chain(now.keys()).find(|path| trusted.get(*path) != now.get(*path)) {
             Some(path) => Err(ChangedScript(path.clone())),
             None => Ok(()),

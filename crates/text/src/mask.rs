@@ -118,8 +118,8 @@ fn pieces(line: &str) -> Vec<&str> {
     let edges: Vec<usize> = line.char_indices().map(|(at, _)| at).chain([line.len()]).collect();
     let step = (edges.len() / DENSE_PIECES).clamp(1, PIECE / 2);
     let of_length = |length: usize| {
-        let all = edges.windows(length + 1).map(move |edges| &line[edges[0]..edges[length]]);
-        all.clone().step_by(step).chain(all.last())
+        let mut all = edges.windows(length + 1).map(move |edges| &line[edges[0]..edges[length]]);
+        all.clone().step_by(step).chain(all.next_back())
     };
     let is_wordy = |piece: &str| {
         let is_mixed = piece.contains(char::is_uppercase) && piece.contains(char::is_lowercase);
