@@ -37,6 +37,12 @@ pub async fn write_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
             loaded.file.name
         )));
     }
+    // Asked to change one line, a small model may replace the whole file with it.
+    let has_content = matches!(&loaded.content, Content::Bytes(bytes) if !bytes.is_empty());
+    if kit.options.lean && has_content && !kit.seen.has(&loaded.file) {
+        let name = loaded.file.name;
+        return Err(ToolError::Failed(format!("{name} exists, so nothing was written; read it first.")));
+    }
     prepare_write(kit, loaded, move |name, old| match old {
         Content::Missing { .. } => Ok(created(name, content)),
         old => overwritten(name, &bytes_of(name, old)?, content),

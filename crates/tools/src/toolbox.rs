@@ -66,6 +66,10 @@ impl Seen {
         FileStamp { path: absolute(file), version }
     }
 
+    pub fn has(&self, file: &Location) -> bool {
+        self.versions().contains_key(&absolute(file))
+    }
+
     /// A file that the model never saw is not stale, and nor is one that is gone.
     pub fn is_stale(&self, file: &Location, now: Option<&str>) -> bool {
         self.versions().get(&absolute(file)).zip(now).is_some_and(|(seen, now)| seen != now)

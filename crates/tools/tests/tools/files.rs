@@ -77,6 +77,17 @@ async fn a_whole_write_over_unseen_changes_is_stale() {
 }
 
 #[tokio::test]
+async fn a_small_model_must_read_a_file_before_it_overwrites_it() {
+    let mut rig = Rig::with("f", "a\nb\n");
+    rig.options.lean = true;
+    let refusal = rig.write("f", "c\n").await.unwrap_err().to_string();
+    assert_eq!(refusal, "f exists, so nothing was written; read it first.");
+    assert_eq!(rig.call("read_file", json!({"path": "f"})).await.unwrap().text, "a\nb");
+    assert_eq!(rig.write("f", "c\n").await.unwrap().text, "Wrote f (1 line).");
+    assert_eq!(rig.write("new", "c\n").await.unwrap().text, "Created new (1 line).");
+}
+
+#[tokio::test]
 async fn what_was_seen_outlasts_a_resume_and_a_change_of_model() {
     let mut rig = Rig::with("f", "a\n");
     let stamp = rig.call("read_file", json!({"path": "f"})).await.unwrap().seen.unwrap();
