@@ -30,6 +30,8 @@ pub struct Endpoint {
     pub headers: Vec<(String, Secret)>,
     /// It runs on the user's own hardware, so it gets longer for the first token.
     pub is_local: bool,
+    /// It gets the lean prompt. If its calls are text, it also gets examples and greedy sampling.
+    pub is_lean: bool,
     pub abilities: Abilities,
     pub tuning: Tuning,
     pub price: Option<Price>,

@@ -100,6 +100,11 @@ impl<'a> Prompt<'a> {
             used_ids: HashSet::new(),
             open_calls: HashMap::new(),
         };
+        if as_text {
+            text_calls::examples(endpoint, request.tools)
+                .iter()
+                .for_each(|message| history.add(message, false));
+        }
         for (index, message) in request.messages.iter().enumerate() {
             history.add(message, index >= adjustments.foreign_before);
         }
@@ -129,7 +134,16 @@ impl<'a> Prompt<'a> {
 
     pub fn temperature(&self) -> Option<f64> {
         let is_thinking_claude = self.family.is_claude && self.thinking().is_some_and(|wish| wish.is_on);
-        self.endpoint.tuning.temperature.filter(|_| !self.family.refuses_temperature && !is_thinking_claude)
+        let temperature = self.endpoint.tuning.temperature.or(self.must_copy_exactly().then_some(0.0));
+        temperature.filter(|_| !self.family.refuses_temperature && !is_thinking_claude)
+    }
+
+    /// A small model that writes its own calls garbles names and text under a server's usual sampling.
+    /// One that thinks is left alone, since greedy thinking goes in circles.
+    pub fn must_copy_exactly(&self) -> bool {
+        self.endpoint.is_lean
+            && uses_text_calls(self.endpoint, self.adjustments)
+            && self.endpoint.abilities.reasoning != Some(true)
     }
 
     /// The output cap, where the user set one or the host's default is too low.

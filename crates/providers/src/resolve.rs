@@ -121,6 +121,7 @@ pub(crate) async fn finish(
     });
     endpoint.price = own_price.or(info.price);
     endpoint.model = info.id;
+    endpoint.is_lean = lean;
     endpoint.abilities = abilities;
     endpoint.tuning = tuning(settings);
     Ok(Resolved { model: prill_llm::connect(endpoint), profile, lean, notices })

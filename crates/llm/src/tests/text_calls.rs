@@ -233,3 +233,47 @@ fn tools_calls_and_results_go_as_text_on_every_wire() {
         );
     }
 }
+
+fn small_model() -> Endpoint {
+    Endpoint { wire: WireKind::Ollama, is_lean: true, ..text_mode() }
+}
+
+#[test]
+fn a_small_model_is_shown_examples_of_the_tools_that_it_has() {
+    let lean_tools = ["read_file", "write_file", "edit_file", "run_command"]
+        .map(|name| ToolSpec { name: name.to_owned(), ..tools().remove(0) });
+    let after_system = |endpoint: &Endpoint, tools: &[ToolSpec]| {
+        let body: Value =
+            serde_json::from_str(&encode_text(endpoint, request(tools, &[user("Hi")]))).unwrap();
+        body["messages"].as_array().unwrap()[1..].to_vec()
+    };
+    let own = [json!({"role": "user", "content": "Hi"})];
+
+    let shown = after_system(&small_model(), &lean_tools);
+    let call = r#"<tool_call>[{"name": "run_command", "arguments": {"command": "ls"}}]</tool_call>"#;
+    assert_eq!(shown[1], json!({"role": "assistant", "content": call}));
+    assert!(shown.ends_with(&own));
+
+    let (mut native, mut cramped) = (small_model(), small_model());
+    native.abilities.tool_calls = ToolCalls::Native;
+    cramped.abilities.context_window = 2048;
+    for endpoint in [native, cramped, Endpoint { is_lean: false, ..small_model() }] {
+        assert_eq!(after_system(&endpoint, &lean_tools), own);
+    }
+    assert_eq!(after_system(&small_model(), &lean_tools[1..]), own);
+}
+
+#[test]
+fn a_small_model_that_writes_its_calls_is_sampled_greedily() {
+    let sampling = |change: fn(&mut Endpoint)| {
+        let mut endpoint = small_model();
+        change(&mut endpoint);
+        let options = &encode(&endpoint, &[user("Hi")])["options"];
+        (options["temperature"].as_f64(), options["repeat_penalty"].as_f64())
+    };
+    assert_eq!(sampling(|_| {}), (Some(0.0), Some(1.0)));
+    assert_eq!(sampling(|endpoint| endpoint.tuning.temperature = Some(0.5)), (Some(0.5), Some(1.0)));
+    assert_eq!(sampling(|endpoint| endpoint.is_lean = false), (None, None));
+    assert_eq!(sampling(|endpoint| endpoint.abilities.reasoning = Some(true)), (None, None));
+    assert_eq!(sampling(|endpoint| endpoint.abilities.tool_calls = ToolCalls::Native), (None, None));
+}

@@ -195,7 +195,7 @@ fn calls_in(value: &Value, is_bare: bool) -> Option<Vec<ToolCall>> {
 
 /// JSON with a space after each colon and comma, as models write it. Rendered back, the call
 /// then matches the tokens in the server's cache.
-fn spaced(value: &Value) -> String {
+pub(super) fn spaced(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
         Value::Object(fields) => {

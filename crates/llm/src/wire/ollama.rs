@@ -27,6 +27,7 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> Result<Value, Failure> {
     });
     let options = json!({"num_ctx": window})
         .with("temperature", prompt.temperature())
+        .with("repeat_penalty", prompt.must_copy_exactly().then_some(1.0))
         .with("num_predict", prompt.cap());
     Ok(json!({"model": prompt.endpoint.model, "stream": true, "truncate": false})
         .with("think", think)
