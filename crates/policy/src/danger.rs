@@ -1,7 +1,8 @@
 //! Commands that destroy what undo cannot bring back: git's history and ignored files.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use prill_text::one_line;
@@ -80,11 +81,12 @@ impl When {
 pub struct Dangers<'a> {
     script: &'a Script,
     disk: Disk<'a>,
+    made: OnceCell<HashSet<PathBuf>>,
 }
 
 impl<'a> Dangers<'a> {
     pub fn new(start: &'a Start, script: &'a Script) -> Self {
-        Self { script, disk: Disk::new(&start.project, || &LISTS.rebuildable) }
+        Self { script, made: OnceCell::new(), disk: Disk::new(&start.project, || &LISTS.rebuildable) }
     }
 
     /// What the part would destroy, in words.
@@ -130,16 +132,24 @@ impl<'a> Dangers<'a> {
     /// It is a folder now, or the script makes it.
     fn will_exist(&self, folder: &Arg) -> bool {
         let folder = resolved(Path::new(&folder.text()));
-        let makes = |part: &Part| match &part.step {
-            Step::Run(command) if command.name().is_some_and(|name| name == "mkdir") => {
-                let made =
-                    command.words[1..].iter().flat_map(|it| part.folders.iter().map(|at| at.path.join(it)));
-                made.into_iter().any(|path| resolved(Path::new(&path.text())).starts_with(&folder))
-            }
-            _ => false,
-        };
-        folder.is_dir() || self.script.parts.iter().any(makes)
+        folder.is_dir() || self.made.get_or_init(|| folders_made_by(self.script)).contains(&folder)
     }
+}
+
+fn folders_made_by(script: &Script) -> HashSet<PathBuf> {
+    let mut made = HashSet::new();
+    for part in &script.parts {
+        if let Step::Run(command) = &part.step
+            && command.name().is_some_and(|name| name == "mkdir")
+        {
+            for path in
+                command.words[1..].iter().flat_map(|it| part.folders.iter().map(|at| at.path.join(it)))
+            {
+                made.extend(resolved(Path::new(&path.text())).ancestors().map(Path::to_owned));
+            }
+        }
+    }
+    made
 }
 
 fn git(command: &Command, args: &[Arg]) -> Option<String> {

@@ -13,6 +13,7 @@ use crate::shell::Arg;
 
 /// How many files one command is checked against before it asks instead.
 const MAX_ENTRIES: usize = 200_000;
+const COST_OF_A_GLOB: usize = 100;
 const MAX_COMPONENTS: usize = 256;
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 const GIT: &str = ".git";
@@ -129,24 +130,21 @@ impl<'a> Disk<'a> {
             if components.is_empty() {
                 from.clone_from(&self.project);
             }
-            if self.is_outside(&from, &components) {
-                return None;
+            let known = resolved(&from.join(components.iter().map(Arg::text).collect::<PathBuf>()));
+            if !known.starts_with(&self.project) {
+                // `../$name` may be the project, and `/tmp/build.$$` is not.
+                return (is_vague && self.project.starts_with(known)).then_some(Loss::Unknown);
             }
             components.extend([Arg::any_depth(), name]);
         }
         let is_found = components.iter().any(Arg::is_any_depth);
         let steps = components.iter().map(|it| step(it, is_found)).collect::<Vec<_>>();
-        self.expand(harm, from, &steps).err()
+        let globs = steps.iter().filter(|step| matches!(step, Step::Glob { .. })).count();
+        self.spend(globs * COST_OF_A_GLOB).and_then(|()| self.expand(harm, from, &steps)).err()
     }
 
-    /// Whether a known folder is not in the project, as `/tmp` of `/tmp/build.$$` is not.
-    fn is_outside(&self, from: &Path, components: &[Arg]) -> bool {
-        !resolved(&from.join(components.iter().map(Arg::text).collect::<PathBuf>()))
-            .starts_with(&self.project)
-    }
-
-    fn spend(&mut self) -> Search {
-        self.entries_left = self.entries_left.checked_sub(1).ok_or(Loss::Unknown)?;
+    fn spend(&mut self, entries: usize) -> Search {
+        self.entries_left = self.entries_left.checked_sub(entries).ok_or(Loss::Unknown)?;
         Ok(())
     }
 
@@ -154,7 +152,7 @@ impl<'a> Disk<'a> {
     fn children(&mut self, folder: &Path) -> Result<Vec<(PathBuf, bool)>, Loss> {
         let mut children = Vec::new();
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            self.spend()?;
+            self.spend(1)?;
             children.push((entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir())));
         }
         children.sort();
@@ -172,7 +170,7 @@ impl<'a> Disk<'a> {
             };
             return self.expand(harm, next, rest);
         }
-        self.spend()?;
+        self.spend(1)?;
         let is_inside = folder.starts_with(&self.project);
         if !is_inside && !self.project.starts_with(&folder) {
             return Ok(());
@@ -194,7 +192,7 @@ impl<'a> Disk<'a> {
     }
 
     fn check(&mut self, harm: Harm, path: &Path) -> Search {
-        self.spend()?;
+        self.spend(1)?;
         // Writing goes through a link; deleting and renaming act on the link itself.
         let path = if harm == Harm::Overwrite { resolved(path) } else { path.to_owned() };
         let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };

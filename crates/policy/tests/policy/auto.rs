@@ -172,6 +172,7 @@ fn destroying_ignored_files_asks() {
         rsync -a --delete src/ data/
         rm -rf "$dir"
         rm -rf "$dir"/*
+        rm -rf ../"$name"
         rm -rf "data/$name"
         rm "$name.sqlite"
         rm $(cat list)

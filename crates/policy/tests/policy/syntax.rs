@@ -42,7 +42,6 @@ fn what_is_too_deep_or_too_large_asks() {
         "ls;".repeat(400_000),
         format!("x=aaaaaaaa; {}", "x=$x$x;".repeat(60)),
         "x='eval $x; eval $x'; eval $x".into(),
-        format!("{}ls{}", "for x in 1 2 3 4; do ".repeat(30), "; done".repeat(30)),
         (0..500).map(|n| format!("f{n}() {{ f{m}; f{m}; }};", m = n + 1)).collect::<String>() + "f0",
     ]);
     for text in texts {
@@ -56,7 +55,8 @@ fn a_long_ordinary_command_runs() {
     let project = Project::new();
     let policy = strict_policy(&project);
     let document = format!("cat > a <<EOF\n{}EOF", "(it's $x\n".repeat(20_000));
-    for text in [document, "ls -l a && pwd\n".repeat(2_000), "f() { f; }; f".into()] {
+    let loops = format!("{}ls{}", "for x in 1 2 3 4; do ".repeat(30), "; done".repeat(30));
+    for text in [document, loops, "ls -l a && pwd\n".repeat(2_000), "f() { f; }; f".into()] {
         assert_eq!(run(&policy, &text), Ruling::Allow, "{}", &text[..12]);
     }
 }
