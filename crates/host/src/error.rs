@@ -26,6 +26,14 @@ pub enum HostError {
     TooManyProcesses(usize),
     #[error("Process {0} does not take input now, so some or all of it was not sent; poll it to see why.")]
     InputRefused(ProcessId),
+    #[error(
+        "{0} is hidden because it may hold secrets; if it is needed, ask the user to add it to `sandbox.expose`."
+    )]
+    Hidden(String),
+    #[error("The command was not run, because the sandbox could not be set up ({0}); tell the user.")]
+    NoSandbox(String),
+    #[error("{wanted} is not a shell that prill can use here; choose one of {found}.")]
+    NoSuchShell { wanted: String, found: String },
     #[error("Cannot {action}: {cause}.")]
     Io { action: String, cause: String },
 }
@@ -40,8 +48,11 @@ impl HostError {
             ArgumentListTooLong => "; write it to a script and run that",
             _ => "",
         };
-        let text = error.to_string();
-        let cause = text.split(" (os error").next().unwrap_or_default().to_lowercase();
-        Self::Io { action: action.into(), cause: cause + advice }
+        Self::Io { action: action.into(), cause: cause(error) + advice }
     }
+}
+
+/// For the middle of a sentence.
+pub(crate) fn cause(error: &std::io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_lowercase()
 }

@@ -4,6 +4,8 @@
 
 use std::path::PathBuf;
 
+use crate::Permit;
+
 /// A larger file can be read in pages and searched, but not changed.
 pub const MAX_LOADED_BYTES: u64 = 16 << 20;
 
@@ -35,6 +37,8 @@ pub struct Loaded {
     /// `None` if there is no such file.
     pub version: Option<String>,
     pub content: Content,
+    /// The host does not enforce it: a change that the user approved may go anywhere that is not hidden.
+    pub permit: Permit,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -7,6 +7,8 @@ mod error;
 mod files;
 mod local;
 mod process;
+mod protection;
+mod sandbox;
 
 use std::path::Path;
 
@@ -20,8 +22,10 @@ pub use files::{
 };
 pub use local::{LocalHost, LocalOptions, is_network_mount};
 pub use process::{
-    CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report, Saved, Status, Wait,
+    CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report, Saved, ShellInfo, Status,
+    Wait,
 };
+pub use protection::{Escalation, Obstacle, Permit, Protection, SandboxMode, SandboxOptions};
 
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -30,7 +34,20 @@ pub trait Host: Send + Sync {
     /// The operating system and the shell, for the prompt.
     fn description(&self) -> String;
 
+    /// Sets the sandbox up, if that has not been done. The answer never changes: if this much cannot
+    /// be had later, the command fails.
+    async fn protection(&self) -> Protection;
+
+    /// Whether confined commands have the network without asking.
+    fn has_network(&self) -> bool;
+
+    async fn shells(&self) -> Vec<ShellInfo>;
+
+    /// Chooses the shell for later commands, by name or path. `None` is bash, or else sh.
+    async fn use_shell(&self, wanted: Option<&str>) -> Result<ShellInfo, HostError>;
+
     /// Where `path` leads. It may be relative to the workspace, start with `~/`, or not exist.
+    /// This and every other call about files refuses a hidden path.
     async fn locate(&self, path: &str) -> Result<Location, HostError>;
 
     /// A part of a file of any size, for reading.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::Limits;
+use crate::{Escalation, Limits, Obstacle};
 
 /// Counted from 1 by each host. Not the operating system's number.
 pub type ProcessId = u32;
@@ -13,6 +13,7 @@ pub struct CommandRequest {
     pub command: String,
     /// For the output in each report.
     pub limits: Limits,
+    pub escalation: Option<Escalation>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,6 +45,7 @@ pub enum Status {
 pub struct Report {
     pub status: Status,
     pub output: Output,
+    pub obstacle: Option<Obstacle>,
 }
 
 /// Clean text: all of it, or its two ends.
@@ -74,4 +76,12 @@ pub struct ProcessInfo {
     pub id: ProcessId,
     pub command: String,
     pub status: Status,
+    pub escalation: Option<Escalation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ShellInfo {
+    pub name: String,
+    pub path: PathBuf,
+    pub is_current: bool,
 }

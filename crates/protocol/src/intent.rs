@@ -6,6 +6,21 @@ pub struct Intent {
     /// One line for people, such as `src/main.rs` or `cargo test`.
     pub title: String,
     pub effect: Effect,
+    pub reach: Reach,
+}
+
+/// How far a call reaches beyond the sandbox. A call that runs is not held back by this.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Reach {
+    /// A read, an internal call, or something that the sandbox confines.
+    Confined,
+    /// A command with no sandbox to hold it, or a change outside the project with the sandbox off.
+    Unconfined,
+    /// A confined command that gets the network, or input for one.
+    Network { reason: String },
+    /// A command that leaves the sandbox, input for one, or a change that commands could not make.
+    Outside { reason: String },
 }
 
 /// Paths are absolute, on the machine that the tools run on.

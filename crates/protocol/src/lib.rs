@@ -14,7 +14,7 @@ pub use command::{COMMANDS, Command, CommandSpec};
 pub use entry::{Entry, EntryId, NoteKind, Partial, Record, SessionInfo, Setup, TurnStatus};
 pub use event::{Event, Level, Outcome};
 pub use handle::{SessionHandle, SessionPort, connect};
-pub use intent::{Effect, Intent};
+pub use intent::{Effect, Intent, Reach};
 pub use message::{
     AssistantMessage, Block, FileStamp, Image, Message, Origin, Part, StopReason, ToolCall, ToolResult,
     ToolSpec, UserMessage,

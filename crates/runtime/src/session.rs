@@ -254,6 +254,7 @@ fn local_host(config: &Arc<Config>) -> Arc<dyn Host> {
         workspace: config.cwd.clone(),
         saved_output: output.store_full_output.then_some(folder),
         is_hidden_variable: Arc::new(move |name| prill_providers::is_key_variable(&keys, name)),
+        sandbox: prill_host::SandboxOptions::default(),
     }))
 }
 

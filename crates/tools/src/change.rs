@@ -7,9 +7,9 @@ use prill_text::{Document, LineBreaks, Splice, byte_size};
 use serde_json::Value;
 
 use crate::arguments::{Args, Names, PATH, invalid};
-use crate::diff;
 use crate::edit::{self, MAX_PLACES, Miss};
 use crate::toolbox::{Kit, absolute, compute, counted, failed};
+use crate::{diff, reach};
 
 const CONTENT: Names = &["content", "contents", "text", "file_text", "data"];
 const OLD: Names = &["old_string", "old_text", "old_str", "old", "search", "find"];
@@ -90,11 +90,12 @@ pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
         }
         error => failed(error),
     })?;
-    let Loaded { file, version, content } = loaded;
+    let Loaded { file, version, content, permit } = loaded;
     if let Content::Missing { similar } = content {
         return Err(failed(HostError::NotFound { name: file.name, similar }));
     }
-    let intent = Intent { title: file.name.clone(), effect: Effect::Delete { path: absolute(&file) } };
+    let effect = Effect::Delete { path: absolute(&file) };
+    let intent = Intent { title: file.name.clone(), effect, reach: reach::of_change(permit) };
     Ok(Action::new(intent, move |_| async move {
         let name = file.name.clone();
         let output = ToolOutput::text(format!("Deleted {name}."));
@@ -113,13 +114,14 @@ async fn prepare_write(
     loaded: Loaded,
     work_out: impl FnOnce(&str, Content) -> Result<Change, ToolError> + Send + 'static,
 ) -> Result<Action, ToolError> {
-    let Loaded { file, version, content } = loaded;
+    let Loaded { file, version, content, permit } = loaded;
     let name = file.name.clone();
     let Change { bytes, diff, summary } = compute(move || work_out(&name, content)).await?;
     check_size(&file, &bytes)?;
     let is_stale = kit.seen.is_stale(&file, version.as_deref());
     let effect = Effect::Write { path: absolute(&file), diff: diff.clone() };
-    Ok(Action::new(Intent { title: file.name.clone(), effect }, move |_| async move {
+    let intent = Intent { title: file.name.clone(), effect, reach: reach::of_change(permit) };
+    Ok(Action::new(intent, move |_| async move {
         let request = WriteRequest { file: file.clone(), bytes, expected: version };
         let version = kit.host.write(request).await.map_err(failed)?;
         let mut output = ToolOutput { diff: Some(diff), ..ToolOutput::text(summary) };

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use prill_agent::{Action, ToolError, ToolOutput};
-use prill_host::{CommandRequest, HostError, Output, ProcessAction, ProcessId, Report, Status, Wait};
-use prill_protocol::{Effect, Intent};
+use prill_host::{
+    CommandRequest, HostError, Obstacle, Output, ProcessAction, ProcessId, ProcessInfo, Report, Status, Wait,
+};
+use prill_protocol::{Effect, Intent, Reach};
 use prill_text::{byte_size, one_line};
 use serde_json::Value;
 
 use crate::arguments::{Args, Names, invalid};
+use crate::reach;
 use crate::toolbox::{Kit, counted, failed};
 
 const COMMAND: Names = &["command", "cmd", "script", "code"];
@@ -28,14 +31,16 @@ const MAX_INPUT_BYTES: usize = 1 << 20;
 const MAX_SECONDS: f64 = 4.0 * 3600.0;
 const MAX_TITLE_CHARS: usize = 200;
 
-pub fn run_command(kit: Kit, args: Args) -> Result<Action, ToolError> {
+pub async fn run_command(kit: Kit, args: Args) -> Result<Action, ToolError> {
     let command = command_line(&args)?;
     let background = args.flag(BACKGROUND)?;
     let in_ms = args.number(TIMEOUT_MS)?.map(|ms| Duration::from_secs_f64((ms / 1000.0).min(MAX_SECONDS)));
     let timeout = args.number(TIMEOUT)?.map(duration).or(in_ms).unwrap_or(kit.options.command_timeout);
     let title = one_line(&command, MAX_TITLE_CHARS);
-    let intent = Intent { title, effect: Effect::Command { command: command.clone(), background } };
-    let request = CommandRequest { command, limits: kit.limits() };
+    let (escalation, reason) = reach::escalation(&args)?.unzip();
+    let reach = reach::of_command(&kit, escalation, reason.unwrap_or_default()).await;
+    let intent = Intent { title, effect: Effect::Command { command: command.clone(), background }, reach };
+    let request = CommandRequest { command, limits: kit.limits(), escalation };
 
     Ok(Action::new(intent, move |context| async move {
         if background {
@@ -45,7 +50,7 @@ pub fn run_command(kit: Kit, args: Args) -> Result<Action, ToolError> {
         let report =
             kit.host.run(request, timeout, &*context.on_output, &context.cancel).await.map_err(failed)?;
         let text = show_output(report.output);
-        Ok(match report.status {
+        let output = match report.status {
             Status::Exited(0) if text.is_empty() => {
                 ToolOutput::text("The command succeeded, with no output.")
             }
@@ -57,7 +62,8 @@ pub fn run_command(kit: Kit, args: Args) -> Result<Action, ToolError> {
                 ToolOutput::error(with_note(text, &note))
             }
             status => ToolOutput::error(with_note(text, &format!("The command {}.", describe(status)))),
-        })
+        };
+        Ok(with_obstacle(output, report.obstacle))
     }))
 }
 
@@ -76,13 +82,17 @@ pub async fn process(kit: Kit, args: Args) -> Result<Action, ToolError> {
     let id = ProcessId::try_from(id).map_err(|_| invalid(ID, "is too large"))?;
     let processes = kit.host.processes().await.map_err(failed)?;
     let process = processes.into_iter().find(|process| process.id == id);
-    let command = process.ok_or(HostError::NoSuchProcess(id)).map_err(failed)?.command;
+    let ProcessInfo { command, escalation, .. } =
+        process.ok_or(HostError::NoSuchProcess(id)).map_err(failed)?;
     let title = one_line(&format!("{verb} {id}: {command}"), MAX_TITLE_CHARS);
-    let effect = match &action {
-        ProcessAction::Write { input, .. } => Effect::ProcessInput { command, input: input.clone() },
-        ProcessAction::Poll(_) | ProcessAction::Stop => Effect::Internal,
+    let (effect, reach) = match &action {
+        ProcessAction::Write { input, .. } => {
+            let reach = reach::of_command(&kit, escalation, "the process was started with `escalate`".into());
+            (Effect::ProcessInput { command, input: input.clone() }, reach.await)
+        }
+        ProcessAction::Poll(_) | ProcessAction::Stop => (Effect::Internal, Reach::Confined),
     };
-    Ok(Action::new(Intent { title, effect }, move |context| async move {
+    Ok(Action::new(Intent { title, effect, reach }, move |context| async move {
         Ok(show_process(id, kit.host.control(id, action, &context.cancel).await.map_err(failed)?))
     }))
 }
@@ -102,7 +112,8 @@ fn write_action(args: &Args) -> Result<ProcessAction, ToolError> {
 }
 
 fn list_processes(kit: Kit) -> Action {
-    Action::new(Intent { title: "list".into(), effect: Effect::Internal }, move |_| async move {
+    let intent = Intent { title: "list".into(), effect: Effect::Internal, reach: Reach::Confined };
+    Action::new(intent, move |_| async move {
         let processes = kit.host.processes().await.map_err(failed)?;
         let lines = processes.iter().map(|process| {
             format!("Process {} {}: {}", process.id, describe(process.status), one_line(&process.command, 80))
@@ -168,7 +179,14 @@ fn show_process(id: ProcessId, report: Report) -> ToolOutput {
     let quiet = if text.is_empty() { " No new output." } else { "" };
     let text = with_note(text, &format!("Process {id} {}.{quiet}", describe(report.status)));
     let is_error = !matches!(report.status, Status::Running | Status::Exited(0) | Status::Stopped);
-    ToolOutput { is_error, ..ToolOutput::text(text) }
+    with_obstacle(ToolOutput { is_error, ..ToolOutput::text(text) }, report.obstacle)
+}
+
+fn with_obstacle(mut output: ToolOutput, obstacle: Option<Obstacle>) -> ToolOutput {
+    if let Some(obstacle) = obstacle {
+        output.text = with_note(output.text, &reach::advice(&obstacle));
+    }
+    output
 }
 
 fn show_output(output: Output) -> String {

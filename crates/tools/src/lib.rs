@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod find;
 mod picture;
+mod reach;
 mod read;
 mod toolbox;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use prill_agent::{Action, Arguments, Tool, ToolError};
 use prill_host::{Host, HostError, Limits, Location};
-use prill_protocol::{Effect, FileStamp, Intent, ToolSpec};
+use prill_protocol::{Effect, FileStamp, Intent, Reach, ToolSpec};
 use serde::Deserialize;
 
 use crate::arguments::Args;
@@ -101,7 +101,7 @@ pub fn absolute(file: &Location) -> String {
 }
 
 pub fn read_intent(title: String, file: &Location) -> Intent {
-    Intent { title, effect: Effect::Read { path: absolute(file) } }
+    Intent { title, effect: Effect::Read { path: absolute(file) }, reach: Reach::Confined }
 }
 
 pub fn failed(error: HostError) -> ToolError {
@@ -195,7 +195,7 @@ impl Tool for BuiltIn {
             Kind::DeleteFile => change::delete_file(kit, args).await,
             Kind::ListFiles => find::list_files(kit, args).await,
             Kind::Search => find::search(kit, args).await,
-            Kind::RunCommand => command::run_command(kit, args),
+            Kind::RunCommand => command::run_command(kit, args).await,
             Kind::Process => command::process(kit, args).await,
         }
     }

@@ -28,12 +28,15 @@ impl Tool for Probe {
     async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError> {
         let (name, steps) = (format!("{}{}", self.0.name, arguments["n"]), self.1.clone());
         assert!(!name.starts_with("panic"));
-        Ok(Action::new(Intent { title: String::new(), effect: Effect::Internal }, async move |_| {
-            steps.lock().unwrap().push(format!("+{name}"));
-            tokio::task::yield_now().await;
-            steps.lock().unwrap().push(format!("-{name}"));
-            Ok(ToolOutput::text(name))
-        }))
+        Ok(Action::new(
+            Intent { title: String::new(), effect: Effect::Internal, reach: prill_protocol::Reach::Confined },
+            async move |_| {
+                steps.lock().unwrap().push(format!("+{name}"));
+                tokio::task::yield_now().await;
+                steps.lock().unwrap().push(format!("-{name}"));
+                Ok(ToolOutput::text(name))
+            },
+        ))
     }
 }
 

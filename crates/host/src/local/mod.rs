@@ -13,31 +13,44 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use files::open;
 pub use mount::is_network_mount;
+pub(crate) use paths::{find_program, resolve};
+#[cfg(target_os = "linux")]
+pub(crate) use process::spawn::pointers;
+pub(crate) use process::spawn::{Launch, c_string};
 
+use crate::sandbox::Sandbox;
 use crate::{
     CommandRequest, Found, Host, HostError, Links, ListRequest, Loaded, Location, Match, ProcessAction,
-    ProcessId, ProcessInfo, Report, SearchRequest, ViewRequest, Viewed, WriteRequest,
+    ProcessId, ProcessInfo, Protection, Report, SandboxOptions, SearchRequest, ShellInfo, ViewRequest,
+    Viewed, WriteRequest,
 };
-use paths::Workspace;
+use paths::{Workspace, check_unmoved};
 use process::Processes;
 
+#[derive(Clone)]
 pub struct LocalOptions {
     pub workspace: PathBuf,
     /// The folder for output that did not fit in a reply. It is made when first needed.
     pub saved_output: Option<PathBuf>,
     /// Says which environment variables commands must not get.
     pub is_hidden_variable: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    pub sandbox: SandboxOptions,
 }
 
 pub struct LocalHost {
-    workspace: PathBuf,
+    sandbox: Arc<Sandbox>,
     processes: Processes,
 }
 
 impl LocalHost {
     pub fn new(options: LocalOptions) -> Self {
-        Self { workspace: options.workspace.clone(), processes: Processes::new(options) }
+        Self::with(Arc::new(Sandbox::new(options)))
+    }
+
+    pub(crate) fn with(sandbox: Arc<Sandbox>) -> Self {
+        Self { processes: Processes::new(Arc::clone(&sandbox)), sandbox }
     }
 
     /// Runs `work` off the async threads. Its token fires if the caller stops waiting.
@@ -45,10 +58,14 @@ impl LocalHost {
         &self,
         work: impl FnOnce(&Workspace, &CancellationToken) -> Result<T, HostError> + Send + 'static,
     ) -> Result<T, HostError> {
-        let root = self.workspace.clone();
+        let sandbox = Arc::clone(&self.sandbox);
         let dropped = CancellationToken::new();
         let _guard = dropped.clone().drop_guard();
-        tokio::task::spawn_blocking(move || work(&Workspace::at(&root)?, &dropped))
+        let work = move || {
+            let LocalOptions { workspace, sandbox: SandboxOptions { user_home, .. }, .. } = &sandbox.options;
+            work(&Workspace::at(workspace, user_home.as_deref(), sandbox.veil())?, &dropped)
+        };
+        tokio::task::spawn_blocking(work)
             .await
             .map_err(|error| HostError::io("finish the call", &error.into()))?
     }
@@ -57,12 +74,28 @@ impl LocalHost {
 #[async_trait]
 impl Host for LocalHost {
     fn workspace(&self) -> &Path {
-        &self.workspace
+        &self.sandbox.options.workspace
     }
 
     fn description(&self) -> String {
         let system = if cfg!(target_os = "macos") { "macOS" } else { "Linux" };
-        format!("{system} {}, {}", std::env::consts::ARCH, self.processes.shell_name())
+        format!("{system} {}, {}", std::env::consts::ARCH, self.processes.shell.name())
+    }
+
+    async fn protection(&self) -> Protection {
+        self.sandbox.protection().await
+    }
+
+    fn has_network(&self) -> bool {
+        self.sandbox.options.sandbox.network
+    }
+
+    async fn shells(&self) -> Vec<ShellInfo> {
+        self.processes.shell.list()
+    }
+
+    async fn use_shell(&self, wanted: Option<&str>) -> Result<ShellInfo, HostError> {
+        self.processes.shell.choose(wanted)
     }
 
     async fn locate(&self, path: &str) -> Result<Location, HostError> {
@@ -71,7 +104,12 @@ impl Host for LocalHost {
     }
 
     async fn view(&self, request: ViewRequest) -> Result<Viewed, HostError> {
-        self.blocking(move |_, dropped| files::view(&request, dropped)).await
+        self.blocking(move |workspace, dropped| {
+            check_unmoved(&request.file, Links::Follow)?;
+            workspace.check_visible(&request.file)?;
+            files::view(&request, dropped)
+        })
+        .await
     }
 
     async fn load(&self, path: &str, links: Links) -> Result<Loaded, HostError> {
@@ -81,17 +119,26 @@ impl Host for LocalHost {
             if path.ends_with('/') {
                 return Err(HostError::IsFolder(path));
             }
-            files::load(file)
+            let (version, content) = files::load(&file)?;
+            Ok(Loaded { permit: workspace.veil.permit(&file.path), file, version, content })
         })
         .await
     }
 
     async fn write(&self, request: WriteRequest) -> Result<String, HostError> {
-        self.blocking(move |_, _| files::write(&request)).await
+        self.blocking(move |workspace, _| {
+            workspace.check_visible(&request.file)?;
+            files::write(&request)
+        })
+        .await
     }
 
     async fn delete(&self, file: Location, version: String) -> Result<(), HostError> {
-        self.blocking(move |_, _| files::delete(&file, &version)).await
+        self.blocking(move |workspace, _| {
+            workspace.check_visible(&file)?;
+            files::delete(&file, &version)
+        })
+        .await
     }
 
     async fn list(&self, request: ListRequest) -> Result<Found<String>, HostError> {
@@ -135,6 +182,6 @@ impl Host for LocalHost {
 }
 
 /// What these locks guard is valid after every step, so a panic elsewhere need not spread.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

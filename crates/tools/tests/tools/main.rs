@@ -8,6 +8,7 @@ mod finding;
 mod pictures;
 mod processes;
 mod properties;
+mod reach;
 mod reading;
 mod rig;
 mod specs;

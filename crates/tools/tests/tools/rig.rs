@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prill_agent::{Action, CallContext, ToolError, ToolOutput};
-use prill_host::{LocalHost, LocalOptions};
+use prill_host::{LocalHost, LocalOptions, SandboxMode, SandboxOptions};
 use prill_tools::{ImageLimits, ToolOptions, Toolbox};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -30,6 +30,10 @@ pub struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
+        Self::in_mode(SandboxMode::Off)
+    }
+
+    pub fn in_mode(mode: SandboxMode) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let base = folder.path().canonicalize().unwrap();
         let (root, saved_output) = (base.join("work"), base.join("saved"));
@@ -38,6 +42,7 @@ impl Rig {
             workspace: root.clone(),
             saved_output: Some(saved_output.clone()),
             is_hidden_variable: Arc::new(|name| name == HIDDEN_VARIABLE),
+            sandbox: SandboxOptions { mode, prill_home: base.join("prill"), ..SandboxOptions::default() },
         }));
         let options = ToolOptions {
             lean: false,

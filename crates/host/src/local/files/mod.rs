@@ -16,19 +16,19 @@ pub use view::view;
 pub use write::{delete, write};
 
 use super::paths::read_error;
-use crate::{Content, HostError, Loaded, Location, MAX_LOADED_BYTES};
+use crate::{Content, HostError, Location, MAX_LOADED_BYTES};
 
-pub fn load(file: Location) -> Result<Loaded, HostError> {
-    let (version, content) = match fs::read_link(&file.path) {
+/// The file's version and content.
+pub fn load(file: &Location) -> Result<(Option<String>, Content), HostError> {
+    Ok(match fs::read_link(&file.path) {
         Ok(target) => (Some(format!("link-{}", hash(target.as_os_str().as_bytes()))), Content::Link),
-        Err(_) => match Opened::new(&file) {
+        Err(_) => match Opened::new(file) {
             Ok(opened) if opened.is_whole => (Some(opened.version()), Content::Bytes(opened.start)),
             Ok(opened) => (Some(opened.version()), Content::TooLarge { size: opened.metadata.len() }),
             Err(HostError::NotFound { similar, .. }) => (None, Content::Missing { similar }),
             Err(error) => return Err(error),
         },
-    };
-    Ok(Loaded { file, version, content })
+    })
 }
 
 /// Enough of a large file to tell its encoding.

@@ -29,8 +29,8 @@ pub fn delete(file: &Location, version: &str) -> Result<(), HostError> {
 }
 
 fn load_unchanged(file: &Location, expected: Option<&str>) -> Result<Content, HostError> {
-    let now = load(file.clone())?;
-    if now.version.as_deref() == expected { Ok(now.content) } else { Err(HostError::Changed(now.file.name)) }
+    let (version, content) = load(file)?;
+    if version.as_deref() == expected { Ok(content) } else { Err(HostError::Changed(file.name.clone())) }
 }
 
 fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -13,6 +13,7 @@ use tokio::sync::{Mutex, Notify, watch};
 use super::capture::Capture;
 use super::shell::Shell;
 use crate::Status;
+use crate::sandbox::Confinement;
 
 const CHUNK_BYTES: usize = 32 << 10;
 /// As much as a pipe can hold. Any more is from a process that the shell left behind.
@@ -20,6 +21,7 @@ const MAX_CHUNKS_AFTER_EXIT: usize = 32;
 
 pub struct Child {
     pub leader: Pid,
+    pub confinement: Option<Confinement>,
     pub input: Mutex<Option<Sender>>,
     pub capture: Mutex<Capture>,
     pub printed: Notify,
@@ -27,7 +29,13 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(shell: &Shell, line: &str, capture: Capture, is_background: bool) -> io::Result<Arc<Self>> {
+    pub fn spawn(
+        shell: &Shell,
+        line: &str,
+        confinement: Option<Confinement>,
+        capture: Capture,
+        is_background: bool,
+    ) -> io::Result<Arc<Self>> {
         let (stdin, input): (OwnedFd, _) = if is_background {
             let (reader, writer) = io::pipe()?;
             (reader.into(), Some(Sender::from_owned_fd(writer.into())?))
@@ -38,7 +46,8 @@ impl Child {
         let pipe = Receiver::from_owned_fd(reader.into())?;
         let exits = signal(SignalKind::child())?;
         let child = Arc::new(Self {
-            leader: shell.spawn(line, stdin.as_fd(), stdout.as_fd())?,
+            leader: shell.spawn(line, confinement.as_ref(), stdin.as_fd(), stdout.as_fd())?,
+            confinement,
             input: Mutex::new(input),
             capture: Mutex::new(capture),
             printed: Notify::new(),

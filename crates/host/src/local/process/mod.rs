@@ -5,11 +5,10 @@ mod child;
 mod live;
 mod sessions;
 mod shell;
-mod spawn;
+pub mod spawn;
 mod spill;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,8 +17,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::lock;
+use crate::sandbox::{Confinement, Sandbox};
 use crate::{
-    CommandRequest, HostError, LocalOptions, Output, ProcessAction, ProcessId, ProcessInfo, Report, Status,
+    CommandRequest, Escalation, HostError, Output, ProcessAction, ProcessId, ProcessInfo, Report, Status,
     Wait,
 };
 use capture::Capture;
@@ -39,30 +39,22 @@ const INPUT_WAIT: Duration = Duration::from_secs(5);
 const REAP_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Processes {
-    shell: Shell,
-    saved_output: Option<PathBuf>,
+    pub shell: Shell,
+    sandbox: Arc<Sandbox>,
     sessions: Arc<Sessions>,
     background: Mutex<BTreeMap<ProcessId, Background>>,
 }
 
 struct Background {
     command: String,
+    escalation: Option<Escalation>,
     child: Arc<Child>,
 }
 
 impl Processes {
-    pub fn new(options: LocalOptions) -> Self {
-        let saved_output = options.saved_output.clone();
-        Self {
-            shell: Shell::new(options),
-            saved_output,
-            sessions: Arc::default(),
-            background: Mutex::default(),
-        }
-    }
-
-    pub fn shell_name(&self) -> &'static str {
-        self.shell.name()
+    pub fn new(sandbox: Arc<Sandbox>) -> Self {
+        let shell = Shell::new(sandbox.options.clone());
+        Self { shell, sandbox, sessions: Arc::default(), background: Mutex::default() }
     }
 
     pub async fn run(
@@ -72,10 +64,11 @@ impl Processes {
         on_output: &(dyn Fn(&str) + Send + Sync),
         cancel: &CancellationToken,
     ) -> Result<Report, HostError> {
+        let confinement = self.sandbox.confine(request.escalation).await?;
         if cancel.is_cancelled() {
-            return Ok(Report { status: Status::Stopped, output: Output::default() });
+            return Ok(Report { status: Status::Stopped, output: Output::default(), obstacle: None });
         }
-        let child = self.spawn(&request, false)?;
+        let child = self.spawn(&request, confinement, false)?;
         let _guard = KillIfRunning(&child);
         let show = async || {
             let news = child.capture.lock().await.take_live();
@@ -100,14 +93,14 @@ impl Processes {
             self.stop(&child).await;
         }
         show().await;
-        let output = child.capture.lock().await.take().await;
-        Ok(Report { status, output })
+        Ok(report(&child, status, true).await)
     }
 
     pub async fn start(&self, request: CommandRequest) -> Result<(ProcessId, Report), HostError> {
-        let (id, child) = self.register(request)?;
+        let confinement = self.sandbox.confine(request.escalation).await?;
+        let (id, child) = self.register(request, confinement)?;
         wait_for_output(&child, FIRST_OUTPUT_WAIT).await;
-        Ok((id, report(&child).await))
+        Ok((id, report(&child, child.status(), true).await))
     }
 
     pub async fn control(
@@ -128,8 +121,9 @@ impl Processes {
             ProcessAction::Stop => {
                 let was_running = child.status() == Status::Running;
                 self.stop(&child).await;
-                let report = report(&child).await;
-                return Ok(if was_running { Report { status: Status::Stopped, ..report } } else { report });
+                return Ok(
+                    report(&child, if was_running { Status::Stopped } else { child.status() }, false).await
+                );
             }
         };
         let waiting = async {
@@ -139,7 +133,7 @@ impl Processes {
             }
         };
         cancel.run_until_cancelled(waiting).await;
-        Ok(report(&child).await)
+        Ok(report(&child, child.status(), false).await)
     }
 
     pub fn list(&self) -> Vec<ProcessInfo> {
@@ -147,35 +141,55 @@ impl Processes {
             id: *id,
             command: process.command.clone(),
             status: process.child.status(),
+            escalation: process.escalation,
         };
         lock(&self.background).iter().map(describe).collect()
     }
 
     pub async fn shutdown(&self) {
         self.sessions.end_all().await;
+        self.sandbox.shutdown();
     }
 
-    fn register(&self, request: CommandRequest) -> Result<(ProcessId, Arc<Child>), HostError> {
+    fn register(
+        &self,
+        request: CommandRequest,
+        confinement: Option<Confinement>,
+    ) -> Result<(ProcessId, Arc<Child>), HostError> {
         let mut table = lock(&self.background);
         let is_running = |process: &Background| process.child.status() == Status::Running;
         if table.values().filter(|process| is_running(process)).count() >= MAX_RUNNING {
             return Err(HostError::TooManyProcesses(MAX_RUNNING));
         }
-        let child = self.spawn(&request, true)?;
+        let child = self.spawn(&request, confinement, true)?;
         let id = table.last_key_value().map_or(1, |(last, _)| last + 1);
         if table.len() >= MAX_REMEMBERED {
             table.extract_if(.., |_, process| !is_running(process)).next();
         }
-        table.insert(id, Background { command: request.command, child: Arc::clone(&child) });
+        table.insert(
+            id,
+            Background {
+                command: request.command,
+                escalation: request.escalation,
+                child: Arc::clone(&child),
+            },
+        );
         Ok((id, child))
     }
 
-    fn spawn(&self, request: &CommandRequest, is_background: bool) -> Result<Arc<Child>, HostError> {
-        let capture = Capture::new(request.limits, self.saved_output.clone());
-        let child = Child::spawn(&self.shell, &request.command, capture, is_background).map_err(|error| {
-            HostError::io(format!("start the command in {}", self.shell.folder().display()), &error)
-        })?;
-        self.sessions.add(child.leader);
+    fn spawn(
+        &self,
+        request: &CommandRequest,
+        confinement: Option<Confinement>,
+        is_background: bool,
+    ) -> Result<Arc<Child>, HostError> {
+        let capture = Capture::new(request.limits, self.sandbox.options.saved_output.clone());
+        let child = Child::spawn(&self.shell, &request.command, confinement, capture, is_background)
+            .map_err(|error| {
+                HostError::io(format!("start the command in {}", self.shell.folder().display()), &error)
+            })?;
+        self.sessions
+            .add(child.leader, !child.confinement.as_ref().is_some_and(Confinement::ends_with_prill));
         Ok(child)
     }
 
@@ -196,10 +210,14 @@ impl Drop for KillIfRunning<'_> {
     }
 }
 
-/// The status is read first, so that an exit is never reported before the last output.
-async fn report(child: &Child) -> Report {
-    let status = child.status();
-    Report { status, output: child.capture.lock().await.take().await }
+/// The status is read before this is called, so that an exit is never reported before the last output.
+async fn report(child: &Child, status: Status, is_first: bool) -> Report {
+    let output = child.capture.lock().await.take().await;
+    let obstacle = child.confinement.as_ref().and_then(|confinement| {
+        let has_failed = matches!(status, Status::Exited(1..) | Status::Signalled(_) | Status::TimedOut);
+        confinement.tidy(is_first).or_else(|| has_failed.then(|| confinement.blame(&output)).flatten())
+    });
+    Report { status, output, obstacle }
 }
 
 async fn wait_for_output(child: &Child, limit: Duration) {

@@ -37,10 +37,10 @@ struct State {
 }
 
 impl Sessions {
-    pub fn add(self: &Arc<Self>, leader: Pid) {
+    pub fn add(self: &Arc<Self>, leader: Pid, needs_watchdog: bool) {
         let mut state = lock(&self.state);
         state.leaders.push(leader);
-        if state.watchdog.is_none() {
+        if needs_watchdog && state.watchdog.is_none() {
             state.watchdog = Watchdog::start().ok();
         }
         state.tell_watchdog('+', &[leader]);

@@ -40,17 +40,20 @@ pub fn list(
         }
         WalkState::Continue
     };
-    let unreadable = walk(&request.root, dropped, || visit)?;
+    let unreadable = walk(workspace, &request.root, dropped, || visit)?;
     Ok(first.take(unreadable))
 }
 
-/// Gives each thread a visitor, and returns how many entries could not be read.
+/// Gives each thread a visitor, and returns how many entries could not be read. A hidden folder is
+/// visited but not entered.
 fn walk<V: FnMut(&DirEntry) -> WalkState + Send>(
+    workspace: &Workspace,
     root: &Location,
     dropped: &CancellationToken,
     visitor: impl Fn() -> V,
 ) -> Result<usize, HostError> {
     check_unmoved(root, Links::Follow)?;
+    workspace.check_visible(root)?;
     let metadata = fs::metadata(&root.path).map_err(|error| read_error(root, &error))?;
     if !metadata.is_dir() {
         check_regular(root, &metadata)?;
@@ -68,7 +71,15 @@ fn walk<V: FnMut(&DirEntry) -> WalkState + Send>(
             let mut visit = visitor();
             Box::new(move |entry| match entry {
                 _ if dropped.is_cancelled() => WalkState::Quit,
-                Ok(entry) => visit(&entry),
+                Ok(entry) => match visit(&entry) {
+                    WalkState::Continue
+                        if entry.file_type().is_some_and(|kind| kind.is_dir())
+                            && workspace.veil.hides(entry.path()) =>
+                    {
+                        WalkState::Skip
+                    }
+                    state => state,
+                },
                 Err(error) => {
                     unreadable.fetch_add(usize::from(error.is_io()), Ordering::Relaxed);
                     WalkState::Continue
@@ -80,7 +91,7 @@ fn walk<V: FnMut(&DirEntry) -> WalkState + Send>(
 
 /// A glob that narrows a walk. Unlike ripgrep's, it never brings ignored files back.
 struct Filter<'a> {
-    workspace: &'a Workspace,
+    workspace: &'a Workspace<'a>,
     root: &'a Path,
     glob: Option<GlobMatcher>,
     is_negated: bool,

@@ -35,7 +35,7 @@ pub fn search(
     let filter = &Filter::new(workspace, &request.root, request.glob.as_deref())?;
     let first = &First::new(request.limit);
     let failed = &AtomicUsize::new(0);
-    let unreadable = walk(&request.root, dropped, || {
+    let unreadable = walk(workspace, &request.root, dropped, || {
         let mut files = FileSearcher {
             matcher: matcher.clone(),
             searcher: searcher().build(),
@@ -47,7 +47,10 @@ pub fn search(
             if first.is_too_late(&(path.to_owned(), 0)) {
                 return WalkState::Skip;
             }
-            if entry.file_type().is_some_and(|kind| kind.is_file()) && filter.admits(path) {
+            if entry.file_type().is_some_and(|kind| kind.is_file())
+                && filter.admits(path)
+                && !workspace.veil.hides(path)
+            {
                 let searched = files.search(path, |line, text| {
                     let key = (path.to_owned(), line);
                     let wants_more = !first.is_too_late(&key);

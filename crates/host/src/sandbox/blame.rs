@@ -1,0 +1,114 @@
+//! Tells from a failed command's output whether the sandbox is the likely cause.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use super::policy::{Policy, Subject, real};
+use super::rules::{Access, Rules};
+use super::system;
+use crate::Obstacle;
+
+const SIGNS: &str = include_str!("signs.txt");
+const MAX_WORDS: usize = 40;
+
+pub struct Scene<'a> {
+    pub policy: &'a Policy,
+    pub rules: &'a Rules,
+    pub subject: Subject,
+    pub workspace: &'a Path,
+}
+
+impl Scene<'_> {
+    pub fn blame<'a>(&self, lines: impl DoubleEndedIterator<Item = &'a str>) -> Option<Obstacle> {
+        let signs: Vec<(&str, &str)> = SIGNS
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .filter_map(|line| line.split_once(' '))
+            .collect();
+        let lines: Vec<&str> = lines.collect();
+        let mut found = lines.iter().rev().filter_map(|line| {
+            let lower = line.to_lowercase();
+            let mut kinds = signs.iter().filter(|(_, text)| lower.contains(text)).map(|(kind, _)| *kind);
+            kinds.find_map(|kind| self.judge(kind, line, &lines))
+        });
+        // An install that is offline often fails to write its log as well.
+        let last = found.next()?;
+        Some(found.find(|obstacle| *obstacle == Obstacle::Network).unwrap_or(last))
+    }
+
+    fn judge(&self, kind: &str, line: &str, all: &[&str]) -> Option<Obstacle> {
+        let is_offline = !self.subject.has_network;
+        let hidden = || self.paths(line).find(|path| self.rules.access(path) == Access::Hidden);
+        match kind {
+            "offline" => is_offline.then_some(Obstacle::Network),
+            "unanswered" => hidden()
+                .map(Obstacle::Hidden)
+                .or_else(|| (is_offline && names_outside_server(line)).then_some(Obstacle::Network)),
+            "unwritable" => Some(hidden().map_or_else(|| self.refused_write(all), Obstacle::Hidden)),
+            "denied" => hidden().map(Obstacle::Hidden).or_else(|| self.denied(line, all)),
+            "missing" => hidden().filter(|path| path.exists()).map(Obstacle::Hidden),
+            "privilege" => Some(Obstacle::Privilege),
+            _ => None,
+        }
+    }
+
+    fn denied(&self, line: &str, all: &[&str]) -> Option<Obstacle> {
+        let lower = line.to_lowercase();
+        let paths: Vec<PathBuf> = self.paths(line).collect();
+        if lower.contains("busy") {
+            let layers = self.rules.layers();
+            let is_held = |path: &PathBuf| layers.iter().any(|layer| layer.path.starts_with(path));
+            return paths.iter().any(is_held).then_some(Obstacle::Write);
+        }
+        // Mounts refuse a write in other words than these, and only Seatbelt says "not permitted".
+        let is_refusal = lower.contains("not permitted") || lower.contains("eperm");
+        let is_sandbox_wording = if cfg!(target_os = "macos") { is_refusal } else { !is_refusal };
+        let is_protected = |path: &PathBuf| {
+            let is_socket =
+                path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()));
+            self.rules.access(path) == Access::ReadOnly
+                && (is_socket || cfg!(target_os = "macos") || !self.subject.can_nest)
+                && is_writable_outside(path)
+        };
+        if is_sandbox_wording && paths.iter().any(is_protected) {
+            return Some(self.refused_write(all));
+        }
+        let names_call = ["socket", "mount", "kill", "io_uring"].iter().any(|call| lower.contains(call));
+        (is_refusal && names_call).then_some(Obstacle::Privilege)
+    }
+
+    /// Programs often give the path on one line and the cause on another.
+    fn refused_write(&self, lines: &[&str]) -> Obstacle {
+        let mut paths = lines.iter().filter(|line| line.contains('/')).flat_map(|line| self.paths(line));
+        let is_cache = !self.subject.has_network && paths.any(|path| self.policy.is_download_cache(&path));
+        if is_cache { Obstacle::Cache } else { Obstacle::Write }
+    }
+
+    /// The words that could be paths, but for a program's name at the start.
+    fn paths<'a>(&'a self, line: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
+        let is_program = |name: &str| !name.contains(' ') && !name.starts_with('.');
+        let line = line.split_once(": ").filter(|(name, _)| is_program(name)).map_or(line, |(_, rest)| rest);
+        let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()[]".contains(c)).take(MAX_WORDS);
+        let words = words.map(|word| word.trim_end_matches('.'));
+        let full = words.filter(|word| !word.is_empty()).map(|word| (word, self.workspace.join(word)));
+        full.filter(|(word, path)| {
+            word.contains(['/', '.']) || path.exists() || line.contains(&format!("{word}: "))
+        })
+        .map(|(_, path)| real(&path))
+    }
+}
+
+fn is_writable_outside(path: &Path) -> bool {
+    let nearest = path.ancestors().find(|path| path.exists());
+    nearest.is_some_and(|path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok())
+}
+
+fn names_outside_server(line: &str) -> bool {
+    let words =
+        || line.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').map(|it| it.trim_end_matches('.'));
+    let is_remote = |address: Ipv4Addr| !address.is_loopback() && !address.is_unspecified();
+    let open_ports = system::unreachable_ports();
+    words().any(|word| {
+        word.parse().is_ok_and(is_remote) || word.parse().is_ok_and(|port| open_ports.contains(&port))
+    })
+}
