@@ -58,7 +58,7 @@ pub enum Resource<'a> {
 enum Pattern {
     None,
     Anything,
-    Some { command: Option<CommandPattern>, path: Option<PathPattern> },
+    Some { command: Option<CommandPattern>, path: Option<Box<PathPattern>> },
 }
 
 /// How a restricting rule that cannot be understood fails closed.
@@ -213,7 +213,7 @@ impl Rule {
         let command = is_command.then(|| CommandPattern::new(text, self.restricts())).transpose()?;
         let path = match is_path.then(|| PathPattern::new(text, self.restricts(), start)).transpose() {
             Err(_) if is_command => None,
-            path => path?,
+            path => path?.map(Box::new),
         };
         let is_exact = !text.contains('*') && (is_command || !text.contains(['?', '[', '{']));
         self.pattern = Pattern::Some { command, path };
@@ -236,7 +236,7 @@ impl Rule {
 
     pub fn path(&self) -> Option<&PathPattern> {
         let Pattern::Some { path, .. } = &self.pattern else { return None };
-        path.as_ref()
+        path.as_deref()
     }
 
     pub fn is_for(&self, tool: &str, class: Class) -> bool {
