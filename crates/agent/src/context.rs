@@ -51,7 +51,7 @@ impl Context {
             Record::Note { text, .. } => self.push_note(&text),
             Record::Assistant(reply) => self.push_reply(reply),
             Record::ToolResult(result) => self.messages.push(Message::Tool(result)),
-            Record::Recovered(_) => {}
+            Record::Recovered(_) | Record::Changed(_) | Record::Rewind(_) => {}
             Record::TurnEnd { status, .. } => self.end_turn(status),
         }
     }

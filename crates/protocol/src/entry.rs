@@ -32,6 +32,10 @@ pub enum Record {
     /// Output that was streaming when the process died or the stream failed.
     /// It is shown, and never sent to a model.
     Recovered(Partial),
+    /// What the call before it did to files. It is never sent to a model.
+    Changed(ChangedFiles),
+    /// A step of undo. It is never sent to a model.
+    Rewind(Rewind),
     TurnEnd {
         status: TurnStatus,
         /// Why, unless it completed.
@@ -63,6 +67,63 @@ pub enum NoteKind {
     Briefing,
     /// The model is repeating itself, or its reply was unusable.
     Correction,
+    /// After an undo, the files are not as the conversation left them, or are so again.
+    Files,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangedFiles {
+    /// Names the whole list, with each file's content before and after, in the snapshot store.
+    pub snapshot: String,
+    pub count: usize,
+    /// The first few.
+    pub paths: Vec<String>,
+    /// It was worked out after a crash, so it may hold edits that the user made since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recovered: bool,
+}
+
+/// A step that has `files` is logged before any is written, and followed by `Done` once all are.
+/// `files` names the snapshot of what it writes, and `displaced` that of what it was forced over.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum Rewind {
+    Revert {
+        turn: u32,
+        /// That turn's first entry.
+        start: EntryId,
+        /// The head that the conversation left, unless only files were reverted.
+        left: Option<EntryId>,
+        files: Option<String>,
+    },
+    Redo {
+        files: Option<String>,
+        displaced: Option<String>,
+    },
+    /// Takes up a revert or redo that has no `Done`.
+    Finish {
+        files: String,
+        displaced: Option<String>,
+    },
+    Done,
+    /// What comes before was copied from another conversation.
+    Fork,
+}
+
+/// The index of each turn's first message. A message that steers a running turn starts none.
+pub fn turn_starts(entries: &[Entry]) -> Vec<usize> {
+    let (mut starts, mut is_running) = (Vec::new(), false);
+    for (index, entry) in entries.iter().enumerate() {
+        match entry.record {
+            Record::User(_) if !is_running => {
+                starts.push(index);
+                is_running = true;
+            }
+            Record::TurnEnd { .. } => is_running = false,
+            _ => {}
+        }
+    }
+    starts
 }
 
 /// Streamed output that has not become an entry yet.

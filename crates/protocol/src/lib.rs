@@ -11,7 +11,10 @@ mod secret;
 mod usage;
 
 pub use command::{COMMANDS, Command, CommandSpec};
-pub use entry::{Entry, EntryId, NoteKind, Partial, Record, SessionInfo, Setup, TurnStatus};
+pub use entry::{
+    ChangedFiles, Entry, EntryId, NoteKind, Partial, Record, Rewind, SessionInfo, Setup, TurnStatus,
+    turn_starts,
+};
 pub use event::{Event, Level, Outcome};
 pub use handle::{SessionHandle, SessionPort, connect};
 pub use intent::{Effect, Intent, Reach};

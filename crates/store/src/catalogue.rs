@@ -46,6 +46,14 @@ impl Store {
         })?
     }
 
+    /// Every entry in the order of writing, whichever branch it is on.
+    pub fn all_entries(&self, number: i64) -> Result<Vec<Entry>, StoreError> {
+        let query = "SELECT id, parent, created_ms, record FROM entries WHERE session = ?1 ORDER BY id";
+        self.read(|connection| {
+            connection.prepare(query)?.query_map([number], |row| read_entry(number, row))?.collect()
+        })?
+    }
+
     pub fn delete(&self, number: i64) -> Result<(), StoreError> {
         let _lock = SessionLock::take(&self.path, number)?;
         // People delete a conversation to be rid of what it holds, so its pages are overwritten.

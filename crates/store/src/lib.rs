@@ -9,4 +9,4 @@ mod log;
 
 pub use database::{Journal, Store};
 pub use error::StoreError;
-pub use log::SessionLog;
+pub use log::{SessionLog, path_to};

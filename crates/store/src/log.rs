@@ -32,6 +32,15 @@ impl SessionLog {
         Self { info, head: None, last_id: 0, place: Place::Memory(Vec::new()) }
     }
 
+    /// A new conversation, in memory, that starts with copies of `entries`. The last is its head.
+    pub fn copy_of(source: &SessionInfo, entries: Vec<Entry>) -> Self {
+        let new = Self::new(source.project.clone(), source.cwd.clone()).info;
+        let head = entries.last().map(|entry| entry.id);
+        let info =
+            SessionInfo { updated_ms: new.updated_ms, ..path_to(&entries, head).iter().fold(new, summarise) };
+        Self { info, head, last_id: head.unwrap_or(0), place: Place::Memory(entries) }
+    }
+
     /// Takes over a saved conversation, unless another process has it.
     pub fn resume(store: &Store, number: i64) -> Result<Self, StoreError> {
         let lock = SessionLock::take(&store.path, number)?;
@@ -50,6 +59,26 @@ impl SessionLog {
 
     pub fn is_saved(&self) -> bool {
         matches!(self.place, Place::Saved { .. })
+    }
+
+    pub fn head(&self) -> Option<EntryId> {
+        self.head
+    }
+
+    /// The path from the first entry to the head.
+    pub fn entries(&self) -> Result<Vec<Entry>, StoreError> {
+        match &self.place {
+            Place::Memory(entries) => Ok(path_to(entries, self.head)),
+            Place::Saved { store, .. } => store.entries(self.info.number),
+        }
+    }
+
+    /// Every entry in the order of writing, whichever branch it is on.
+    pub fn all_entries(&self) -> Result<Vec<Entry>, StoreError> {
+        match &self.place {
+            Place::Memory(entries) => Ok(entries.clone()),
+            Place::Saved { store, .. } => store.all_entries(self.info.number),
+        }
     }
 
     /// Moves the conversation from memory to `store`, where every later entry then goes.
@@ -97,6 +126,29 @@ impl SessionLog {
         Ok(entry)
     }
 
+    /// Adds `records` after `parent` instead of the head, all or none. What was spent stays spent.
+    pub fn branch(&mut self, parent: Option<EntryId>, records: Vec<Record>) -> Result<(), StoreError> {
+        let created_ms = Timestamp::now().as_millisecond();
+        let kept = path_to(&self.all_entries()?, parent).iter().fold(SessionInfo::default(), summarise);
+        let mut info = SessionInfo { preview: kept.preview, model: kept.model, ..self.info.clone() };
+        let (mut head, mut added) = (parent, Vec::new());
+        for (id, record) in (self.last_id + 1..).zip(records) {
+            let entry = Entry { id, parent: head.replace(id), created_ms, record };
+            info = summarise(info, &entry);
+            added.push(entry);
+        }
+        self.write(|connection| {
+            added.iter().try_for_each(|entry| insert_entry(connection, info.number, entry))?;
+            update_session(connection, &info, head)
+        })?;
+        (self.info, self.head) = (info, head);
+        self.last_id += added.len() as EntryId;
+        if let Place::Memory(entries) = &mut self.place {
+            entries.extend(added);
+        }
+        Ok(())
+    }
+
     /// Keeps what has streamed since the last checkpoint.
     pub fn checkpoint(&self, more: &Partial) -> Result<(), StoreError> {
         let values = params![self.info.number, more.text, more.reasoning, more.tool_output];
@@ -129,6 +181,19 @@ impl SessionLog {
             Place::Saved { store, .. } => store.write(change),
         }
     }
+}
+
+/// Those of `entries`, which are in the order of writing, that lead to `head`.
+pub fn path_to(entries: &[Entry], head: Option<EntryId>) -> Vec<Entry> {
+    let (mut path, mut wanted) = (Vec::new(), head);
+    for entry in entries.iter().rev() {
+        if wanted == Some(entry.id) {
+            wanted = entry.parent;
+            path.push(entry.clone());
+        }
+    }
+    path.reverse();
+    path
 }
 
 fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {

@@ -173,3 +173,26 @@ fn exports_keep_results_with_their_calls_and_text_inside_its_fence() {
     );
     assert_eq!(step["observation"], json!({"results": [{"source_call_id": "c1", "content": "```\n# x"}]}));
 }
+
+#[test]
+fn the_markdown_export_numbers_turns_but_not_steering() {
+    let mut log = SessionLog::new("/p".into(), "/p".into());
+    let end = Record::TurnEnd { status: prill_protocol::TurnStatus::Completed, reason: None };
+    let entries = [user("a"), user("b"), end, user("c")].map(|record| log.append(record).unwrap());
+    let markdown = export::markdown(log.info(), &entries);
+    let headings: Vec<_> = markdown.lines().filter(|line| line.starts_with("## ")).collect();
+    assert_eq!(headings, ["## User (turn 1)", "## User", "## User (turn 2)"]);
+}
+
+#[test]
+fn a_branch_moves_the_head_and_loses_no_entry() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path, Journal::WriteAhead).unwrap();
+    let mut log = saved(&store, "/p", "one");
+    log.append(user("two")).unwrap();
+    log.branch(Some(1), vec![user("three"), user("four")]).unwrap();
+    let ids = |entries: Vec<prill_protocol::Entry>| entries.iter().map(|entry| entry.id).collect::<Vec<_>>();
+    assert_eq!(ids(store.entries(1).unwrap()), [1, 3, 4]);
+    assert_eq!(ids(store.all_entries(1).unwrap()), [1, 2, 3, 4]);
+    assert_eq!(store.list(None, None).unwrap(), [log.info().clone()]);
+}

@@ -17,7 +17,9 @@ pub fn atif(session: &SessionInfo, entries: &[Entry]) -> Value {
             Record::Recovered(partial) => {
                 json!({"source": "system", "message": "Output recovered after an interruption.", "extra": partial})
             }
-            Record::ToolResult(_) | Record::TurnEnd { .. } => continue,
+            Record::ToolResult(_) | Record::TurnEnd { .. } | Record::Changed(_) | Record::Rewind(_) => {
+                continue;
+            }
         };
         step["step_id"] = json!(steps.len() + 1);
         step["timestamp"] =

@@ -7,10 +7,12 @@ pub fn markdown(session: &SessionInfo, entries: &[Entry]) -> String {
         format!("# {}", prill_text::one_line(&title, 200)),
         format!("{} in {}; {}", session.uuid, session.cwd, session.spend),
     ];
-    for entry in entries {
+    let starts = prill_protocol::turn_starts(entries);
+    for (index, entry) in entries.iter().enumerate() {
         match &entry.record {
             Record::User(message) => {
-                blocks.extend(["## User".to_owned(), message.text()]);
+                let turn = starts.binary_search(&index).map(|at| format!(" (turn {})", at + 1));
+                blocks.extend([format!("## User{}", turn.unwrap_or_default()), message.text()]);
                 blocks.extend(message.images().map(Image::label));
             }
             Record::Assistant(reply) => blocks.extend(reply_blocks(reply)),
@@ -20,6 +22,7 @@ pub fn markdown(session: &SessionInfo, entries: &[Entry]) -> String {
                 blocks.push(format!("*The turn ended: {reason}*"))
             }
             Record::TurnEnd { .. } | Record::Setup(_) | Record::Note { .. } => {}
+            Record::Changed(_) | Record::Rewind(_) => {}
         }
     }
     blocks.retain(|block| !block.trim().is_empty());

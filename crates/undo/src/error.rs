@@ -1,0 +1,62 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use prill_store::StoreError;
+
+pub(crate) type Result<T, E = UndoError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum UndoError {
+    #[error(
+        "cannot keep snapshots in {path} ({cause}); check its permissions and free space, or set `undo.enabled: false`"
+    )]
+    Unusable { path: PathBuf, cause: String },
+    #[error(
+        "the snapshots in {0} are in a format that this prill does not know; upgrade prill, or move them aside"
+    )]
+    UnknownFormat(PathBuf),
+    #[error(
+        "the snapshot of {0} is missing or damaged, perhaps pruned for age or size; revert fewer turns, or only the conversation with --conversation"
+    )]
+    Missing(String),
+    #[error("cannot read {path} ({cause}); check its permissions")]
+    Unreadable { path: String, cause: String },
+    #[error("cannot restore {path} ({cause}); fix that, then run `revert` to finish or `redo` to go back")]
+    Unwritable { path: String, cause: String },
+    #[error(
+        "nothing was changed, because your own edits conflict in {0}; take them out, or add --force, which keeps them in the snapshots"
+    )]
+    Conflict(String),
+    #[error("nothing was changed, because something else is in the way of {0}; move it aside and try again")]
+    Blocked(String),
+    #[error("nothing was changed, because {0} has changed since the preview; try again")]
+    Outdated(String),
+    #[error("there is no turn {asked}; choose one from 1 to {last}, as `prill export` numbers them")]
+    NoSuchTurn { asked: u32, last: u32 },
+    #[error("the conversation has no turns; send a message first, or `redo` if they were reverted")]
+    NoTurns,
+    #[error("no changes to files are left to revert there; name an earlier turn, or leave out --files")]
+    NoChanges,
+    #[error("there is nothing to redo; `redo` takes back the latest `revert`")]
+    NothingToRedo,
+    #[error("the conversation has gone on since the last revert; `redo --force` brings back its files alone")]
+    MovedOn,
+    #[error("turn {0} has not ended; wait for it, or fork at an earlier turn")]
+    StillRunning(u32),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl UndoError {
+    /// Whether the user named a conversation or a turn wrongly.
+    pub fn is_bad_usage(&self) -> bool {
+        match self {
+            Self::Store(error) => error.is_bad_usage(),
+            other => matches!(other, Self::NoSuchTurn { .. }),
+        }
+    }
+
+    pub(crate) fn unusable(path: &Path, error: &io::Error) -> Self {
+        Self::Unusable { path: path.to_owned(), cause: error.to_string() }
+    }
+}

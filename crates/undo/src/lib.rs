@@ -1,0 +1,24 @@
+//! Taking turns back.
+//!
+//! `files` keeps snapshots and restores them, and knows nothing of the log. The other modules
+//! decide from the log which snapshots to restore, and move the conversation's head.
+
+mod error;
+mod files;
+mod fork;
+mod ledger;
+mod preview;
+mod rewind;
+mod tracker;
+mod turns;
+
+pub use error::UndoError;
+pub use files::{Action, FilePreview, Gaps, Limits, Scope, Ticket, TrackerOptions};
+pub use fork::fork;
+pub use preview::{Direction, Preview};
+pub use rewind::{Plan, What, apply, plan_redo, plan_revert, unfinished};
+pub use tracker::Tracker;
+pub use turns::{TurnInfo, diff, turns};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,183 @@
+//! Revert and redo: first a plan, which touches nothing, and then applying it.
+
+use prill_protocol::{Entry, EntryId, Record, Rewind, turn_starts};
+use prill_store::{SessionLog, path_to};
+
+use crate::error::{Result, UndoError};
+use crate::files::{Request, Restoration};
+use crate::ledger::{Ledger, Unfinished};
+use crate::{Direction, Preview, Tracker, turns};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum What {
+    Files,
+    Conversation,
+    Both,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub preview: Preview,
+    restoration: Option<Restoration>,
+    /// The head that it was made for.
+    head: Option<EntryId>,
+    /// The entry that `records` will follow.
+    parent: Option<EntryId>,
+    records: Vec<Record>,
+}
+
+struct Planner<'a> {
+    tracker: &'a Tracker,
+    log: &'a SessionLog,
+    all: Vec<Entry>,
+    ledger: Ledger,
+    force: bool,
+}
+
+/// Undoes turn `to` and all later ones. `None` is the last turn, or for files alone the last whose
+/// changes they still hold. If a revert or redo was cut short, the plan only finishes that.
+pub fn plan_revert(
+    tracker: &Tracker,
+    log: &SessionLog,
+    to: Option<u32>,
+    what: What,
+    force: bool,
+) -> Result<Plan> {
+    let planner = Planner::new(tracker, log, force)?;
+    if let Some(unfinished) = planner.ledger.unfinished.clone().filter(|_| what != What::Conversation) {
+        return planner.finish(unfinished);
+    }
+    let path = path_to(&planner.all, log.head());
+    let last_to_change = || {
+        let latest = planner.ledger.effects.last()?.position;
+        let count = turn_starts(&path).iter().filter(|start| path[**start].id <= latest).count();
+        (count > 0).then_some(count as u32)
+    };
+    let (turn, span) = turns::find(&path, if what == What::Files { to.or_else(last_to_change) } else { to })?;
+    let first = &path[span.start];
+    let effects = if what == What::Conversation { &[] } else { planner.ledger.since(first.id) };
+    if what == What::Files && effects.is_empty() {
+        return Err(UndoError::NoChanges);
+    }
+    let after_crash = effects.iter().flat_map(|effect| &effect.logged).any(|(_, changed)| changed.recovered);
+    let snapshots: Vec<String> = effects.iter().map(|effect| effect.snapshot.clone()).collect();
+    let restoration =
+        (!snapshots.is_empty()).then(|| planner.restore(Request::Undo(snapshots))).transpose()?;
+    let (left, parent) = if what == What::Files { (None, log.head()) } else { (log.head(), first.parent) };
+    let files = restoration.as_ref().map(|restoration| restoration.snapshot.clone());
+    let step = Rewind::Revert { turn, start: first.id, left, files };
+
+    let mut plan = planner.plan(Direction::Revert, turn, step, parent, restoration);
+    plan.preview.message = Some(turns::message(first));
+    plan.preview.commits = tracker.snapshots.commits_since(first.created_ms);
+    plan.preview.after_crash = after_crash;
+    Ok(plan)
+}
+
+/// Takes back the latest revert, finished or not. Once a new turn has begun that takes `force`, and
+/// brings back only the files.
+pub fn plan_redo(tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Plan> {
+    let planner = Planner::new(tracker, log, force)?;
+    if let Some(unfinished) = planner.ledger.unfinished.clone().filter(|cut| cut.redone_at.is_some()) {
+        return planner.finish(unfinished);
+    }
+    let revert = planner.ledger.reverts.last().cloned().ok_or(UndoError::NothingToRedo)?;
+    if revert.is_stale && !force {
+        return Err(UndoError::MovedOn);
+    }
+    let restoration = revert.files.map(|files| planner.restore(Request::Undo(vec![files]))).transpose()?;
+    let step = Rewind::Redo {
+        files: restoration.as_ref().map(|restoration| restoration.snapshot.clone()),
+        displaced: restoration.as_ref().and_then(|restoration| restoration.displaced.clone()),
+    };
+    let parent = revert.left.filter(|_| !revert.is_stale).or(log.head());
+    let message = planner.all.iter().find(|entry| entry.id == revert.start).map(turns::message);
+    let mut plan = planner.plan(Direction::Redo, revert.turn, step, parent, restoration);
+    plan.preview.message = message;
+    Ok(plan)
+}
+
+/// Fails with nothing touched if the plan has a conflict, or a file or the log has changed since it
+/// was made. Afterwards the conversation is `log.entries()`, also if writing a file failed.
+pub fn apply(plan: &Plan, tracker: &Tracker, log: &mut SessionLog) -> Result<()> {
+    apply_steps(plan, tracker, log, usize::MAX).map(drop)
+}
+
+/// Whether a revert or redo was cut short, so that the files are partly one way and partly the other.
+pub fn unfinished(log: &SessionLog) -> Result<bool> {
+    Ok(Ledger::of(&log.all_entries()?).unfinished.is_some())
+}
+
+/// Stops after `limit` steps on disk, and says whether it came to the end first.
+pub(crate) fn apply_steps(
+    plan: &Plan,
+    tracker: &Tracker,
+    log: &mut SessionLog,
+    limit: usize,
+) -> Result<bool> {
+    if log.head() != plan.head {
+        return Err(UndoError::Outdated("the conversation".to_owned()));
+    }
+    let writer = plan.restoration.as_ref().map(|files| tracker.snapshots.prepare(files)).transpose()?;
+    log.branch(plan.parent, plan.records.clone())?;
+    if let Some(writer) = writer {
+        if writer.steps().take(limit).try_fold(0, |count, step| step.map(|()| count + 1))? == limit {
+            return Ok(false);
+        }
+        log.append(Record::Rewind(Rewind::Done))?;
+    }
+    Ok(true)
+}
+
+impl<'a> Planner<'a> {
+    fn new(tracker: &'a Tracker, log: &'a SessionLog, force: bool) -> Result<Self> {
+        let all = log.all_entries()?;
+        Ok(Self { tracker, log, ledger: Ledger::of(&all), all, force })
+    }
+
+    fn restore(&self, request: Request) -> Result<Restoration> {
+        self.tracker.snapshots.plan(&self.log.info().uuid, &request, self.force)
+    }
+
+    fn finish(self, unfinished: Unfinished) -> Result<Plan> {
+        let restoration = self.restore(Request::Finish(unfinished.files))?;
+        let step =
+            Rewind::Finish { files: restoration.snapshot.clone(), displaced: restoration.displaced.clone() };
+        let direction = if unfinished.redone_at.is_some() { Direction::Redo } else { Direction::Revert };
+        let head = self.log.head();
+        Ok(self.plan(direction, unfinished.turn, step, head, Some(restoration)))
+    }
+
+    fn plan(
+        mut self,
+        direction: Direction,
+        turn: u32,
+        step: Rewind,
+        parent: Option<EntryId>,
+        mut restoration: Option<Restoration>,
+    ) -> Plan {
+        let head = self.log.head();
+        self.ledger.take(self.all.last().map_or(1, |last| last.id + 1), &step);
+        let note = self.ledger.note_for(&path_to(&self.all, parent));
+        let preview = Preview {
+            direction,
+            finishes: matches!(step, Rewind::Finish { .. }),
+            turn,
+            message: None,
+            moves_conversation: parent != head,
+            files: restoration
+                .as_mut()
+                .map(|restoration| std::mem::take(&mut restoration.files))
+                .unwrap_or_default(),
+            commits: Vec::new(),
+            after_crash: false,
+        };
+        Plan {
+            preview,
+            restoration,
+            head,
+            parent,
+            records: [Record::Rewind(step)].into_iter().chain(note).collect(),
+        }
+    }
+}

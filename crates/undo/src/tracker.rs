@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use prill_protocol::{ChangedFiles, Record};
+
+use crate::error::Result;
+use crate::files::{Gaps, Recorded, Scope, Snapshots, Ticket, TrackerOptions};
+
+/// Records what tool calls do to one project's files. Every method but `new` and `warm_up` blocks.
+#[derive(Clone)]
+pub struct Tracker {
+    pub(crate) snapshots: Arc<Snapshots>,
+}
+
+impl Tracker {
+    /// Does no I/O.
+    pub fn new(options: TrackerOptions) -> Self {
+        Self { snapshots: Arc::new(Snapshots::new(options, true)) }
+    }
+
+    /// One that walks the tree for each command, as `new` does only where it cannot watch it.
+    pub fn walking(options: TrackerOptions) -> Self {
+        Self { snapshots: Arc::new(Snapshots::new(options, false)) }
+    }
+
+    /// Takes the baseline in the background, so that the first command need not wait for it.
+    pub fn warm_up(&self) {
+        self.snapshots.warm_up();
+    }
+
+    /// Whether what commands change can be undone.
+    pub fn covers_tree(&self) -> bool {
+        self.snapshots.covers_tree()
+    }
+
+    pub fn gaps(&self) -> Result<Gaps> {
+        self.snapshots.gaps()
+    }
+
+    pub fn before(&self, conversation: &str, scope: Scope) -> Result<Ticket> {
+        self.snapshots.before(conversation, &scope)
+    }
+
+    /// The record to log after the call's result, if it changed anything.
+    pub fn after(&self, ticket: Ticket) -> Result<Option<Record>> {
+        Ok(self.snapshots.after(ticket)?.map(|recorded| record(recorded, false)))
+    }
+
+    /// The record for calls that a dead process left open. The caller holds the conversation's log.
+    pub fn recover(&self, conversation: &str) -> Result<Option<Record>> {
+        Ok(self.snapshots.recover(conversation)?.map(|recorded| record(recorded, true)))
+    }
+
+    /// Deletes what only this conversation used.
+    pub fn forget(&self, conversation: &str) -> Result<()> {
+        self.snapshots.forget(conversation)
+    }
+}
+
+fn record(Recorded { snapshot, count, paths }: Recorded, recovered: bool) -> Record {
+    Record::Changed(ChangedFiles { snapshot, count, paths, recovered })
+}
