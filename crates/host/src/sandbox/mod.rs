@@ -164,7 +164,9 @@ impl Sandbox {
             std::fs::rename(path, &now_at).ok()?;
             Some(Obstacle::SetAside { path: path.clone(), now_at })
         };
-        lock(&self.forbidden).iter().chain(also).filter_map(rename).last()
+        let mut renamed: Vec<Obstacle> =
+            lock(&self.forbidden).iter().chain(also).filter_map(rename).collect();
+        renamed.pop()
     }
 
     fn policy(&self) -> &Policy {

@@ -86,7 +86,8 @@ impl Policy {
         for folder in self.temporary.iter().filter(|folder| subject.can_nest || !self.is_crowded(folder)) {
             rules.set_writable(folder.clone(), true);
         }
-        for home in self.homes().filter(|home| !home.starts_with(&self.project)) {
+        let outer_home = self.home.iter().filter(|home| !home.starts_with(&self.project));
+        for home in outer_home.chain(&self.prill_home) {
             rules.set_writable(home.clone(), false);
         }
         let may_write = self.mode != SandboxMode::ReadOnly;
@@ -165,14 +166,10 @@ impl Policy {
         variables.map(|name| (name, cache.join(name.to_lowercase()))).collect()
     }
 
-    fn homes(&self) -> impl Iterator<Item = &PathBuf> {
-        self.home.iter().chain(&self.prill_home)
-    }
-
     /// Whether a temporary folder holds something that must not be written.
     fn is_crowded(&self, folder: &Path) -> bool {
         let project = (self.mode == SandboxMode::ReadOnly).then_some(&self.project);
-        self.homes().chain(project).any(|path| path.starts_with(folder))
+        self.home.iter().chain(&self.prill_home).chain(project).any(|path| path.starts_with(folder))
     }
 }
 
@@ -191,9 +188,13 @@ pub fn hide(rules: &mut Rules, path: &Path) {
         rules.anchor(path.to_owned());
     }
     // Variables name `/dev/null` to switch a file off.
-    if !target.starts_with("/dev") && target.parent().is_some() {
+    if !is_device(&target) && target.parent().is_some() {
         rules.set_hidden(target, true);
     }
+}
+
+pub fn is_device(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
 }
 
 pub fn real(path: &Path) -> PathBuf {

@@ -10,7 +10,7 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
-use super::DEVICES;
+use super::{DEVICES, SHARED_MEMORY};
 use crate::sandbox::policy::Policy;
 use crate::sandbox::rules::{Access, Layer};
 
@@ -75,7 +75,7 @@ pub fn alone(abi: Abi, policy: &Policy, layers: &[Layer]) -> Result<OwnedFd, Str
     let hidden = layers.iter().filter(|layer| layer.access == Access::Hidden);
     let hidden: Vec<&Path> = hidden.map(|layer| layer.path.as_path()).chain([Path::new("/dev")]).collect();
     build(abi, handled, Scope::AbstractUnixSocket | Scope::Signal, policy, |grants| {
-        grants.add_readable(Path::new("/"), &hidden)?;
+        ["/", SHARED_MEMORY].iter().try_for_each(|root| grants.add_readable(Path::new(root), &hidden))?;
         for layer in layers {
             match (layer.access, layer.around) {
                 (Access::Writable, _) => grants.add(&layer.path, handled & !AccessFs::ResolveUnix)?,
@@ -83,8 +83,7 @@ pub fn alone(abi: Abi, policy: &Policy, layers: &[Layer]) -> Result<OwnedFd, Str
                 _ => {}
             }
         }
-        let mut devices = DEVICES.iter().chain(&["/dev/shm"]);
-        devices.try_for_each(|device| grants.add(Path::new(device), handled & !AccessFs::ResolveUnix))
+        DEVICES.iter().try_for_each(|device| grants.add(Path::new(device), handled & !AccessFs::ResolveUnix))
     })
 }
 

@@ -35,6 +35,8 @@ use restrictions::{Restrictions, Sockets};
 /// Those that reach no hardware and no terminal of the user's.
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
+const SHARED_MEMORY: &str = "/dev/shm";
+
 pub struct System {
     abi: Abi,
     /// Why there are no namespaces.
@@ -87,8 +89,8 @@ impl System {
     pub fn gaps(&self, policy: &Policy, has_network: bool) -> Option<String> {
         let Some(refusal) = &self.refusal else {
             let gap = if !self.abi.is_usable() {
-                "Without Landlock, commands can write to named pipes outside the sandbox, reach prill's memory at the \
-                 moment another command starts, and with the network use abstract sockets such as X11's."
+                "Without Landlock, commands can write to named pipes outside the sandbox, take over a command that \
+                 has the network, and with the network use abstract sockets such as X11's."
             } else if has_network && !self.abi.has_scopes() {
                 "With the network on and a kernel before 6.12, commands can reach abstract sockets such as X11's."
             } else {
@@ -167,7 +169,7 @@ impl System {
 
 impl Cell {
     pub fn spawn(&self, launch: &Launch, input: BorrowedFd, output: BorrowedFd) -> io::Result<Pid> {
-        let restrict = &mut || self.restrictions.apply();
+        let restrict = &mut || self.restrictions.apply_to_command();
         match &self.entrance {
             Some(entrance) => {
                 fork::spawn(launch, [input, output], Birth::After(&mut || entrance.enter()), restrict)

@@ -10,11 +10,11 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags};
 
-use super::DEVICES;
 use super::fork::check;
+use super::{DEVICES, SHARED_MEMORY};
 use crate::error::cause;
 use crate::local::c_string;
-use crate::sandbox::policy::Policy;
+use crate::sandbox::policy::{Policy, is_device};
 use crate::sandbox::rules::{Access, Layer};
 
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
@@ -53,37 +53,26 @@ enum Step {
     Link(&'static CStr),
 }
 
-/// For the whole conversation: its own processes, terminals and shared memory, and no disks.
+/// For the whole conversation: its own processes and terminals, and no disks.
 pub fn base(policy: &Policy) -> Script {
     let mut script = Script::default();
-    let granted =
-        policy.writable.iter().map(PathBuf::as_path).filter(|path| is_device(path) && path.exists());
-    let devices: Vec<&Path> =
-        DEVICES.iter().map(Path::new).filter(|path| path.exists()).chain(granted).collect();
-    let slots: Vec<usize> = devices.iter().map(|device| script.copy(device, READ_ONLY)).collect();
+    let granted = policy.writable.iter().map(PathBuf::as_path).filter(|path| is_device(path));
+    let kept =
+        DEVICES.iter().chain([&SHARED_MEMORY]).map(Path::new).chain(granted).filter(|path| path.exists());
+    let kept: Vec<(&Path, usize)> = kept.map(|path| (path, script.copy(path, 0))).collect();
     script.add("/proc", Step::Mount { kind: c"proc", options: c"" });
     script.add("/dev", Step::Mount { kind: c"tmpfs", options: c"mode=755" });
-    for (folder, kind, options) in
-        [("/dev/pts", c"devpts", c"newinstance,ptmxmode=666,mode=620"), ("/dev/shm", c"tmpfs", c"mode=1777")]
-    {
-        script.add(folder, Step::Folder);
-        script.add(folder, Step::Mount { kind, options });
-    }
-    for (device, slot) in devices.into_iter().zip(slots) {
-        script.make_way(Path::new("/dev"), device);
-        script.add(device, Step::Attach { slot });
+    script.add("/dev/pts", Step::Folder);
+    script.add("/dev/pts", Step::Mount { kind: c"devpts", options: c"newinstance,ptmxmode=666,mode=620" });
+    for (path, slot) in kept {
+        script.make_way(Path::new("/dev"), path);
+        script.add(path, Step::Attach { slot });
     }
     script.add("/dev/ptmx", Step::Link(c"pts/ptmx"));
     script.add("/dev/fd", Step::Link(c"/proc/self/fd"));
     script.add("/dev/stdin", Step::Link(c"/proc/self/fd/0"));
     script.add("/dev/stdout", Step::Link(c"/proc/self/fd/1"));
     script.add("/dev/stderr", Step::Link(c"/proc/self/fd/2"));
-    // A project in the machine's shared memory would be lost under the new one.
-    if policy.project.starts_with("/dev/shm") {
-        let slot = script.copy(Path::new("/dev/shm"), 0);
-        script.steps.rotate_right(1);
-        script.add("/dev/shm", Step::Attach { slot });
-    }
     script
 }
 
@@ -92,9 +81,8 @@ pub fn base(policy: &Policy) -> Script {
 pub fn view(layers: &[Layer], pins: &[PathBuf]) -> Script {
     let mut script = Script::default();
     let is_all_writable = layers.first().is_some_and(|layer| layer.path == Path::new("/"));
-    let shared_memory = Layer { path: "/dev/shm".into(), access: Access::Writable, around: Access::ReadOnly };
-    let others = layers[usize::from(is_all_writable)..].iter().filter(|layer| !is_device(&layer.path));
-    let layers: Vec<&Layer> = [&shared_memory].into_iter().chain(others).collect();
+    let layers = layers[usize::from(is_all_writable)..].iter().filter(|layer| !is_device(&layer.path));
+    let layers: Vec<&Layer> = layers.collect();
     let copy = |layer: &&Layer| match layer.access {
         Access::Hidden => None,
         Access::ReadOnly => Some(script.copy(&layer.path, READ_ONLY)),
@@ -124,10 +112,6 @@ pub fn view(layers: &[Layer], pins: &[PathBuf]) -> Script {
     }
     covers.into_iter().for_each(|cover| script.add(cover, Step::Freeze { is_recursive: false }));
     script
-}
-
-fn is_device(path: &Path) -> bool {
-    path.starts_with("/dev") && !path.starts_with("/dev/shm")
 }
 
 impl Script {

@@ -49,7 +49,7 @@ impl Namespaces {
             // Where AppArmor restricts user namespaces, this is the step that it refuses.
             raise_loopback()?;
             reap_orphans();
-            restrictions.apply()
+            restrictions.apply_to_holder()
         });
         // "No space" is how the kernel says that their number is limited to 0.
         let is_limit = |error: &io::Error| error.kind() == io::ErrorKind::StorageFull;

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs};
+use rustix::thread::{
+    CapabilitySet, CapabilitySets, capabilities, configure_capability_in_ambient_set,
+    remove_capability_from_bounding_set, set_capabilities, set_no_new_privs,
+};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
@@ -22,7 +25,11 @@ const KEPT: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::KILL)
     .union(CapabilitySet::NET_BIND_SERVICE);
 
-const REFUSED: [libc::c_long; 13] = [
+/// No process can look into one that has a capability which it lacks. So this harmless one shields the
+/// holder, and a command until exec, while it still shares prill's memory. Landlock does so too.
+const SHIELD: CapabilitySet = CapabilitySet::WAKE_ALARM;
+
+const REFUSED: [libc::c_long; 14] = [
     // A user namespace of the command's own would give back the right to use these.
     libc::SYS_mount,
     libc::SYS_umount2,
@@ -33,6 +40,7 @@ const REFUSED: [libc::c_long; 13] = [
     libc::SYS_fsopen,
     libc::SYS_fspick,
     SYS_OPEN_TREE_ATTR,
+    libc::SYS_open_by_handle_at,
     // It opens sockets without a system call that could be filtered.
     libc::SYS_io_uring_setup,
     // The kernel's keyrings hold credentials.
@@ -63,14 +71,24 @@ impl Restrictions {
         Ok(Self { ruleset, filters: filters(sockets).map_err(|error| format!("seccomp: {error}"))? })
     }
 
-    /// For between fork and exec.
-    #[allow(unsafe_code)]
-    pub fn apply(&self) -> io::Result<()> {
-        // With this, exec gives back no capability, not even to root.
-        set_no_new_privs(true)?;
-        let kept = capabilities(None)?.permitted & KEPT;
+    pub fn apply_to_command(&self) -> io::Result<()> {
+        let exec_drops_shield = remove_capability_from_bounding_set(SHIELD).is_ok();
+        let kept = capabilities(None)?.permitted & if exec_drops_shield { KEPT | SHIELD } else { KEPT };
         let inheritable = CapabilitySet::empty();
         set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable })?;
+        self.apply()
+    }
+
+    pub fn apply_to_holder(&self) -> io::Result<()> {
+        set_capabilities(None, CapabilitySets { effective: SHIELD, permitted: SHIELD, inheritable: SHIELD })?;
+        configure_capability_in_ambient_set(SHIELD, true)?;
+        self.apply()
+    }
+
+    #[allow(unsafe_code)]
+    fn apply(&self) -> io::Result<()> {
+        // With this, exec gives back no capability, not even to root.
+        set_no_new_privs(true)?;
         // SAFETY: it takes numbers only, and marks files that prill inherited without closing any.
         check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })?;
         if let Some(ruleset) = &self.ruleset {

@@ -205,6 +205,31 @@ async fn a_project_that_is_the_home_folder_keeps_its_secrets_and_start_up_files(
 }
 
 #[tokio::test]
+async fn prills_home_is_guarded_inside_the_project_too() {
+    let inside = |options: &mut LocalOptions| options.sandbox.prill_home = options.workspace.join("state");
+    for world in MOUNTS.iter().filter_map(|kernel| World::new(*kernel, inside)) {
+        world.user("mkdir -p state/skills; touch state/credentials state/skills/s").await;
+        world.allows("cat state/skills/s").await;
+        world.stops(&["cat state/credentials", "touch state/skills/new", "mv state old"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_project_may_be_the_root_folder_or_in_shared_memory() {
+    let Some(world) = World::new(NEWEST, |options| options.sandbox.project = "/".into()) else { return };
+    world.user("mkdir $H/.ssh; touch $H/.ssh/id").await;
+    world.allows("touch f $H/f; grep ' /proc ' /proc/self/mounts | tail -1 | grep -q ' ro,'").await;
+    world.stops(&["cat $H/.ssh/id"]).await;
+
+    let Ok(folder) = tempfile::tempdir_in("/dev/shm") else { return eprintln!("skipped: no /dev/shm") };
+    let world = World::new(NEWEST, |options| options.workspace = folder.path().into()).unwrap();
+    world.user(REPOSITORY).await;
+    world.allows("echo 2 > a").await;
+    assert_eq!(world.user("cat a").await, "2\n");
+    world.stops(&["git config a.b c"]).await;
+}
+
+#[tokio::test]
 async fn a_download_cache_is_writable_only_with_the_network() {
     for world in World::each(&ALL) {
         world.user("mkdir -p $H/.m2/repository").await;

@@ -66,6 +66,15 @@ async fn outside_processes_cannot_be_read_or_signalled() {
     assert!(stranger.wait().unwrap().success());
 }
 
+/// Its view of the files has nothing hidden or read-only.
+#[tokio::test]
+async fn the_process_that_holds_the_namespaces_cannot_be_looked_through() {
+    for world in World::each(&MOUNTS) {
+        world.allows("ls /proc/self/root/ > /dev/null; grep -q cat /proc/1/comm").await;
+        assert_ne!(world.run("ls /proc/1/root/", None).await.status, Status::Exited(0), "{:?}", world.kernel);
+    }
+}
+
 #[tokio::test]
 async fn typing_into_a_terminal_and_unmounting_are_refused() {
     for world in World::each(&ALL) {
