@@ -103,8 +103,7 @@ def main(size: str, out: Path) -> None:
     try:
         for file in FILES:
             hf_hub_download(f"HuggingFaceTB/{name}", file, local_dir=folder)
-    # The client raises its HTTP library's errors as well as its own.
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (the client lets its HTTP library's errors through)
         cause = str(error).strip().partition("\n")[0]
         sys.exit(f"{name} did not download ({cause}); check the network and the free space, and try again.")
     convert(name, folder, partial)

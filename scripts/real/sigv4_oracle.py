@@ -105,7 +105,7 @@ def record(program: str, arguments: list[str], token: str | None) -> list[Sent]:
             "BEDROCK_BASE_URL": f"http://127.0.0.1:{server.server_port}",
         }
         run = subprocess.run(
-            [program, "bedrock", *arguments], env=env, cwd=home, capture_output=True, timeout=60
+            [program, "bedrock", *arguments], env=env, cwd=home, capture_output=True, timeout=60, check=False
         )
         server.shutdown()
     if not received:
