@@ -250,8 +250,8 @@ fn a_small_model_is_shown_examples_of_the_tools_that_it_has() {
     let own = [json!({"role": "user", "content": "Hi"})];
 
     let shown = after_system(&small_model(), &lean_tools);
-    let call = r#"<tool_call>[{"name": "run_command", "arguments": {"command": "ls"}}]</tool_call>"#;
-    assert_eq!(shown[1], json!({"role": "assistant", "content": call}));
+    let call = r#"<tool_call>[{"name": "run_command", "arguments": {"command": "sh where.sh"}}]</tool_call>"#;
+    assert_eq!(shown[3], json!({"role": "assistant", "content": call}));
     assert!(shown.ends_with(&own));
 
     let (mut native, mut cramped) = (small_model(), small_model());
