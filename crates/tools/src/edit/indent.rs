@@ -1,76 +1,98 @@
-//! Translates the model's indentation into the file's, from the lines that matched.
+//! Gives each new line its margin in the file, after a loose match.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
-const USUAL_TAB_WIDTH: usize = 4;
+use prill_text::Line;
 
-/// With no examples, it changes nothing.
-#[derive(Default)]
+use super::locate::margins;
+use super::reading::{Evidence, Example, Row, Verdict};
+use super::style::Style;
+
+/// What shares a line with the match.
+pub struct Surroundings<'a> {
+    /// The margin of the first line, if the match starts after some of its text.
+    pub outer_margin: Option<&'a str>,
+    /// The last line has more text after the match.
+    pub runs_on: bool,
+}
+
 pub struct Indents<'a> {
-    /// The model's indentation and the file's, the shallowest first.
-    examples: Vec<(&'a str, &'a str)>,
-    is_tabbed: bool,
+    style: Style,
+    new: &'a [Line<'a>],
+    starts_inside: bool,
+    /// By line of the new text, where it has been worked out.
+    depths: Vec<Option<isize>>,
+    /// The file's margin for each of the old text's, or `None` if that stands for several.
+    known: HashMap<&'a str, Option<&'a str>>,
+    /// How the matched lines spell each of their depths.
+    spellings: HashMap<isize, &'a str>,
 }
 
 impl<'a> Indents<'a> {
-    /// `is_tabbed` describes the whole file, for when no line of the match is indented.
-    pub fn new(pairs: impl Iterator<Item = (&'a str, &'a str)>, is_tabbed: bool) -> Self {
-        let mut by_depth = BTreeMap::new();
-        for (given, real) in pairs {
-            by_depth.entry((given.len(), given)).or_insert((given, real));
+    /// `real` is the file's form of `old`. `None` if the new lines could be meant in several ways.
+    pub fn new(
+        style: Style,
+        [real, old]: [&[Line<'a>]; 2],
+        new: &'a [Line<'a>],
+        around: &Surroundings<'a>,
+    ) -> Option<Self> {
+        let has_text = |line: &Line| !line.text.trim().is_empty();
+        let pairs = old.iter().zip(real).filter(|(old, _)| has_text(old));
+        let mut examples: Vec<_> = pairs
+            .map(|(old, real)| Example { given: margins(old.text).0, real: margins(real.text).0 })
+            .collect();
+        if let Some(real) = around.outer_margin.filter(|_| has_text(&old[0])) {
+            examples[0] = Example { given: "", real };
         }
-        let examples: Vec<_> = by_depth.into_values().collect();
-        let indented = examples.iter().rfind(|(_, real)| !real.is_empty());
-        Self { is_tabbed: indented.map_or(is_tabbed, |(_, real)| real.starts_with('\t')), examples }
-    }
-
-    /// Translates only what a line of the match had.
-    pub fn known(&self, given: &str) -> String {
-        let example = self.examples.iter().find(|(known, _)| *known == given && !given.is_empty());
-        example.map_or(given, |(_, real)| real).into()
-    }
-
-    pub fn translate(&self, given: &str) -> String {
-        let below = self.examples.iter().rfind(|(known, _)| known.len() <= given.len());
-        let Some((known, real)) = below.or(self.examples.first()) else { return given.into() };
-        if given.len() < known.len() {
-            let (given_step, real_step) = self.step(given);
-            let fewer = (known.len() - given.len()) * real_step / given_step;
-            return prill_text::head(real, real.len().saturating_sub(fewer)).into();
-        }
-        format!("{real}{}", self.added(prill_text::tail(given, given.len() - known.len())))
-    }
-
-    /// Translates indentation that comes on top of some that is there already.
-    pub fn added(&self, given: &str) -> String {
-        if self.examples.is_empty() {
-            return given.into();
-        }
-        let (given_step, real_step) = self.step(given);
-        let unit = if self.is_tabbed { "\t" } else { " " };
-        // What is less than a level is alignment, which is always spaces.
-        unit.repeat(given.len() / given_step * real_step) + &" ".repeat(given.len() % given_step)
-    }
-
-    /// How many of the model's characters, and of the file's, make one level.
-    fn step(&self, given: &str) -> (usize, usize) {
-        let is_pure = |indent: &str| !(indent.contains('\t') && indent.contains(' '));
-        let pure = self.examples.iter().filter(|(known, real)| is_pure(known) && is_pure(real));
-        let depths: Vec<_> = pure.map(|(known, real)| (known.len(), real.len())).collect();
-        let rises =
-            depths.windows(2).map(|pair| (pair[1].0 - pair[0].0, pair[1].1.saturating_sub(pair[0].1)));
-        if let Some(step) = rises.filter(|(known, real)| *known > 0 && *real > 0).min() {
-            return step;
-        }
-        let gives_tabs = given.contains('\t') || self.examples.iter().any(|(known, _)| known.contains('\t'));
-        let tab_width = |spaces: usize, tabs: usize| {
-            [2, 4, 8].into_iter().find(|width| tabs > 0 && spaces == tabs * width).unwrap_or(USUAL_TAB_WIDTH)
+        let starts_inside = around.outer_margin.is_some();
+        let row = |(index, line): (usize, &Line<'a>)| {
+            let (margin, body, _) = margins(line.text);
+            if starts_inside && index == 0 {
+                return has_text(&old[0]).then_some((index, Row { margin: "", body }));
+            }
+            (has_text(line) || around.runs_on && line.ending.is_empty())
+                .then_some((index, Row { margin, body }))
         };
-        let (known, real) = depths.last().copied().unwrap_or_default();
-        match (gives_tabs, self.is_tabbed) {
-            (false, true) => (tab_width(known, real), 1),
-            (true, false) => (1, tab_width(real, known)),
-            _ => (1, 1),
+        let (indexes, rows): (Vec<_>, Vec<_>) = new.iter().enumerate().filter_map(row).unzip();
+
+        let style = style.near(examples.iter().map(|example| example.real));
+        let may_omit_margin =
+            has_text(&old[0]) && examples[0].given.is_empty() && !examples[0].real.is_empty();
+        let mut depths = vec![None; new.len()];
+        match (Evidence { style, examples: &examples, rows: &rows, may_omit_margin, starts_inside }).verdict()
+        {
+            Verdict::Depths(found) => {
+                indexes.into_iter().zip(found).for_each(|(index, depth)| depths[index] = Some(depth));
+            }
+            Verdict::Irregular => {}
+            Verdict::Unclear => return None,
+        }
+        let (mut known, mut spellings) = (HashMap::new(), HashMap::new());
+        for Example { given, real } in examples {
+            known.entry(given).or_insert(Some(real)).take_if(|other| *other != real);
+            spellings.entry(style.depth(real)).or_insert(real);
+        }
+        Some(Self { style, new, starts_inside, depths, known, spellings })
+    }
+
+    /// The margin for a line of the new text. `same` is that of the file's line which it replaces,
+    /// if the model gave both the same one. `None` if there is no telling.
+    pub fn margin(&self, index: usize, same: Option<&str>) -> Option<String> {
+        let (given, body, _) = margins(self.new[index].text);
+        if self.starts_inside && index == 0 {
+            return Some(same.unwrap_or(given).into());
+        }
+        let known = || self.known.get(given).copied().flatten();
+        match self.depths[index] {
+            Some(depth) => {
+                let same = same.filter(|margin| self.style.depth(margin) == depth);
+                let spelled = same.or_else(|| self.spellings.get(&depth).copied());
+                spelled.map(String::from).or_else(|| self.style.margin(depth))
+            }
+            None if body.is_empty() => {
+                Some(same.or_else(|| known().filter(|_| !given.is_empty())).unwrap_or(given).into())
+            }
+            None => same.or_else(known).map(String::from),
         }
     }
 }

@@ -1,9 +1,12 @@
 //! Turns "replace this with that" into the smallest changes to a file's text.
 
+mod edges;
 mod indent;
 mod locate;
 mod nearest;
+mod reading;
 mod rewrite;
+mod style;
 
 use prill_host::MAX_LOADED_BYTES;
 use prill_text::{LineBreaks, Splice};
@@ -23,7 +26,8 @@ pub struct Edit {
 
 pub enum Miss {
     Empty,
-    /// With the numbered lines that look most like the text, if any do.
+    /// With the numbered lines that look most like the text, if any do. Also for a match that is too
+    /// inexact to tell how the result should be indented.
     NotFound {
         nearest: Vec<(usize, String)>,
     },
@@ -41,10 +45,12 @@ pub fn replace(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Ed
         return text.is_empty().then(filled).ok_or(Miss::Empty);
     }
     let breaks = LineBreaks::of(text);
-    let (tolerance, mut places) = [Tolerance::Exact, Tolerance::Loose]
+    let attempts =
+        [(Tolerance::Exact, (old, new)), (Tolerance::Loose, edges::without_next_margin(old, new, breaks))];
+    let (mut places, tolerance, (old, new)) = attempts
         .into_iter()
-        .map(|tolerance| (tolerance, locate::find(text, old, breaks, tolerance)))
-        .find(|(_, places)| !places.is_empty())
+        .map(|(tolerance, texts)| (locate::find(text, texts.0, breaks, tolerance), tolerance, texts))
+        .find(|(places, ..)| !places.is_empty())
         .ok_or_else(|| Miss::NotFound { nearest: nearest::lines(text, old, breaks) })?;
     if places.len() > MAX_PLACES {
         return Err(Miss::TooManyPlaces);
@@ -59,8 +65,16 @@ pub fn replace(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Ed
         return Err(Miss::TooLarge);
     }
     let rewrite = Rewrite::new(text, old, new, tolerance);
+    let is_exact_deletion = tolerance == Tolerance::Exact && new.is_empty();
+    let mut splices = Vec::new();
+    for place in &places {
+        let is_safe = !(is_exact_deletion && edges::strands_margin(text, place, breaks));
+        let changes = rewrite.at(place.clone()).filter(|_| is_safe);
+        splices
+            .extend(changes.ok_or_else(|| Miss::NotFound { nearest: nearest::around(text, place, breaks) })?);
+    }
     Ok(Edit {
-        splices: places.iter().flat_map(|place| rewrite.at(place.clone())).collect(),
+        splices,
         places: places.len(),
         first_line: line_of(places[0].start),
         is_exact: tolerance == Tolerance::Exact,
@@ -68,5 +82,6 @@ pub fn replace(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Ed
 }
 
 pub fn replace_whole(text: &str, new: &str) -> Vec<Splice> {
-    Rewrite::new(text, text, new, Tolerance::Exact).at(0..text.len())
+    let changes = Rewrite::new(text, text, new, Tolerance::Exact).at(0..text.len());
+    changes.unwrap_or_else(|| vec![Splice { range: 0..text.len(), text: new.into() }])
 }

@@ -1,6 +1,7 @@
 //! The lines to show when a match fails.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use prill_text::{LineBreaks, window};
 
@@ -24,8 +25,20 @@ pub fn lines(text: &str, old: &str, breaks: LineBreaks) -> Vec<(usize, String)> 
     let stretches = counts.windows(old.len().min(counts.len()).max(1)).map(likeness).enumerate();
     let best = stretches.rev().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, score)| *score >= MIN_LIKENESS);
     let Some((first, _)) = best else { return Vec::new() };
-    let shown = lines().enumerate().take(first + old.len() + 1).skip(first.saturating_sub(1));
-    shown.map(|(index, line)| (index + 1, window(line, 0, MAX_LINE_BYTES))).collect()
+    numbered(text, first..first + old.len(), breaks)
+}
+
+/// The lines that `place` is in, and a line on either side.
+pub fn around(text: &str, place: &Range<usize>, breaks: LineBreaks) -> Vec<(usize, String)> {
+    let first = breaks.split(&text[..place.start]).count() - 1;
+    let count = breaks.split(text[place.clone()].trim_end()).take(MAX_LINES - 2).count();
+    numbered(text, first..first + count, breaks)
+}
+
+fn numbered(text: &str, indexes: Range<usize>, breaks: LineBreaks) -> Vec<(usize, String)> {
+    let lines = breaks.split(text).filter(|line| line.start < text.len()).enumerate();
+    let shown = lines.take(indexes.end + 1).skip(indexes.start.saturating_sub(1));
+    shown.map(|(index, line)| (index + 1, window(line.text, 0, MAX_LINE_BYTES))).collect()
 }
 
 fn runs(line: &str) -> impl Iterator<Item = &[u8]> {

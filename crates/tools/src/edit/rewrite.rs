@@ -7,19 +7,19 @@ use std::time::Instant;
 use prill_text::{Line, LineBreaks, Splice};
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
+use super::edges::{self, LINE_REACH};
 use super::indent::Indents;
 use super::locate::{Tolerance, margins, pieces};
+use super::style::Style;
 use crate::diff::TIME_LIMIT;
-
-/// Bounded, so that many matches in one huge line do not each search the rest of it.
-const ENDING_REACH: usize = 1000;
 
 pub struct Rewrite<'a> {
     text: &'a str,
     breaks: LineBreaks,
     /// The file's commonest line ending, if it has any.
     usual_ending: Option<&'static str>,
-    is_tabbed: bool,
+    /// Only after a loose match, since new text is otherwise taken as it is.
+    style: Option<Style>,
     old: Vec<Line<'a>>,
     new: Vec<Line<'a>>,
     ops: Vec<DiffOp>,
@@ -30,41 +30,62 @@ pub struct Rewrite<'a> {
 impl<'a> Rewrite<'a> {
     pub fn new(text: &'a str, old: &'a str, new: &'a str, tolerance: Tolerance) -> Self {
         let breaks = LineBreaks::of(text);
+        let style = (tolerance == Tolerance::Loose)
+            .then(|| Style::of(text, breaks).or_else(|| Style::of(new, breaks)).unwrap_or_default());
         let (old, new): (Vec<_>, Vec<_>) = (breaks.split(old).collect(), breaks.split(new).collect());
         let deadline = Instant::now() + TIME_LIMIT;
         let texts = |lines: &[Line<'a>]| lines.iter().map(|line| line.text).collect::<Vec<_>>();
         let ops = capture_diff_slices_deadline(Algorithm::Myers, &texts(&old), &texts(&new), Some(deadline));
-        let is_tabbed = text.matches("\n\t").count() > text.matches("\n  ").count();
-        Self { text, breaks, usual_ending: usual_ending(text), is_tabbed, old, new, ops, tolerance, deadline }
+        Self { text, breaks, usual_ending: usual_ending(text), style, old, new, ops, tolerance, deadline }
     }
 
-    pub fn at(&self, place: Range<usize>) -> Vec<Splice> {
-        let shift = |line: Line<'a>| Line { start: place.start + line.start, ..line };
-        let real: Vec<Line> = self.breaks.split(&self.text[place.clone()]).map(shift).collect();
-        let start_of = |index: usize| real.get(index).map_or(place.end, |line| line.start);
-        // Then the first line's indentation is before the match, and stays for whichever line comes first.
-        let starts_inside = place.start > 0 && !self.text[..place.start].ends_with(['\n', '\r']);
-        let indents = self.indents(&real, starts_inside);
-        let indentation = |index: usize| match margins(self.new[index].text) {
-            (leading, "", _) => indents.known(leading),
-            (leading, ..) if starts_inside && index == 0 => indents.added(leading),
-            (leading, ..) => indents.translate(leading),
+    /// `None` if it is not clear how the new lines, or the line after them, are to be indented.
+    pub fn at(&self, place: Range<usize>) -> Option<Vec<Splice>> {
+        let Some(style) = self.style else {
+            return self.splices(&self.lines(place), |index, _| Some(margins(self.new[index].text).0.into()));
         };
+        let (place, around) = edges::widen(self.text, place, self.breaks);
+        if edges::joins_next_line(self.text, &place, &self.new, self.breaks) {
+            return None;
+        }
+        let real = self.lines(place);
+        let indents = Indents::new(style, [&real, &self.old], &self.new, &around)?;
+        let starts_inside = around.outer_margin.is_some();
+        self.splices(&real, |index, replaced| {
+            let new = self.new[index];
+            let same = replaced.filter(|&at| {
+                let (before, after) = (margins(self.old[at].text), margins(new.text));
+                let has_moved = starts_inside && (at == 0) != (index == 0);
+                // A blank line that loses its ending would pass its white space on to the next.
+                let is_cut = after.1.is_empty() && new.ending.is_empty() && !real[at].ending.is_empty();
+                !has_moved && !is_cut && before.0 == after.0 && before.1.is_empty() == after.1.is_empty()
+            });
+            indents.margin(index, same.map(|at| margins(real[at].text).0))
+        })
+    }
 
+    fn lines(&self, place: Range<usize>) -> Vec<Line<'a>> {
+        let shift = |line: Line<'a>| Line { start: place.start + line.start, ..line };
+        self.breaks.split(&self.text[place.clone()]).map(shift).collect()
+    }
+
+    /// `margin` is given the index of a new line, and of the old one that it replaces.
+    fn splices(
+        &self,
+        real: &[Line<'a>],
+        margin: impl Fn(usize, Option<usize>) -> Option<String>,
+    ) -> Option<Vec<Splice>> {
+        let end = real.last().map(|line| line.start + line.text.len())?;
+        let start_of = |index: usize| real.get(index).map_or(end, |line| line.start);
         let mut splices = Vec::new();
         let (mut old_at, mut new_at) = (0, 0);
         for op in &self.ops {
             let (old_end, new_end) = (old_at + op.old_range().len(), new_at + op.new_range().len());
             while old_at < old_end && new_at < new_end {
                 let (real, old, new) = (real[old_at], self.old[old_at], self.new[new_at]);
-                let (before, after) = (margins(old.text), margins(new.text));
-                let has_moved = starts_inside && (old_at == 0) != (new_at == 0);
-                if has_moved || before.0 != after.0 || before.1.is_empty() != after.1.is_empty() {
-                    push(
-                        &mut splices,
-                        real.start..real.start + margins(real.text).0.len(),
-                        &indentation(new_at),
-                    );
+                let (present, wanted) = (margins(real.text).0, margin(new_at, Some(old_at))?);
+                if present != wanted {
+                    push(&mut splices, real.start..real.start + present.len(), &wanted);
                 }
                 self.change_line(real, old.text, new.text, &mut splices);
                 if real.ending.is_empty() != new.ending.is_empty() {
@@ -78,12 +99,12 @@ impl<'a> Rewrite<'a> {
             for index in new_at..new_end {
                 let (_, body, trailing) = margins(self.new[index].text);
                 let ending = self.ending(self.new[index], neighbour.start + neighbour.text.len());
-                let text = [&indentation(index), body, trailing, ending].concat();
+                let text = [&margin(index, None)?, body, trailing, ending].concat();
                 push(&mut splices, start_of(old_end)..start_of(old_end), &text);
             }
             (old_at, new_at) = (old_end, new_end);
         }
-        splices
+        Some(splices)
     }
 
     /// The ending for a line that the file does not have yet: the next one from the offset `near`.
@@ -91,18 +112,9 @@ impl<'a> Rewrite<'a> {
         if line.ending.is_empty() {
             return "";
         }
-        let next = self.breaks.split(prill_text::head(&self.text[near..], ENDING_REACH)).next();
+        let next = self.breaks.split(prill_text::head(&self.text[near..], LINE_REACH)).next();
         let next = next.map(|line| line.ending).filter(|ending| !ending.is_empty());
         next.or(self.usual_ending).unwrap_or(line.ending)
-    }
-
-    fn indents(&self, real: &[Line<'a>], skips_first: bool) -> Indents<'a> {
-        if self.tolerance == Tolerance::Exact {
-            return Indents::default();
-        }
-        let lines = self.old.iter().zip(real).skip(usize::from(skips_first));
-        let pairs = lines.filter(|(old, _)| !old.text.trim().is_empty());
-        Indents::new(pairs.map(|(old, real)| (margins(old.text).0, margins(real.text).0)), self.is_tabbed)
     }
 
     /// Changes what comes after the indentation. `real` is the file's form of the line `old`.

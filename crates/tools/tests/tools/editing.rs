@@ -1,5 +1,10 @@
+use std::cell::Cell;
+
 use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251};
 use prill_protocol::Effect;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::json;
 
 use crate::rig::{Rig, utf16};
@@ -70,6 +75,146 @@ async fn new_lines_take_the_files_indentation() {
         ["all:\n\tcc  a\n", "all:\n    cc a", "all:\n    cc a\n\n    ld a", "all:\n\tcc  a\n\n\tld a\n"],
     ])
     .await;
+}
+
+#[tokio::test]
+async fn the_old_and_the_new_text_may_indent_differently() {
+    let (tabs, spaces) = ("def f():\n\tif a:\n\t\tb()\n", "def f():\n    if a:\n        b()\n");
+    assert_edits(&[
+        ["all:\n\tcc a\n", "all:\n    cc a", "all:\n\tcc b", "all:\n\tcc b\n"],
+        [tabs, "    if a:\n        b()", "\tif a:\n\t\tc()", "def f():\n\tif a:\n\t\tc()\n"],
+        [spaces, "\tif a:\n\t\tb()", "    if a:\n        c()", "def f():\n    if a:\n        c()\n"],
+        ["a\n\tb\n", "    b", "\tc", "a\n\tc\n"],
+        ["a\n\tb\n", "    b", "\t\tb", "a\n\t\tb\n"],
+        [spaces, "\t\tb()", "            b()", "def f():\n    if a:\n            b()\n"],
+        [tabs, "    if a:\n        b()", "  if a:\n    c()", "def f():\n\tif a:\n\t\tc()\n"],
+        [tabs, "if a:\n    b()", "\tif a:\n\t\tc()", "def f():\n\tif a:\n\t\tc()\n"],
+        [tabs, "if a:\n    b()", "if a:\n    b()\nc()", "def f():\n\tif a:\n\t\tb()\n\tc()\n"],
+        [tabs, "        b()", "\t\tb(1,\n\t\t     2)", "def f():\n\tif a:\n\t\tb(1,\n\t\t     2)\n"],
+        [spaces, "def  f():", "def f(a,\n      b):", "def f(a,\n      b):\n    if a:\n        b()\n"],
+        ["all:  a\n", "all: a", "all: a\n\tcc a", "all:  a\n\tcc a\n"],
+        [tabs, "if a:\nb()", "if c:\nd()", "def f():\n\tif c:\n\t\td()\n"],
+    ])
+    .await;
+    let rig = Rig::with("f", "a\n\tb\n");
+    let message = rig.edit("f", "    b", "\tb").await.unwrap_err().to_string();
+    assert!(message.starts_with("This edit would leave f as it is"), "{message}");
+    assert_eq!(rig.string("f"), "a\n\tb\n");
+}
+
+#[tokio::test]
+async fn the_line_after_the_match_keeps_its_indentation() {
+    let tabs = "if a:\n\tw()\n\tx()\n\ty()\nz()\n";
+    let spaces = "if a:\n    if b:\n        x()\n        y()\n    z()\n";
+    assert_edits(&[
+        [tabs, "x()\n    y()\n", "", "if a:\n\tw()\nz()\n"],
+        [tabs, "x()\n    y()", "", "if a:\n\tw()\n\nz()\n"],
+        [tabs, "x()\n    y()\n", "v()\n", "if a:\n\tw()\n\tv()\nz()\n"],
+        [tabs, "x()\n    y()\n", "\n", "if a:\n\tw()\n\nz()\n"],
+        [tabs, "    w()\n    ", "", "if a:\n\tx()\n\ty()\nz()\n"],
+        [tabs, "    y()\n", "    v()\n    ", "if a:\n\tw()\n\tx()\n\tv()\nz()\n"],
+        [spaces, "x()\ny()\n", "", "if a:\n    if b:\n    z()\n"],
+        [spaces, "x()\ny()\n", "u()\nv()\ny()\n", &spaces.replace("x()", "u()\n        v()")],
+        ["a\n\tx\n\t\n\ty\nz\n", "x\n\ny\n", "", "a\nz\n"],
+        ["a\r\n\tx\r\n\ty\r\nz", "x\ny\n", "", "a\r\nz"],
+        ["a\n\tx\n\ty + z\n", "x\ny + ", "", "a\n\tz\n"],
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn unclear_indentation_is_refused_with_the_real_lines() {
+    let before = "if a:\n\tx()\n\ty()\nz()\n";
+    let rig = Rig::with("f", before);
+    let message = "old_string is not in f; copy it exactly. The nearest lines are:\n\
+                   1\tif a:\n2\t\tx()\n3\t\ty()\n4\tz()";
+    for (old, new) in [
+        ("x()\ny()", "    x()\n    v()"),
+        ("    x()\n    y()", "x()\nv()"),
+        ("    x()\n    y()\n", "    v()"),
+        ("x()\n\ty()\n", ""),
+    ] {
+        assert_eq!(rig.edit("f", old, new).await.unwrap_err().to_string(), message, "{old:?} to {new:?}");
+    }
+    assert_eq!(rig.string("f"), before);
+}
+
+/// Each line's level and text.
+type Code = Vec<(usize, String)>;
+
+/// Code that starts at level `first`, and goes back by each step but not below `floor`. A step of
+/// nothing opens a block.
+fn nested(name: &str, first: usize, floor: usize, steps: &[usize]) -> Code {
+    let mut level = first;
+    let line = |(index, step): (usize, &usize)| {
+        let line = (level, format!("{name}{index} = 1{}", if *step == 0 { ":" } else { ";" }));
+        level = (level + 1).saturating_sub(*step).max(floor);
+        line
+    };
+    steps.iter().enumerate().map(line).collect()
+}
+
+fn written(code: &[(usize, String)], unit: &str, dedent: usize) -> String {
+    code.iter().map(|(level, text)| format!("{}{text}\n", unit.repeat(level - dedent))).collect()
+}
+
+#[test]
+fn a_loose_edit_gives_the_intended_structure_and_leaves_other_lines_alone() {
+    const CASES: u32 = 600;
+    let unit = || select(&["\t", "  ", "    "][..]);
+    let steps = |count| prop::collection::vec(select(&[0usize, 0, 1, 1, 2, 3][..]), count);
+    let cases = (
+        (unit(), steps(8..12), 0..6usize, 1..5usize),
+        (unit(), any::<bool>(), any::<bool>()),
+        (unit(), any::<bool>(), any::<bool>(), steps(0..6), any::<bool>(), 0..4usize),
+    );
+    let (rig, accepted) = (Rig::new(), Cell::new(0));
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let config =
+        Config { cases: CASES, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&cases, |(file, old, new)| {
+        let (unit, steps, start, length) = file;
+        let (old_unit, old_is_dedented, old_ends_line) = old;
+        let (new_unit, new_is_dedented, new_ends_line, new_steps, reuses_names, other_level) = new;
+        // The first block shows the file's style, whatever follows.
+        let code = [nested("top", 0, 0, &[0, 2]), nested("a", 0, 0, &steps)].concat();
+        let (before, rest) = code.split_at(start + 2);
+        let (matched, after) = rest.split_at(length.min(rest.len() - 1));
+        let floor = matched.iter().map(|(level, _)| *level).min().unwrap();
+        // Moving the first line can be told from a change of style only if the old text shows
+        // the same one.
+        let is_alike = (old_unit, old_is_dedented) == (new_unit, new_is_dedented);
+        let shows_style = matched.iter().any(|(level, _)| *level > if old_is_dedented { floor } else { 0 });
+        let first =
+            if is_alike && shows_style && other_level < 2 { floor + other_level } else { matched[0].0 };
+        let mut added = nested("b", first, floor, &new_steps);
+        for ((_, text), (_, old)) in added.iter_mut().zip(matched).filter(|_| reuses_names) {
+            if text.ends_with(':') == old.ends_with(':') {
+                text.clone_from(old);
+            }
+        }
+        let given = |code: &[(usize, String)], unit, is_dedented, ends_line| {
+            // Text is moved all the way to the edge, or as far as the old text was.
+            let least = code.iter().map(|(level, _)| *level).min().filter(|_| !old_is_dedented);
+            let text = written(code, unit, if is_dedented { least.unwrap_or(floor) } else { 0 });
+            if ends_line { text } else { text.trim_end().to_owned() }
+        };
+        // The trailing space keeps the match from being exact.
+        let old = given(matched, old_unit, old_is_dedented, old_ends_line);
+        let old = old.replacen(&matched[0].1, &format!("{} ", matched[0].1), 1);
+        let new = given(&added, new_unit, new_is_dedented, new_ends_line);
+        let spare_line = if !old_ends_line && (new_ends_line || added.is_empty()) { "\n" } else { "" };
+        let [file, before, added, after] = [&code[..], before, &added, after].map(|it| written(it, unit, 0));
+        rig.put("f", &file);
+        let is_accepted = runtime.block_on(rig.edit("f", &old, &new)).is_ok();
+        accepted.set(accepted.get() + u32::from(is_accepted));
+        let expected =
+            if is_accepted { [&before, &added, spare_line, &after].concat() } else { file.clone() };
+        prop_assert_eq!(rig.string("f"), expected, "{:?} to {:?} in {:?}", old, new, file);
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(accepted.get() > CASES * 6 / 10, "only {} were accepted", accepted.get());
 }
 
 #[tokio::test]
