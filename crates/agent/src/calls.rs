@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Action, CallContext, Gate, Journal, Tool, ToolError, ToolOutput};
 
-const CANCELLED: &str = "Not run: the user interrupted the turn.";
 const CUT_OFF: &str = "Not run: your reply reached the output limit and this call was cut off. \
                        Send less in one call, such as a part of the file followed by edits.";
 const PANICKED: &str = "The tool failed inside prill, effects unknown. Check before you try another way.";
@@ -75,19 +74,17 @@ impl Caller<'_> {
     }
 
     async fn admitted(&self, tool: &dyn Tool, call: &ToolCall) -> Result<Action, String> {
-        let prepared = match prill_llm::parse_arguments(&call.arguments) {
-            Ok(arguments) => tool.prepare(arguments).await,
+        let admitted = match prill_llm::parse_arguments(&call.arguments) {
+            Ok(arguments) => self.gate.admit(&call.id, tool, arguments).await,
             Err(cause) => Err(ToolError::InvalidArguments(cause)),
         };
-        let action = prepared.map_err(|error| explain(error, tool.spec()))?;
-        self.gate.admit(&call.id, &tool.spec().name, &action.intent).await?;
-        Ok(action)
+        admitted.map_err(|error| explain(error, tool.spec()))
     }
 
     async fn unless_cancelled<T>(&self, step: impl Future<Output = Result<T, String>>) -> Result<T, String> {
         tokio::select! {
             biased;
-            () = self.cancel.cancelled() => Err(CANCELLED.to_owned()),
+            () = self.cancel.cancelled() => Err(ToolError::cancelled().to_string()),
             done = step => done,
         }
     }

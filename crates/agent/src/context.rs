@@ -51,7 +51,11 @@ impl Context {
             Record::Note { text, .. } => self.push_note(&text),
             Record::Assistant(reply) => self.push_reply(reply),
             Record::ToolResult(result) => self.messages.push(Message::Tool(result)),
-            Record::Recovered(_) | Record::Changed(_) | Record::Rewind(_) => {}
+            Record::Wanted { .. }
+            | Record::Wasted { .. }
+            | Record::Recovered(_)
+            | Record::Changed(_)
+            | Record::Rewind(_) => {}
             Record::TurnEnd { status, .. } => self.end_turn(status),
         }
     }

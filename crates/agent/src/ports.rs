@@ -1,7 +1,9 @@
 //! What the loop needs from the session round it.
 
 use async_trait::async_trait;
-use prill_protocol::{Event, Intent, Record};
+use prill_protocol::{Event, Record};
+
+use crate::{Action, Arguments, Tool, ToolError};
 
 pub trait Journal: Send + Sync {
     /// Makes `record` durable. The loop takes no step that rests on a record before this returns.
@@ -16,16 +18,17 @@ pub trait Journal: Send + Sync {
 #[error("{0}")]
 pub struct JournalError(pub String);
 
-/// Every effect passes through here, after it is prepared and before it happens.
+/// The loop runs no action but one that it got from here.
 #[async_trait]
 pub trait Gate: Send + Sync {
-    /// `Err` is a refusal, in words for the model. The future is dropped on a cancel.
-    async fn admit(&self, call_id: &str, tool: &str, intent: &Intent) -> Result<(), String>;
+    /// Prepares the call, and returns its action if it may run. The future is dropped on a cancel.
+    async fn admit(&self, call_id: &str, tool: &dyn Tool, arguments: Arguments) -> Result<Action, ToolError>;
 }
 
 /// What arrives during a turn, to be put before the next model call.
+#[async_trait]
 pub trait Inbox: Send + Sync {
-    fn take(&self) -> Vec<Record>;
+    async fn take(&self) -> Vec<Record>;
 
     /// Whether the user has said something that needs an answer.
     fn has_steering(&self) -> bool;

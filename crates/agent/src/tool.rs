@@ -85,3 +85,9 @@ pub enum ToolError {
     #[error("{0}")]
     Failed(String),
 }
+
+impl ToolError {
+    pub fn cancelled() -> Self {
+        Self::Failed("Not run: the turn was interrupted.".to_owned())
+    }
+}

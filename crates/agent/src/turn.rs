@@ -44,7 +44,7 @@ impl Ending {
         Self { status: TurnStatus::Failed, reason: Some(reason.to_string()) }
     }
 
-    fn stopped(reason: String) -> Self {
+    pub fn stopped(reason: String) -> Self {
         Self { status: TurnStatus::Stopped, reason: Some(reason) }
     }
 }
@@ -85,14 +85,14 @@ impl Turn<'_> {
         let (mut has_worked, mut was_empty) = (false, false);
         loop {
             self.check_may_go_on(&progress.spend)?;
-            for record in self.inbox.take() {
+            for record in self.inbox.take().await {
                 if matches!(record, Record::User(_)) {
                     circles = Circles::default();
                 }
                 self.append(context, record)?;
             }
 
-            let reply = self.ask(context).await?;
+            let reply = self.ask(context, &mut progress.spend).await?;
             progress.spend.add(&reply);
             let text = reply.text();
             let calls: Vec<ToolCall> = reply.calls().cloned().collect();
@@ -119,6 +119,8 @@ impl Turn<'_> {
                 return Err(Ending::failed(
                     "the model sent an empty reply twice; try again, or another model",
                 ));
+            } else if is_empty {
+                self.warn("the model stopped without saying how it went; check its work".to_owned());
             }
             was_empty = false;
             if calls.is_empty() && !self.inbox.has_steering() {
@@ -144,7 +146,8 @@ impl Turn<'_> {
                 dollars(cap)
             ),
             (_, Some(_)) if spend.unpriced_replies > 0 => {
-                "the model's price is unknown, so --max-cost cannot be kept; set `app.price`, or drop the cap"
+                "--max-cost cannot be kept, as the model's price is unknown or its server reports no usage; \
+                 set `app.price`, or drop the cap"
                     .to_owned()
             }
             _ => return Ok(()),
@@ -152,20 +155,36 @@ impl Turn<'_> {
         Err(Ending::stopped(reason))
     }
 
-    async fn ask(&self, context: &mut Context) -> Result<AssistantMessage, Ending> {
+    async fn ask(&self, context: &mut Context, spend: &mut Spend) -> Result<AssistantMessage, Ending> {
         let (system, tools) = context.setup().map_or(("", &[][..]), |setup| (&setup.system, &setup.tools));
         let request = Request { system, tools, messages: context.messages(), cache_key: self.cache_key };
         let (mut text, mut reasoning) = (String::new(), String::new());
+        let mut wasted = Vec::new();
         let mut on_delta = |delta: Delta| {
-            match &delta {
-                Delta::Text(more) => text.push_str(more),
-                Delta::Reasoning(more) => reasoning.push_str(more),
-                Delta::Retry { .. } => (text, reasoning) = Default::default(),
-                Delta::Notice(_) => {}
-            }
-            self.journal.report(event_for(delta));
+            let event = match delta {
+                Delta::Text(more) => {
+                    text.push_str(&more);
+                    Event::TextDelta { text: more }
+                }
+                Delta::Reasoning(more) => {
+                    reasoning.push_str(&more);
+                    Event::ReasoningDelta { text: more }
+                }
+                Delta::Retry { attempt, max_attempts, wait, cause } => {
+                    (text, reasoning) = Default::default();
+                    Event::Retrying { attempt, max_attempts, wait_ms: wait.as_millis() as u64, cause }
+                }
+                Delta::Wasted { usage, cost_usd } => {
+                    spend.charge(usage, cost_usd);
+                    return wasted.push(Record::Wasted { usage, cost_usd });
+                }
+                Delta::Notice(text) => Event::Notice { level: Level::Warning, text },
+            };
+            self.journal.report(event);
         };
-        if let Some(reply) = self.cancel.run_until_cancelled(self.model.reply(request, &mut on_delta)).await {
+        let reply = self.cancel.run_until_cancelled(self.model.reply(request, &mut on_delta)).await;
+        wasted.into_iter().try_for_each(|record| self.append(context, record))?;
+        if let Some(reply) = reply {
             return reply.map_err(Ending::failed);
         }
 
@@ -237,17 +256,6 @@ fn problem_with(stop: &StopReason) -> Option<String> {
         StopReason::Other(reason) => {
             Some(format!("the provider ended the reply early ({reason}); try again"))
         }
-    }
-}
-
-fn event_for(delta: Delta) -> Event {
-    match delta {
-        Delta::Text(text) => Event::TextDelta { text },
-        Delta::Reasoning(text) => Event::ReasoningDelta { text },
-        Delta::Retry { attempt, max_attempts, wait, cause } => {
-            Event::Retrying { attempt, max_attempts, wait_ms: wait.as_millis() as u64, cause }
-        }
-        Delta::Notice(text) => Event::Notice { level: Level::Warning, text },
     }
 }
 

@@ -239,7 +239,7 @@ impl Failure {
             }
             (_, ErrorKind::Overflow) => {
                 format!(
-                    "The request does not fit the context window of {model} ({cause}); compact the conversation or choose a larger window."
+                    "The request does not fit the context window of {model} ({cause}); take turns back with `revert`, start a new conversation, or choose a larger window."
                 )
             }
             (_, ErrorKind::Rejected) => {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use prill_protocol::{AssistantMessage, Message, ToolSpec};
+use prill_protocol::{AssistantMessage, Message, ToolSpec, Usage};
 
 use crate::{Endpoint, LlmError};
 
@@ -27,6 +27,11 @@ pub enum Delta {
         max_attempts: u32,
         wait: Duration,
         cause: String,
+    },
+    /// What an attempt that failed had reported using, and so will be billed.
+    Wasted {
+        usage: Usage,
+        cost_usd: Option<f64>,
     },
     /// Something that the user should know, such as a switch to a fallback model.
     Notice(String),

@@ -16,6 +16,8 @@ pub struct Mode {
     pub announcement: String,
     /// It neither changes files nor runs commands.
     pub is_read_only: bool,
+    /// It allows everything and adds no instructions, so a new conversation need not be told of it.
+    pub is_default: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -114,6 +116,10 @@ impl Definition {
             name: self.name.clone(),
             description: self.description.clone(),
             announcement: self.announcement.clone(),
+            is_default: self.changes_files
+                && self.runs_commands
+                && self.tools.is_none()
+                && !self.announcement.contains('\n'),
             is_read_only: !self.changes_files && !self.runs_commands,
         }
     }

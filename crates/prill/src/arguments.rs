@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use prill_providers::Choice;
-
-use crate::failure::Failure;
 
 /// A coding agent for any model, cloud or local.
 ///
@@ -45,9 +43,15 @@ pub struct Options {
     /// Attach a picture to the message
     #[arg(long = "image", global = true, value_name = "FILE")]
     pub images: Vec<PathBuf>,
-    /// Approve whatever would ask
+    /// Approve whatever would ask, except leaving the sandbox
     #[arg(short, long, global = true)]
     pub yes: bool,
+    /// What commands may touch
+    #[arg(long, global = true, value_parser = ["workspace", "read-only", "off"])]
+    pub sandbox: Option<String>,
+    /// coder, planner, debugger, or one of your own
+    #[arg(long, global = true, value_name = "NAME")]
+    pub mode: Option<String>,
     /// Stop a turn after this many replies from the model
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_rounds: Option<u32>,
@@ -124,6 +128,32 @@ pub enum Command {
         #[arg(value_name = "SESSION")]
         selector: String,
     },
+    /// Take back a conversation's last turn, or more: its messages and its changes to files
+    Revert {
+        #[command(flatten)]
+        rewind: RewindOptions,
+        /// Take back this turn and all later ones
+        #[arg(long, value_name = "TURN")]
+        to: Option<u32>,
+        /// Only the files
+        #[arg(long)]
+        files: bool,
+        /// Only the conversation
+        #[arg(long, conflicts_with = "files")]
+        conversation: bool,
+    },
+    /// Take back the last revert
+    Redo(RewindOptions),
+    /// Copy a conversation, to go on from a point in it another way
+    Fork {
+        #[arg(value_name = "SESSION")]
+        selector: String,
+        /// The last turn to keep
+        #[arg(long, value_name = "TURN")]
+        at: Option<u32>,
+    },
+    /// Show what this project's settings and hooks would run, and allow it
+    Trust(TrustOptions),
     /// Choose a provider, give its key, test it, and make it the default
     Connect(ConnectOptions),
     /// List the providers and the variables that hold their keys
@@ -144,6 +174,28 @@ pub enum Command {
     Config(ConfigCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct RewindOptions {
+    #[arg(value_name = "SESSION")]
+    pub selector: String,
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Overwrite your own edits where they conflict; the snapshots keep them
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct TrustOptions {
+    /// Only show it
+    #[arg(long)]
+    pub show: bool,
+    /// Take the trust back
+    #[arg(long, conflicts_with = "show")]
+    pub revoke: bool,
 }
 
 #[derive(Debug, Args)]
@@ -185,40 +237,4 @@ fn amount(text: &str) -> Result<f64, String> {
     let amount =
         text.trim_start_matches('$').parse::<f64>().ok().filter(|amount| amount.is_finite() && *amount > 0.0);
     amount.ok_or_else(|| "give a number of US dollars above 0, such as 2.50".to_owned())
-}
-
-/// A slip of the fingers must not cost money. The test is strict, since `hello` is not `help`.
-pub fn refuse_mistyped_command(message: &[String], options: &Options) -> Result<(), Failure> {
-    let ([word], None) = (message, &options.session) else { return Ok(()) };
-    if word.len() > 20 || !word.chars().all(|c| c.is_ascii_alphabetic()) {
-        return Ok(());
-    }
-    let lower = word.to_lowercase();
-    let slips = if lower.len() < 8 { 1 } else { 2 };
-    let prill = Arguments::command();
-    let names = prill.get_subcommands().map(clap::Command::get_name).chain(["help"]);
-    match names
-        .filter(|name| name[..1] == *prill_text::head(&lower, 1))
-        .find(|name| strsim::osa_distance(name, &lower) <= slips)
-    {
-        Some(name) => Err(Failure::usage(format!(
-            "`{word}` is not a command; did you mean `prill {name}`? To send it as a message, use `prill -p {word}`"
-        ))),
-        None => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn slips_are_caught_and_ordinary_words_are_not() {
-        let is_refused = |word: &str| {
-            let arguments = Arguments::parse_from(["prill", word]);
-            refuse_mistyped_command(&arguments.message, &arguments.options).is_err()
-        };
-        assert_eq!(["lsit", "List", "resme", "hlep", "completion"].map(is_refused), [true; 5]);
-        assert_eq!(["hello", "first", "what", "review", "continue", "語"].map(is_refused), [false; 6]);
-    }
 }

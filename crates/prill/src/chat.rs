@@ -1,22 +1,21 @@
 //! The commands that start a session: a bare message, `chat`, `new` and `resume`.
 
-use std::io::{self, IsTerminal};
-
 use prill_config::{Config, ReasoningDisplay};
+use prill_policy::Policy;
 use prill_protocol::Input;
-use prill_runtime::{Approvals, Opening, SessionOptions};
+use prill_runtime::{Consent, Opening, SessionOptions};
 use prill_terminal::{Console, Format, Printer, Signals};
 
 use crate::arguments::Options;
 use crate::conversations::Shelf;
 use crate::failure::Failure;
-use crate::{block_on, settings};
+use crate::{block_on, settings, trust};
 
 pub fn chat(options: &Options, words: Vec<String>, console: &mut Console) -> Result<u8, Failure> {
     if options.session.is_some() {
         return resume(options, None, words, console);
     }
-    let config = settings::require(options, console)?;
+    let config = configure(options, &words, console)?;
     converse(options, config, Opening::Draft, words, console)
 }
 
@@ -31,7 +30,7 @@ pub fn new(
             "`new` starts a conversation, so it takes no --session; use `prill chat` to go on with one",
         ));
     }
-    let config = settings::require(options, console)?;
+    let config = configure(options, &words, console)?;
     let opening = if config.settings.session.auto_save || name.is_some() {
         Opening::New { name }
     } else {
@@ -46,7 +45,7 @@ pub fn resume(
     words: Vec<String>,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let config = settings::require(options, console)?;
+    let config = configure(options, &words, console)?;
     let shelf = Shelf::open(options, &config)?;
     let session = match selector.as_ref().or(options.session.as_ref()) {
         Some(selector) => shelf.find(selector)?,
@@ -64,6 +63,21 @@ pub fn resume(
     )
 }
 
+fn is_interactive(options: &Options, words: &[String]) -> bool {
+    words.is_empty() && options.prompt.is_none() && !options.json && prill_terminal::can_ask()
+}
+
+fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Config, Failure> {
+    if is_interactive(options, words) {
+        trust::offer(options, console)?;
+    }
+    let config = settings::require(options, console)?;
+    if let Some(name) = &options.mode {
+        Policy::new(&config).0.switch_mode(name).map_err(Failure::usage)?;
+    }
+    Ok(config)
+}
+
 fn converse(
     options: &Options,
     config: Config,
@@ -71,17 +85,13 @@ fn converse(
     words: Vec<String>,
     console: &mut Console,
 ) -> Result<u8, Failure> {
+    let consent = Consent { is_given: options.yes, can_ask: is_interactive(options, &words) };
     let words: Vec<String> = options.prompt.iter().cloned().chain(words).collect();
     let message = (!words.is_empty())
         .then(|| prill_terminal::with_piped_input(words.join(" "), console))
         .transpose()?;
     let images =
         options.images.iter().map(|path| settings::absolute(path).to_string_lossy().into_owned()).collect();
-    let approvals = match options.yes {
-        true => Approvals::Grant,
-        false if message.is_none() && !options.json && io::stdin().is_terminal() => Approvals::Ask,
-        false => Approvals::Refuse,
-    };
     let reasoning = config.settings.ui.reasoning_display;
     let format = match options.json {
         true => Format::Json,
@@ -98,7 +108,7 @@ fn converse(
             config,
             database,
             choice: options.choice(),
-            approvals,
+            consent,
             opening,
         })?;
         let printer = Printer::new(console, format);

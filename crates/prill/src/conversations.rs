@@ -129,15 +129,3 @@ pub fn export(
     }
     Ok(0)
 }
-
-pub fn delete(options: &Options, selector: &str, console: &mut Console) -> Result<u8, Failure> {
-    let shelf = Shelf::open_anyway(options)?;
-    let session = shelf.find(selector)?;
-    shelf.into_store()?.delete(session.number)?;
-    if options.json {
-        console.print_json(&session);
-    } else {
-        console.print(&format!("Deleted conversation {}: {}", session.number, session.preview));
-    }
-    Ok(0)
-}

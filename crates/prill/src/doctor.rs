@@ -9,8 +9,7 @@ use crate::failure::Failure;
 use crate::settings;
 
 pub async fn doctor(options: &Options, console: &mut Console) -> Result<u8, Failure> {
-    let (config, mut problems) = settings::load(options, Vec::new())?;
-    problems.extend(prill_config::instructions::at_start(&config).1);
+    let (config, problems) = settings::examine(options)?;
     let mut findings = settings_findings(&problems);
     let can_start = !has_failure(&findings);
     findings.push(database(options, &config));

@@ -2,6 +2,7 @@ use prill_protocol::{Outcome, TurnStatus};
 use prill_providers::ProviderError;
 use prill_store::StoreError;
 use prill_terminal::{Console, Format, InputError, Printer};
+use prill_undo::UndoError;
 
 /// Why a command could not do its job, as one sentence and an exit code.
 #[derive(Debug)]
@@ -36,6 +37,12 @@ impl Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
+        if error.is_bad_usage() { Self::usage(error) } else { Self::new(error) }
+    }
+}
+
+impl From<UndoError> for Failure {
+    fn from(error: UndoError) -> Self {
         if error.is_bad_usage() { Self::usage(error) } else { Self::new(error) }
     }
 }

@@ -8,40 +8,36 @@ mod conversations;
 mod doctor;
 mod failure;
 mod settings;
+mod slips;
+mod trust;
+mod undo;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
+use prill_runtime::Step;
 use prill_terminal::Console;
+use prill_undo::What;
 
 use crate::arguments::{Arguments, Command};
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
     let allows_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let mut console = Console::new(allows_colour);
-    let is_json = arguments.options.json;
-    let exit_code = match run(arguments, &mut console) {
+    let exit_code = match slips::parse(std::env::args_os()).and_then(|arguments| run(arguments, &mut console))
+    {
         Ok(exit_code) => exit_code,
-        Err(failure) => failure.report(&mut console, is_json),
+        Err(failure) => failure.report(&mut console, std::env::args_os().any(|word| word == "--json")),
     };
     ExitCode::from(console.exit_code(exit_code))
 }
 
 fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
     let Arguments { options, command, message, .. } = arguments;
-    if command.is_some() && !message.is_empty() {
-        return Err(Failure::usage(
-            "a message cannot come before a command; put the whole message in quotes",
-        ));
-    }
     match command {
-        None => {
-            arguments::refuse_mistyped_command(&message, &options)?;
-            chat::chat(&options, message, console)
-        }
+        None => chat::chat(&options, message, console),
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
         Some(Command::New { name, message }) => chat::new(&options, name, message, console),
         Some(Command::Resume { selector, message }) => chat::resume(&options, selector, message, console),
@@ -50,7 +46,18 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Export { selector, format }) => {
             conversations::export(&options, &selector, format, console)
         }
-        Some(Command::Delete { selector }) => conversations::delete(&options, &selector, console),
+        Some(Command::Delete { selector }) => undo::delete(&selector, &options, console),
+        Some(Command::Revert { rewind, to, files, conversation }) => {
+            let what = match (files, conversation) {
+                (true, _) => What::Files,
+                (_, true) => What::Conversation,
+                _ => What::Both,
+            };
+            undo::rewind(Step::Revert { to, what }, &rewind, &options, console)
+        }
+        Some(Command::Redo(rewind)) => undo::rewind(Step::Redo, &rewind, &options, console),
+        Some(Command::Fork { selector, at }) => undo::fork(&selector, at, &options, console),
+        Some(Command::Trust(wanted)) => trust::trust(&wanted, &options, console),
         Some(Command::Connect(wanted)) => block_on(connect::connect(wanted, &options, console)),
         Some(Command::Providers { filter }) => catalog::providers(filter.as_deref(), &options, console),
         Some(Command::Models { name }) => block_on(catalog::models(name, &options, console)),

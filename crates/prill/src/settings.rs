@@ -3,6 +3,7 @@
 use std::path::{self, Path, PathBuf};
 
 use prill_config::{Config, LoadOptions, Problem, Severity};
+use prill_policy::Policy;
 use prill_protocol::{Level, Outcome};
 use prill_terminal::{Console, table};
 use serde_json::{Value, json};
@@ -13,17 +14,33 @@ use crate::failure::Failure;
 /// The settings to work with. Warnings are printed, and the first error stops the command.
 pub fn require(options: &Options, console: &mut Console) -> Result<Config, Failure> {
     let (config, problems) = load(options, Vec::new())?;
-    let (errors, warnings): (Vec<_>, Vec<_>) = problems.iter().partition(|problem| is_error(problem));
-    match errors.as_slice() {
-        [] => {
-            warnings.iter().for_each(|warning| console.notice(Level::Warning, &warning.to_string()));
-            Ok(config)
-        }
+    stop_on_error(&problems)?;
+    print_problems(&problems, console);
+    Ok(config)
+}
+
+pub fn stop_on_error(problems: &[Problem]) -> Result<(), Failure> {
+    match problems.iter().filter(|problem| is_error(problem)).collect::<Vec<_>>().as_slice() {
+        [] => Ok(()),
         [only] => Err(Failure::usage(only)),
         [first, more @ ..] => {
             Err(Failure::usage(format!("{first} (`prill config check` shows {} more)", more.len())))
         }
     }
+}
+
+/// All that is wrong with the settings and can be known without asking a server.
+pub fn examine(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
+    let (config, mut problems) = load(options, Vec::new())?;
+    let problem =
+        |severity, message| Problem { severity, origin: "settings".to_owned(), line: None, message };
+    if !problems.iter().any(is_error) {
+        let unusable = prill_providers::check(&config, &options.choice()).err();
+        problems.extend(unusable.map(|error| problem(Severity::Error, error.to_string())));
+    }
+    problems.extend(Policy::new(&config).1.into_iter().map(|warning| problem(Severity::Warning, warning)));
+    problems.extend(prill_config::instructions::at_start(&config).1);
+    Ok((config, problems))
 }
 
 pub fn load(options: &Options, mut overrides: Vec<String>) -> Result<(Config, Vec<Problem>), Failure> {
@@ -34,6 +51,8 @@ pub fn load(options: &Options, mut overrides: Vec<String>) -> Result<(Config, Ve
             Failure::usage(format!("cannot work in {}: {error}; name a folder with --cwd", folder.display()))
         })?;
     overrides.extend(options.overrides.iter().cloned());
+    overrides.extend(options.sandbox.as_ref().map(|mode| format!("sandbox.mode={}", json!(mode))));
+    overrides.extend(options.mode.as_ref().map(|mode| format!("modes.active={}", json!(mode))));
     overrides.extend(options.max_rounds.map(|rounds| format!("app.max_rounds={rounds}")));
     overrides.extend(options.max_cost.map(|cost| format!("app.max_cost={cost}")));
     let env = std::env::vars_os()
@@ -90,8 +109,7 @@ fn choice_as_overrides(options: &Options, config: &Config) -> Vec<String> {
 }
 
 fn check(options: &Options, console: &mut Console) -> Result<u8, Failure> {
-    let (config, mut problems) = load(options, Vec::new())?;
-    problems.extend(prill_config::instructions::at_start(&config).1);
+    let (_, problems) = examine(options)?;
     let is_valid = !problems.iter().any(is_error);
     if options.json {
         console.print_json(&json!({"valid": is_valid, "problems": problems}));

@@ -4,6 +4,13 @@
 pub enum Command {
     Help,
     Model,
+    Mode,
+    Approval,
+    Shell,
+    Diff,
+    Revert,
+    Redo,
+    Fork,
     New,
     Save,
     Tokens,
@@ -19,33 +26,29 @@ pub struct CommandSpec {
     pub summary: &'static str,
 }
 
+const fn spec(
+    command: Command,
+    names: &'static [&'static str],
+    arguments: &'static str,
+    summary: &'static str,
+) -> CommandSpec {
+    CommandSpec { command, names, arguments, summary }
+}
+
 pub const COMMANDS: &[CommandSpec] = &[
-    CommandSpec { command: Command::Help, names: &["help"], arguments: "", summary: "List the commands" },
-    CommandSpec {
-        command: Command::Model,
-        names: &["model"],
-        arguments: "[NAME]",
-        summary: "Show the model and the profiles, or go on with another model",
-    },
-    CommandSpec {
-        command: Command::New,
-        names: &["new"],
-        arguments: "",
-        summary: "Start a new conversation",
-    },
-    CommandSpec {
-        command: Command::Save,
-        names: &["save"],
-        arguments: "[NAME]",
-        summary: "Name the conversation, and keep it if it was only in memory",
-    },
-    CommandSpec {
-        command: Command::Tokens,
-        names: &["tokens"],
-        arguments: "",
-        summary: "Show the tokens, cache hit rate and cost so far",
-    },
-    CommandSpec { command: Command::Quit, names: &["quit", "exit"], arguments: "", summary: "Leave" },
+    spec(Command::Help, &["help"], "", "List the commands"),
+    spec(Command::Model, &["model"], "[NAME]", "Show the model, or go on with another"),
+    spec(Command::Mode, &["mode"], "[NAME]", "List the modes, or switch to one"),
+    spec(Command::Approval, &["approval"], "[show | set TARGET ACTION]", "Show or change the approval rules"),
+    spec(Command::Shell, &["shell"], "[use NAME | auto]", "List the shells, or choose one"),
+    spec(Command::Diff, &["diff"], "[TURN | all]", "Show what the last turn changed, or another, or all"),
+    spec(Command::Revert, &["revert", "undo"], "[TURN] [files | conversation] [force]", "Take turns back"),
+    spec(Command::Redo, &["redo"], "[force]", "Take the last revert back"),
+    spec(Command::Fork, &["fork"], "[TURN]", "Go on in a copy that ends after that turn"),
+    spec(Command::New, &["new"], "", "Start a new conversation"),
+    spec(Command::Save, &["save"], "[NAME]", "Name the conversation, and keep it if it was in memory"),
+    spec(Command::Tokens, &["tokens"], "", "Show the tokens, cache hit rate and cost so far"),
+    spec(Command::Quit, &["quit", "exit"], "", "Leave"),
 ];
 
 impl Command {

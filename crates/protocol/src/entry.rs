@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AssistantMessage, Origin, Spend, ToolResult, ToolSpec, UserMessage};
+use crate::{AssistantMessage, Origin, Spend, ToolResult, ToolSpec, Usage, UserMessage};
 
 pub type EntryId = i64;
 
@@ -29,10 +29,20 @@ pub enum Record {
         about: NoteKind,
         text: String,
     },
+    /// The model that the user named for this turn, which could not be had.
+    Wanted {
+        provider: Option<String>,
+        model: Option<String>,
+    },
+    /// What an attempt at a reply cost before it failed.
+    Wasted {
+        usage: Usage,
+        cost_usd: Option<f64>,
+    },
     /// Output that was streaming when the process died or the stream failed.
     /// It is shown, and never sent to a model.
     Recovered(Partial),
-    /// What the call before it did to files. It is never sent to a model.
+    /// What the call whose result follows did to files. It is never sent to a model.
     Changed(ChangedFiles),
     /// A step of undo. It is never sent to a model.
     Rewind(Rewind),
@@ -67,6 +77,11 @@ pub enum NoteKind {
     Briefing,
     /// The model is repeating itself, or its reply was unusable.
     Correction,
+    /// What one of the user's hooks has to say.
+    Hook,
+    Mode {
+        name: String,
+    },
     /// After an undo, the files are not as the conversation left them, or are so again.
     Files,
 }

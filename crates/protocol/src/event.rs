@@ -32,9 +32,23 @@ pub enum Event {
         entry: Entry,
     },
     ApprovalRequested {
+        id: u64,
         call_id: String,
         tool: String,
         intent: Intent,
+        /// Why it does not simply run.
+        why: String,
+        /// Whether an answer for the conversation or the project will be kept.
+        can_remember: bool,
+    },
+    /// Something to confirm, such as a plan or a revert.
+    Question {
+        id: u64,
+        text: String,
+    },
+    /// What it showed is out of date, so an answer is no longer taken.
+    QuestionWithdrawn {
+        id: u64,
     },
     ToolStarted {
         call_id: String,
@@ -61,6 +75,11 @@ pub enum Event {
     /// What a slash command has to say.
     CommandOutput {
         text: String,
+    },
+    CommandFailed {
+        error: String,
+        /// It would have changed how later messages are handled.
+        changes_course: bool,
     },
     TurnEnded {
         turn: Spend,

@@ -26,6 +26,11 @@ impl SessionHandle {
         let _ = self.ops.send(op);
     }
 
+    /// For ops from another task, such as one that catches signals.
+    pub fn sender(&self) -> UnboundedSender<Op> {
+        self.ops.clone()
+    }
+
     /// `None` once the session has ended.
     pub async fn next(&mut self) -> Option<Event> {
         self.events.recv().await

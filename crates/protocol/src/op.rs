@@ -13,8 +13,8 @@ pub enum Op {
     },
     /// A slash command, such as `/model fast`. During a turn it waits like a follow-up.
     Command { line: String },
-    /// Answers [`crate::Event::ApprovalRequested`].
-    Decide { call_id: String, decision: Decision },
+    /// Answers [`crate::Event::ApprovalRequested`] or [`crate::Event::Question`].
+    Decide { id: u64, decision: Decision },
     /// Stops the running turn, and hands back the input that was waiting.
     Cancel,
     /// Cancels, ends the session's processes, and closes the event stream.
@@ -43,6 +43,8 @@ pub enum Delivery {
 #[serde(tag = "answer", rename_all = "snake_case")]
 pub enum Decision {
     Allow,
+    AllowForConversation,
+    AllowForProject,
     /// The model is told the reason.
     Refuse {
         reason: Option<String>,

@@ -55,9 +55,13 @@ impl Spend {
         if reply.stop == StopReason::Cancelled {
             return;
         }
-        self.usage += reply.usage;
         self.replies += 1;
-        match reply.cost_usd {
+        self.charge(reply.usage, reply.cost_usd);
+    }
+
+    pub fn charge(&mut self, usage: Usage, cost_usd: Option<f64>) {
+        self.usage += usage;
+        match cost_usd {
             Some(cost) => self.priced_usd += cost,
             None => self.unpriced_replies += 1,
         }
@@ -65,7 +69,7 @@ impl Spend {
 
     /// The whole cost, or `None` if any of it is unknown.
     pub fn cost_usd(&self) -> Option<f64> {
-        (self.replies > 0 && self.unpriced_replies == 0).then_some(self.priced_usd)
+        (*self != Self::default() && self.unpriced_replies == 0).then_some(self.priced_usd)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::provider::{Kind, OLLAMA, Provider};
 use crate::resolve::{learnt, with_registry};
 use crate::site::{Site, given_address};
 use crate::target::{Target, given, model_variable};
-use crate::{ModelInfo, ProviderError, cloud, listing, registry};
+use crate::{Choice, ModelInfo, ProviderError, cloud, listing, registry};
 
 const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_PAGES: usize = 50;
@@ -59,6 +59,13 @@ pub fn providers(config: &Config) -> Vec<ProviderInfo> {
 pub fn provider(config: &Config, name: &str) -> Result<ProviderInfo, ProviderError> {
     let directory = Directory::load(config)?;
     Ok(describe(&directory, directory.get(name)?))
+}
+
+/// Whether the settings name a provider and a URL that make sense. Nothing is run or fetched.
+pub fn check(config: &Config, choice: &Choice) -> Result<(), ProviderError> {
+    let directory = Directory::load(config)?;
+    let target = Target::of(&directory, choice)?;
+    target.provider.as_ref().map_or(Ok(()), |provider| given_address(&directory, &target, provider).map(drop))
 }
 
 fn describe(directory: &Directory, provider: Provider) -> ProviderInfo {

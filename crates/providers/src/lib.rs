@@ -22,7 +22,7 @@ mod resolve;
 mod site;
 mod target;
 
-pub use catalog::{ModelList, ProviderInfo, models, models_with, provider, providers};
+pub use catalog::{ModelList, ProviderInfo, check, models, models_with, provider, providers};
 pub use checks::{Finding, Status, Tested, diagnose, test_connection};
 pub use directory::is_key_variable;
 pub use error::ProviderError;

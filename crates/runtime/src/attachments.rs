@@ -8,15 +8,7 @@ use prill_config::Config;
 use prill_protocol::{Image, Input, Part, UserMessage};
 use prill_tools::{ImageLimits, prepare_image};
 
-pub(crate) fn image_limits(config: &Config) -> ImageLimits {
-    let settings = config.settings.attachments.image;
-    ImageLimits {
-        max_edge_px: settings.max_edge_px,
-        max_bytes: settings.normal_max_bytes,
-        import_max_bytes: settings.import_max_bytes,
-        max_pixels: settings.max_pixels,
-    }
-}
+use crate::workspace::image_limits;
 
 /// A picture that cannot be used refuses the whole message, before any of it is stored.
 pub(crate) async fn message_from(input: Input, config: &Config) -> Result<UserMessage, String> {

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use prill_agent::{Context, Ending, JournalError};
+use prill_policy::Mode;
 use prill_protocol::{NoteKind, Origin, Record, Setup, ToolSpec};
+use prill_providers::Choice;
 use prill_tools::Toolbox;
 
 use crate::history::closing_records;
 use crate::inbox::Mailbox;
+use crate::model::Remembered;
 use crate::prompt::Prompt;
 use crate::recorder::Recorder;
 
@@ -16,8 +19,9 @@ pub(crate) struct Conversation {
     pub recorder: Arc<Recorder>,
     pub context: Context,
     pub toolbox: Toolbox,
-    /// The setup of the last reply in the log.
-    pub answered_under: Option<Setup>,
+    /// The model that last answered, or was last named and could not be had.
+    pub last_model: Option<Remembered>,
+    pub mode_told: Option<String>,
     date_told: Option<String>,
     /// The latest note that replaced the system prompt's briefing.
     briefing_told: Option<String>,
@@ -26,13 +30,13 @@ pub(crate) struct Conversation {
 }
 
 impl Conversation {
-    pub(crate) fn new(recorder: Recorder, context: Context, toolbox: Toolbox) -> Self {
-        let recorder = Arc::new(recorder);
+    pub(crate) fn new(recorder: Arc<Recorder>, context: Context, toolbox: Toolbox) -> Self {
         Self {
             recorder,
             context,
             toolbox,
-            answered_under: None,
+            last_model: None,
+            mode_told: None,
             date_told: None,
             briefing_told: None,
             unlogged_end: None,
@@ -43,8 +47,10 @@ impl Conversation {
         match &record {
             Record::ToolResult(result) => result.seen.iter().for_each(|stamp| self.toolbox.remember(stamp)),
             Record::Note { about: NoteKind::Instructions { .. }, text } => mailbox.mark_given([text.clone()]),
-            Record::Assistant(_) if self.answered_under.as_ref() != self.context.setup() => {
-                self.answered_under = self.context.setup().cloned();
+            Record::Assistant(_) => self.last_model = self.context.setup().map(Remembered::answered),
+            Record::Wanted { provider, model } => {
+                self.last_model =
+                    Some(Remembered::Wanted(Choice { provider: provider.clone(), model: model.clone() }));
             }
             _ => self.note_told(&record),
         }
@@ -96,6 +102,14 @@ impl Conversation {
         self.append(Record::Note { about: NoteKind::Date, text })
     }
 
+    /// The default mode is what the system prompt describes, so it is announced only on a return to it.
+    pub(crate) fn tell_mode(&mut self, mode: Mode) -> Result<(), JournalError> {
+        if self.mode_told.as_ref().map_or(mode.is_default, |told| *told == mode.name) {
+            return Ok(());
+        }
+        self.append(Record::Note { about: NoteKind::Mode { name: mode.name }, text: mode.announcement })
+    }
+
     pub(crate) fn end_turn(&mut self, ending: Ending) -> Result<(), JournalError> {
         self.unlogged_end = Some(Record::TurnEnd { status: ending.status, reason: ending.reason });
         self.finish_logging()
@@ -114,6 +128,7 @@ impl Conversation {
         match record {
             Record::Note { about: NoteKind::Date, text } => self.date_told = Some(text.clone()),
             Record::Note { about: NoteKind::Briefing, text } => self.briefing_told = Some(text.clone()),
+            Record::Note { about: NoteKind::Mode { name }, .. } => self.mode_told = Some(name.clone()),
             _ => {}
         }
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use prill_agent::{Context, interrupted_results};
 use prill_protocol::{Entry, Partial, Record, TurnStatus};
 use prill_store::{Journal, SessionLog, Store, StoreError};
+use prill_undo::Tracker;
 
 pub fn open_store(path: &Path) -> Result<Store, StoreError> {
     Store::open(
@@ -19,7 +20,7 @@ pub fn read_conversation(store: &Store, number: i64) -> Result<Vec<Entry>, Store
     if !is_in_mid_turn(&entries) {
         return Ok(entries);
     }
-    match take_over(store, number) {
+    match take_over(store, number, None) {
         Ok((_, entries)) => Ok(entries),
         // It did not crash: it is running.
         Err(StoreError::InUse(_)) => Ok(entries),
@@ -28,16 +29,25 @@ pub fn read_conversation(store: &Store, number: i64) -> Result<Vec<Entry>, Store
 }
 
 /// The log, locked and ending with a whole turn, and its entries.
-pub(crate) fn take_over(store: &Store, number: i64) -> Result<(SessionLog, Vec<Entry>), StoreError> {
+pub(crate) fn take_over(
+    store: &Store,
+    number: i64,
+    tracker: Option<&Tracker>,
+) -> Result<(SessionLog, Vec<Entry>), StoreError> {
     let mut log = SessionLog::resume(store, number)?;
     let mut entries = store.entries(number)?;
+    let streamed = log.checkpointed()?;
+    // Snapshots that cannot be read must not lock the user out of the conversation. Undo reports them.
+    if let Some(changed) = tracker.and_then(|tracker| tracker.recover(&log.info().uuid).ok()?) {
+        entries.push(log.append(changed)?);
+    }
     if is_in_mid_turn(&entries) {
         let last_reply =
             entries.iter().rposition(|entry| matches!(entry.record, Record::Assistant(_))).unwrap_or(0);
         let mut tail = Context::default();
         entries[last_reply..].iter().for_each(|entry| tail.replay(entry.record.clone()));
         let end = Record::TurnEnd { status: TurnStatus::Interrupted, reason: Some(CRASHED.to_owned()) };
-        for record in closing_records(&tail, log.checkpointed()?, end) {
+        for record in closing_records(&tail, streamed, end) {
             entries.push(log.append(record)?);
         }
     }
@@ -53,5 +63,7 @@ pub(crate) fn closing_records(context: &Context, streamed: Partial, end: Record)
 }
 
 fn is_in_mid_turn(entries: &[Entry]) -> bool {
-    entries.last().is_some_and(|entry| !matches!(entry.record, Record::TurnEnd { .. }))
+    let mut latest_turn =
+        entries.iter().rev().take_while(|entry| !matches!(entry.record, Record::TurnEnd { .. }));
+    latest_turn.any(|entry| matches!(entry.record, Record::User(_)))
 }

@@ -1,17 +1,16 @@
-//! What waits for the next model call: the user's steering, and the instruction files of folders
-//! that the agent has begun to work in.
+//! What waits for the next model call: the user's steering, hooks' context, and the instruction
+//! files of folders that the agent has begun to work in.
 
 use std::collections::{BTreeSet, HashSet};
 use std::mem;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use prill_agent::Inbox;
-use prill_config::{Config, Problem, instructions};
+use prill_config::{Config, instructions};
 use prill_protocol::{Level, NoteKind, Record, UserMessage};
 
+use crate::events::Events;
 use crate::prompt;
-use crate::recorder::Events;
 
 pub(crate) struct Mailbox {
     config: Arc<Config>,
@@ -22,10 +21,12 @@ pub(crate) struct Mailbox {
 #[derive(Default)]
 struct State {
     steering: Vec<UserMessage>,
+    notes: Vec<Record>,
     worked_in: BTreeSet<PathBuf>,
     /// The instructions that the model has been given, as they were worded to it.
     given: HashSet<String>,
-    warned: HashSet<String>,
+    /// The most of one instruction file that the model's window can spare.
+    room: usize,
 }
 
 impl Mailbox {
@@ -37,8 +38,16 @@ impl Mailbox {
         self.state().steering.push(message);
     }
 
+    pub(crate) fn has_steering(&self) -> bool {
+        !self.state().steering.is_empty()
+    }
+
     pub(crate) fn take_steering(&self) -> Vec<UserMessage> {
         mem::take(&mut self.state().steering)
+    }
+
+    pub(crate) fn post(&self, note: Record) {
+        self.state().notes.push(note);
     }
 
     pub(crate) fn note_work_in(&self, path: PathBuf) {
@@ -49,33 +58,40 @@ impl Mailbox {
         self.state().given.extend(instructions);
     }
 
-    /// For a new conversation, whose model has been told nothing.
-    pub(crate) fn forget_instructions(&self) {
+    pub(crate) fn set_room(&self, bytes: usize) {
+        self.state().room = bytes;
+    }
+
+    /// For another conversation, or another path through this one.
+    pub(crate) fn forget(&self) {
         let mut state = self.state();
-        state.given.clear();
-        state.worked_in.clear();
+        *state = State { steering: mem::take(&mut state.steering), ..State::default() };
     }
 
-    /// Instruction files are read again and again, and each fault in them is worth one warning.
-    pub(crate) fn warn_once(&self, problems: Vec<Problem>) {
-        for text in problems.iter().map(Problem::to_string) {
-            if self.state().warned.insert(text.clone()) {
-                self.events.notice(Level::Warning, text);
-            }
-        }
-    }
-
-    fn new_instructions(&self) -> Vec<Record> {
-        let mut notes = Vec::new();
-        let worked_in = mem::take(&mut self.state().worked_in);
-        for path in worked_in {
+    pub(crate) fn take_notes(&self) -> Vec<Record> {
+        let mut state = self.state();
+        let mut notes = mem::take(&mut state.notes);
+        for path in mem::take(&mut state.worked_in) {
             let (files, problems) = instructions::governing(&self.config, &path);
-            self.warn_once(problems);
-            for file in files {
+            problems.iter().for_each(|problem| self.events.notice_once(Level::Warning, problem));
+            for mut file in files {
+                if state.given.contains(&prompt::instructions(&file)) {
+                    continue;
+                }
+                let path = file.path.display().to_string();
+                if file.text.len() > state.room {
+                    file.text = format!(
+                        "{}\n[Cut here. Read the file for the rest.]",
+                        prill_text::head(&file.text, state.room)
+                    );
+                    self.events.notice_once(
+                        Level::Warning,
+                        format!("{path} is cut to fit the model's window; shorten it"),
+                    );
+                }
                 let text = prompt::instructions(&file);
-                if self.state().given.insert(text.clone()) {
-                    let about = NoteKind::Instructions { path: file.path.display().to_string() };
-                    notes.push(Record::Note { about, text });
+                if state.given.insert(text.clone()) {
+                    notes.push(Record::Note { about: NoteKind::Instructions { path }, text });
                 }
             }
         }
@@ -84,18 +100,5 @@ impl Mailbox {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Inbox for Mailbox {
-    fn take(&self) -> Vec<Record> {
-        self.new_instructions()
-            .into_iter()
-            .chain(self.take_steering().into_iter().map(Record::User))
-            .collect()
-    }
-
-    fn has_steering(&self) -> bool {
-        !self.state().steering.is_empty()
     }
 }

@@ -1,19 +1,25 @@
 //! Turns settings into live sessions. A front end gets a [`prill_protocol::SessionHandle`] from
 //! [`start`], and nothing else.
 
-mod approvals;
 mod attachments;
 mod commands;
 mod conversation;
+mod events;
+mod gate;
 mod history;
 mod inbox;
 mod model;
 mod prompt;
+mod questions;
 mod recorder;
+mod rewind;
 mod serve;
 mod session;
+mod turn;
+mod workspace;
 
-pub use approvals::Approvals;
+pub use gate::Consent;
 pub use history::{open_store, read_conversation};
+pub use rewind::{Rewinder, Step};
 pub use serve::start;
 pub use session::{Opening, SessionOptions};

@@ -3,17 +3,28 @@
 use std::sync::Arc;
 
 use prill_config::{Config, Source};
-use prill_protocol::{Level, Setup};
+use prill_protocol::{Level, Origin, Record, Setup};
 use prill_providers::{Choice, ProviderError, Resolved, resolve};
 
-use crate::recorder::Events;
+use crate::events::Events;
+
+/// What a conversation's log says of its model.
+pub(crate) enum Remembered {
+    Answered { model: Origin, profile: Option<String> },
+    Wanted(Choice),
+}
+
+impl Remembered {
+    pub(crate) fn answered(setup: &Setup) -> Self {
+        Self::Answered { model: setup.model.clone(), profile: setup.profile.clone() }
+    }
+}
 
 pub(crate) struct ModelSlot {
     config: Arc<Config>,
     events: Events,
     choice: Choice,
-    /// How a resumed conversation was last answered.
-    remembered: Option<Setup>,
+    remembered: Option<Remembered>,
     resolved: Option<Arc<Resolved>>,
 }
 
@@ -24,17 +35,20 @@ impl ModelSlot {
 
     /// Unless a flag names a model, a conversation stays with its own: what was told to a local
     /// model must not reach a cloud because the default has changed.
-    pub(crate) fn remember(&mut self, setup: Option<Setup>) {
+    pub(crate) fn remember(&mut self, remembered: Option<Remembered>) {
         let is_flag = |key| self.config.source(key) == Source::Flag;
         let is_named = self.choice != Choice::default()
             || ["app.provider", "app.model", "models.active_main"].into_iter().any(is_flag);
-        self.remembered = setup.filter(|_| !is_named);
+        self.remembered = remembered.filter(|_| !is_named);
     }
 
     pub(crate) async fn get(&mut self) -> Result<Arc<Resolved>, ProviderError> {
         let resolved = match (&self.resolved, &self.remembered) {
             (Some(resolved), _) => return Ok(resolved.clone()),
-            (None, Some(setup)) => self.find_again(setup).await?,
+            (None, Some(remembered)) => self.find_again(remembered).await.inspect_err(|_| {
+                self.events
+                    .notice(Level::Info, "A conversation keeps its model, unless --model names another.");
+            })?,
             (None, None) => resolve(&self.config, &self.choice).await?,
         };
         Ok(self.keep(resolved))
@@ -46,28 +60,30 @@ impl ModelSlot {
         Ok(self.keep(resolved))
     }
 
-    async fn find_again(&self, setup: &Setup) -> Result<Resolved, ProviderError> {
-        let (provider, id) = (Some(setup.model.provider.clone()), Some(setup.model.model.clone()));
-        let choice = match setup
-            .profile
-            .clone()
-            .filter(|name| self.config.settings.models.profiles.contains_key(name))
-        {
-            Some(profile) => Choice { provider: None, model: Some(profile) },
-            None => Choice { provider, model: id.clone() },
+    /// The record of a named model that could not be had, so that resuming does not go to another.
+    pub(crate) fn wanted(&self) -> Option<Record> {
+        let Choice { provider, model } = self.choice.clone();
+        (self.choice != Choice::default()).then_some(Record::Wanted { provider, model })
+    }
+
+    async fn find_again(&self, remembered: &Remembered) -> Result<Resolved, ProviderError> {
+        let (origin, profile) = match remembered {
+            Remembered::Wanted(choice) => return resolve(&self.config, choice).await,
+            Remembered::Answered { model, profile } => (model, profile),
         };
-        let error = match resolve(&self.config, &choice).await {
-            Err(error) if error.is_bad_settings() => error,
-            found => return found,
-        };
-        // A server that was only discovered has no name that leads to it, but it can be discovered again.
-        match resolve(&self.config, &Choice { provider: None, model: id }).await {
-            Ok(found) if found.model.endpoint().provider == setup.model.provider => Ok(found),
-            _ => {
-                let text = format!("This conversation was with {}; --model names another.", setup.model);
-                self.events.notice(Level::Info, text);
-                Err(error)
+        let (provider, id) = (Some(origin.provider.clone()), Some(origin.model.clone()));
+        let choice =
+            match profile.clone().filter(|name| self.config.settings.models.profiles.contains_key(name)) {
+                Some(profile) => Choice { provider: None, model: Some(profile) },
+                None => Choice { provider, model: id.clone() },
+            };
+        match resolve(&self.config, &choice).await {
+            // A server that was only discovered has no name that leads to it, but it can be discovered again.
+            Err(error) if error.is_bad_settings() => {
+                let found = resolve(&self.config, &Choice { provider: None, model: id }).await;
+                found.ok().filter(|found| found.model.endpoint().provider == origin.provider).ok_or(error)
             }
+            found => found,
         }
     }
 

@@ -45,7 +45,7 @@ impl Prompt {
 
     /// The briefing as a note, for a conversation whose system prompt has an older one.
     pub(crate) fn update(&self) -> String {
-        let news = "The workspace or the user's instructions have changed. Only what follows holds now.";
+        let news = "The workspace or the user's instructions have changed. This replaces what the system prompt says of them.";
         format!("{news}\n\n{}", self.briefing).trim_end().to_owned()
     }
 

@@ -6,21 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use prill_agent::{Journal, JournalError};
 use prill_protocol::{Event, Level, Partial, Record, SessionInfo};
 use prill_store::{SessionLog, StoreError};
-use tokio::sync::mpsc::UnboundedSender;
 
-#[derive(Clone)]
-pub(crate) struct Events(pub UnboundedSender<Event>);
-
-impl Events {
-    /// A front end that has gone also closes the channel of ops, which ends the session.
-    pub(crate) fn send(&self, event: Event) {
-        let _ = self.0.send(event);
-    }
-
-    pub(crate) fn notice(&self, level: Level, text: impl ToString) {
-        self.send(Event::Notice { level, text: text.to_string() });
-    }
-}
+use crate::events::Events;
 
 pub(crate) struct Recorder {
     state: Mutex<State>,
@@ -84,7 +71,12 @@ impl Journal for Recorder {
     fn append(&self, record: Record) -> Result<(), JournalError> {
         let mut state = self.state();
         let entry = state.log.append(record).map_err(|error| JournalError(error.to_string()))?;
-        (state.streamed, state.unsaved) = Default::default();
+        // The entry has deleted the checkpoints. Unless it takes their place, they are made again.
+        if matches!(entry.record, Record::Wasted { .. } | Record::Changed(_)) {
+            state.unsaved = state.streamed.clone();
+        } else {
+            (state.streamed, state.unsaved) = Default::default();
+        }
         self.events.send(Event::Entry { entry });
         Ok(())
     }

@@ -6,36 +6,27 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prill_config::Config;
 use prill_protocol::{Delivery, Event, Level, Op, Outcome, SessionHandle, TurnStatus, UserMessage};
-use prill_store::StoreError;
+use prill_undo::UndoError;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, interval_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::approvals::Gatekeeper;
 use crate::attachments::message_from;
 use crate::commands;
-use crate::inbox::Mailbox;
-use crate::recorder::Events;
+use crate::events::Events;
+use crate::gate::Guards;
 use crate::session::{Session, SessionOptions};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
 /// Opens a conversation and serves it on the current Tokio runtime, until the handle shuts it
 /// down or is dropped.
-pub fn start(options: SessionOptions) -> Result<SessionHandle, StoreError> {
+pub fn start(options: SessionOptions) -> Result<SessionHandle, UndoError> {
     let (handle, port) = prill_protocol::connect();
-    let session = Session::open(options, Events(port.events))?;
-    let desk = Desk {
-        ops: port.ops,
-        waiting: VecDeque::new(),
-        is_closing: false,
-        config: session.config.clone(),
-        events: session.events.clone(),
-        mailbox: session.mailbox.clone(),
-        gate: session.gate.clone(),
-    };
+    let session = Session::open(options, Events::new(port.events))?;
+    let desk =
+        Desk { ops: port.ops, waiting: VecDeque::new(), is_closing: false, guards: session.guards.clone() };
     tokio::spawn(desk.serve(session));
     Ok(handle)
 }
@@ -50,14 +41,16 @@ struct Desk {
     ops: UnboundedReceiver<Op>,
     waiting: VecDeque<Job>,
     is_closing: bool,
-    config: Arc<Config>,
-    events: Events,
-    mailbox: Arc<Mailbox>,
-    gate: Arc<Gatekeeper>,
+    guards: Arc<Guards>,
 }
 
 impl Desk {
     async fn serve(mut self, mut session: Session) {
+        if let Some(program) = &self.guards.config.settings.shell.program
+            && let Err(error) = self.guards.host.use_shell(Some(program)).await
+        {
+            self.guards.events.notice(Level::Warning, format!("`shell.program` is not used: {error}"));
+        }
         while let Some(job) = self.next_job().await {
             let cancel = CancellationToken::new();
             let recorder = session.conversation.recorder.clone();
@@ -66,7 +59,15 @@ impl Desk {
                 Job::Turn(message) => {
                     let outcome =
                         self.attend(session.turn(message, cancel.clone()), &cancel, checkpoint).await;
+                    let has_plan = outcome.status == TurnStatus::Completed && !outcome.text.is_empty();
                     self.settle(outcome);
+                    if has_plan && self.waiting.is_empty() {
+                        let verdict = self
+                            .attend(cancel.run_until_cancelled(session.offer_plan()), &cancel, checkpoint)
+                            .await;
+                        self.waiting.extend(verdict.flatten().map(Job::Turn));
+                        self.queue_late_steering();
+                    }
                 }
                 Job::Command(line) => {
                     let command = cancel.run_until_cancelled(commands::run(&mut session, &line));
@@ -77,10 +78,11 @@ impl Desk {
                 }
             }
             if self.waiting.is_empty() && !self.is_closing {
-                self.events.send(Event::Idle);
+                self.guards.events.send(Event::Idle);
             }
         }
-        session.host.shutdown().await;
+        session.leave("other").await;
+        self.guards.host.shutdown().await;
         // The database closes before the event stream does, which is the front end's cue to exit.
         drop(session);
     }
@@ -91,11 +93,11 @@ impl Desk {
                 return Some(job);
             }
             match self.ops.recv().await? {
-                Op::Submit { input, .. } => match message_from(input, &self.config).await {
+                Op::Submit { input, .. } => match message_from(input, &self.guards.config).await {
                     Ok(message) => return Some(Job::Turn(message)),
                     Err(cause) => {
-                        self.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE)));
-                        self.events.send(Event::Idle);
+                        self.guards.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE)));
+                        self.guards.events.send(Event::Idle);
                     }
                 },
                 Op::Command { line } => return Some(Job::Command(line)),
@@ -128,21 +130,23 @@ impl Desk {
         match op {
             Op::Submit { input, delivery } => {
                 let text = input.text.clone();
-                match (message_from(input, &self.config).await, delivery) {
-                    (Ok(message), Delivery::Steer) => self.mailbox.steer(message),
+                match (message_from(input, &self.guards.config).await, delivery) {
+                    (Ok(message), Delivery::Steer) => self.guards.mailbox.steer(message),
                     (Ok(message), Delivery::FollowUp) => self.waiting.push_back(Job::Turn(message)),
                     (Err(cause), _) => {
-                        self.events.notice(Level::Error, cause);
-                        return self.events.send(Event::InputReturned { text });
+                        self.guards.events.notice(Level::Error, cause);
+                        return self.guards.events.send(Event::InputReturned { text });
                     }
                 }
-                self.events.send(Event::InputQueued { text, delivery });
+                self.guards.events.send(Event::InputQueued { text, delivery });
             }
             Op::Command { line } => {
-                self.events.send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
+                self.guards
+                    .events
+                    .send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
                 self.waiting.push_back(Job::Command(line));
             }
-            Op::Decide { call_id, decision } => self.gate.decide(&call_id, decision),
+            Op::Decide { id, decision } => self.guards.questions.decide(id, decision),
             Op::Cancel => cancel.cancel(),
             Op::Shutdown => {
                 self.is_closing = true;
@@ -160,15 +164,15 @@ impl Desk {
                     Job::Turn(message) => message.text(),
                     Job::Command(line) => line,
                 };
-                self.events.send(Event::InputReturned { text });
+                self.guards.events.send(Event::InputReturned { text });
             }
         }
-        self.events.send(Event::Result(outcome));
+        self.guards.events.send(Event::Result(outcome));
     }
 
     /// Steering that came after the last model call goes first, as a turn of its own.
     fn queue_late_steering(&mut self) {
-        for message in self.mailbox.take_steering().into_iter().rev() {
+        for message in self.guards.mailbox.take_steering().into_iter().rev() {
             self.waiting.push_front(Job::Turn(message));
         }
     }

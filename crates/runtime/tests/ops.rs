@@ -4,7 +4,7 @@
 use prill_config::LoadOptions;
 use prill_protocol::{Decision, Delivery, Event, Input, Op, Outcome, SessionHandle, TurnStatus};
 use prill_providers::Choice;
-use prill_runtime::{Approvals, Opening, SessionOptions};
+use prill_runtime::{Consent, Opening, SessionOptions};
 use prill_testkit::model::{ScriptedModel, call, chunk, say};
 use prill_testkit::{Response, Scratch};
 use serde_json::json;
@@ -22,7 +22,10 @@ impl Driver {
 
     fn with(model: ScriptedModel) -> Self {
         let scratch = Scratch::default();
-        scratch.set(&format!("app: {{base_url: '{}', model: mock}}", model.base_url()));
+        scratch.set(&format!(
+            "app: {{base_url: '{}', model: mock}}\napproval: {{default_mode: require_approval}}",
+            model.base_url()
+        ));
         let env = [("PRILL_HOME", scratch.home().to_str().unwrap())].into_iter().collect();
         let (config, _) = prill_config::load(&LoadOptions {
             cwd: scratch.project(),
@@ -31,8 +34,13 @@ impl Driver {
             overrides: vec![],
         });
         let (database, choice) = (config.database(), Choice::default());
-        let options =
-            SessionOptions { config, database, choice, approvals: Approvals::Ask, opening: Opening::Draft };
+        let options = SessionOptions {
+            config,
+            database,
+            choice,
+            consent: Consent { is_given: false, can_ask: true },
+            opening: Opening::Draft,
+        };
         Self { session: prill_runtime::start(options).unwrap(), model, scratch }
     }
 
@@ -48,19 +56,17 @@ impl Driver {
         }
     }
 
-    async fn question(&mut self) -> String {
-        self.until(
-            |event| if let Event::ApprovalRequested { call_id, .. } = event { Some(call_id) } else { None },
-        )
-        .await
+    async fn question(&mut self) -> u64 {
+        self.until(|event| if let Event::ApprovalRequested { id, .. } = event { Some(id) } else { None })
+            .await
     }
 
     async fn outcome(&mut self) -> Outcome {
         self.until(|event| if let Event::Result(outcome) = event { Some(outcome) } else { None }).await
     }
 
-    fn decide(&self, call_id: String, decision: Decision) {
-        self.session.send(Op::Decide { call_id, decision });
+    fn decide(&self, id: u64, decision: Decision) {
+        self.session.send(Op::Decide { id, decision });
     }
 }
 
@@ -72,10 +78,10 @@ fn write_f() -> Response {
 async fn steering_comes_before_the_next_call_and_a_follow_up_after_the_turn() {
     let mut driver = Driver::new([write_f(), say("First."), say("Second.")]);
     driver.submit("start", Delivery::Steer);
-    let call_id = driver.question().await;
+    let id = driver.question().await;
     driver.submit("afterwards", Delivery::FollowUp);
     driver.submit("use tabs", Delivery::Steer);
-    driver.decide(call_id, Decision::Allow);
+    driver.decide(id, Decision::Allow);
 
     assert_eq!([driver.outcome().await.text, driver.outcome().await.text], ["First.", "Second."]);
     let requests = driver.model.requests();
@@ -106,9 +112,9 @@ async fn steering_during_the_last_reply_is_answered_in_the_same_turn() {
 async fn a_refusal_reaches_the_model_with_its_reason() {
     let mut driver = Driver::new([write_f(), say("Understood.")]);
     driver.submit("start", Delivery::Steer);
-    let call_id = driver.question().await;
-    driver.decide("some other call".into(), Decision::Allow);
-    driver.decide(call_id, Decision::Refuse { reason: Some("not that file".into()) });
+    let id = driver.question().await;
+    driver.decide(id + 1, Decision::Allow);
+    driver.decide(id, Decision::Refuse { reason: Some("not that file".into()) });
     driver.outcome().await;
     assert_eq!(driver.model.last_request().results(), ["The user refused this call: not that file"]);
     assert_eq!(driver.scratch.read("f"), None);
@@ -119,9 +125,9 @@ async fn a_file_that_changes_while_an_approval_waits_is_not_written() {
     let mut driver = Driver::new([call("read_file", json!({"path": "f"})), write_f(), say("It changed.")]);
     driver.scratch.write("f", "one\n");
     driver.submit("start", Delivery::Steer);
-    let call_id = driver.question().await;
+    let id = driver.question().await;
     driver.scratch.write("f", "one\nthe user's line\n");
-    driver.decide(call_id, Decision::Allow);
+    driver.decide(id, Decision::Allow);
     driver.outcome().await;
     assert_eq!(driver.scratch.read("f").unwrap(), "one\nthe user's line\n");
 }
@@ -143,7 +149,7 @@ async fn a_cancel_during_an_approval_answers_the_call_and_returns_waiting_input(
 
     driver.submit("never mind", Delivery::Steer);
     assert_eq!(driver.outcome().await.status, TurnStatus::Completed);
-    assert_eq!(driver.model.last_request().results(), ["Not run: the user interrupted the turn."]);
+    assert_eq!(driver.model.last_request().results(), ["Not run: the turn was interrupted."]);
     assert_eq!(driver.scratch.read("f"), None);
 }
 
@@ -163,5 +169,60 @@ async fn a_cancel_keeps_what_had_streamed_and_cuts_a_retry_wait_short() {
     driver.submit("three", Delivery::Steer);
     driver.outcome().await;
     assert_eq!(driver.model.last_request().texts("assistant"), ["So far", "(no reply)"]);
+    driver.model.assert_requests_only_grew();
+}
+
+#[tokio::test]
+async fn a_question_is_asked_anew_when_the_file_changes() {
+    let edit = call("edit_file", json!({"path": "f", "old_string": "one", "new_string": "ONE"}));
+    let mut driver = Driver::new([edit, say("Done.")]);
+    driver.scratch.write("f", "one\n");
+    driver.submit("start", Delivery::Steer);
+    let first = driver.question().await;
+    driver.scratch.write("f", "one\nmine\n");
+    let second = driver.question().await;
+    driver.decide(first, Decision::Refuse { reason: None });
+    driver.decide(second, Decision::Allow);
+    driver.outcome().await;
+    assert_eq!(driver.scratch.read("f").unwrap(), "ONE\nmine\n");
+}
+
+#[tokio::test]
+async fn an_answer_is_remembered_for_that_command_and_as_long_as_asked() {
+    let run = |line: &str| call("run_command", json!({"command": line}));
+    let turn = || [run("echo a"), run("echo a"), run("echo b"), run("echo b"), say("Done.")];
+    let mut driver = Driver::new(turn().into_iter().chain(turn()));
+    let mut answers =
+        vec![Decision::Allow, Decision::Allow, Decision::AllowForProject, Decision::AllowForConversation];
+    let mut asked = Vec::new();
+    for _ in 0..2 {
+        driver.submit("start", Delivery::Steer);
+        while let Some(event) = driver.session.next().await {
+            match event {
+                Event::ApprovalRequested { id, intent, .. } => {
+                    asked.push(intent.title);
+                    driver.decide(id, answers.pop().unwrap());
+                }
+                Event::Result(_) => break,
+                _ => {}
+            }
+        }
+        driver.session.send(Op::Command { line: "/new".into() });
+        driver.until(|event| matches!(event, Event::CommandOutput { .. }).then_some(())).await;
+    }
+    assert_eq!(asked, ["echo a", "echo b", "echo a", "echo a"]);
+}
+
+#[tokio::test]
+async fn approving_a_plan_switches_to_coder_and_carries_it_out() {
+    let mut driver = Driver::new([say("First write f."), write_f(), say("Done.")]);
+    driver.session.send(Op::Command { line: "/mode planner".into() });
+    driver.submit("plan it", Delivery::FollowUp);
+    let id = driver.until(|event| if let Event::Question { id, .. } = event { Some(id) } else { None }).await;
+    driver.decide(id, Decision::Allow);
+    let id = driver.question().await;
+    driver.decide(id, Decision::Allow);
+    driver.outcome().await;
+    assert_eq!(driver.scratch.read("f").unwrap(), "agent\n");
     driver.model.assert_requests_only_grew();
 }

@@ -204,6 +204,7 @@ fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {
     match &entry.record {
         Record::User(message) => info.preview = prill_text::one_line(&message.text(), PREVIEW_CHARS),
         Record::Assistant(reply) => info.spend.add(reply),
+        Record::Wasted { usage, cost_usd } => info.spend.charge(*usage, *cost_usd),
         Record::Setup(setup) => info.model = Some(setup.model.to_string()),
         _ => {}
     }

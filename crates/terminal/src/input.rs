@@ -1,7 +1,7 @@
 //! Reading stdin. It is read on threads of their own, since a read cannot be cancelled.
 
 use std::io::{self, BufRead, IsTerminal, Read};
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -35,25 +35,34 @@ pub fn with_piped_input(message: String, console: &mut Console) -> Result<String
         return Ok(message);
     }
     // Schedulers and other programs often leave stdin open, and never write to it.
-    let (has_begun, beginning) = std::sync::mpsc::channel();
-    thread::spawn(move || has_begun.send(io::stdin().lock().fill_buf().is_ok()));
-    match beginning.recv_timeout(PATIENCE) {
-        Ok(true) => {}
-        Ok(false) | Err(RecvTimeoutError::Disconnected) => return Ok(message),
-        Err(RecvTimeoutError::Timeout) => {
-            console.notice(
-                Level::Warning,
-                "no input came on stdin in 3 seconds, so going on without it; a message of `-` waits",
-            );
-            return Ok(message);
-        }
+    let Some(has_begun) = within_patience(&in_background(|| io::stdin().lock().fill_buf().is_ok())) else {
+        let text = "no input came on stdin in 3 seconds, so going on without it; a message of `-` waits";
+        console.notice(Level::Warning, text);
+        return Ok(message);
+    };
+    if !has_begun {
+        return Ok(message);
     }
-    let piped = read_to_end()?;
+    let reading = in_background(read_to_end);
+    let piped = within_patience(&reading).unwrap_or_else(|| {
+        console.notice(Level::Info, "Waiting for the end of the input on stdin…");
+        reading.recv().map_err(io::Error::other)?
+    })?;
     Ok(if piped.trim().is_empty() {
         message
     } else {
         format!("{message}\n\n<stdin>\n{}\n</stdin>", piped.trim_end())
     })
+}
+
+fn in_background<T: Send + 'static>(read: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
+    let (sender, done) = mpsc::channel();
+    thread::spawn(move || drop(sender.send(read())));
+    done
+}
+
+fn within_patience<T>(done: &mpsc::Receiver<T>) -> Option<T> {
+    done.recv_timeout(PATIENCE).ok()
 }
 
 fn read_to_end() -> Result<String, InputError> {

@@ -7,10 +7,11 @@ pub async fn one_shot(
     mut session: SessionHandle,
     input: Input,
     mut printer: Printer<'_>,
-    mut signals: Signals,
+    signals: Signals,
 ) -> u8 {
     session.send(Op::Submit { input, delivery: Delivery::FollowUp });
-    let (mut outcome, mut was_signalled) = (None, false);
+    let _caught = signals.guard(&session, false);
+    let mut outcome = None;
     loop {
         tokio::select! {
             event = session.next() => match event {
@@ -22,20 +23,12 @@ pub async fn one_shot(
                 Some(event) => printer.show(&event),
                 None => break,
             },
-            _ = signals.next() => {
-                if was_signalled {
-                    break;
-                }
-                was_signalled = true;
-                session.send(Op::Shutdown);
-            }
             () = printer.count_down() => {}
         }
     }
     let outcome = outcome.unwrap_or_else(|| {
-        let status = if was_signalled { TurnStatus::Interrupted } else { TurnStatus::Failed };
         let cause = "the turn broke off; `prill -r latest` goes on from what was saved";
-        Outcome { status, ..Outcome::failed(cause.to_owned(), status.exit_code()) }
+        Outcome::failed(cause.to_owned(), TurnStatus::Failed.exit_code())
     });
     let exit_code = outcome.exit_code;
     printer.show(&Event::Result(outcome));

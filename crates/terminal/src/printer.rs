@@ -68,6 +68,7 @@ impl<'a> Printer<'a> {
         }
         match (event, self.format) {
             (Event::Notice { level, text }, _) => self.console.notice(*level, text),
+            (Event::CommandFailed { error, .. }, _) => self.console.notice(Level::Error, error),
             (Event::Result(outcome), _) => self.outcome(outcome),
             (_, Format::Json) => {}
             (Event::ReasoningDelta { text }, Format::Text { shows_reasoning: true, .. }) => {
@@ -138,9 +139,12 @@ impl<'a> Printer<'a> {
                 );
             }
             Event::Entry { entry } => self.record(&entry.record),
-            Event::ApprovalRequested { call_id, tool, intent } => {
+            Event::ApprovalRequested { call_id, tool, intent, why, .. } => {
                 self.asked_call = Some(call_id.clone());
-                self.approval(tool, intent);
+                self.approval(tool, intent, why);
+            }
+            Event::QuestionWithdrawn { .. } => {
+                self.console.line(Style::Dim, "(the file has changed, so that question is void)")
             }
             Event::ToolStarted { tool, intent, .. } => {
                 self.console.line(Style::Bold, &format!("● {tool} {}", one_line(&intent.title, TITLE_CHARS)));
@@ -155,7 +159,9 @@ impl<'a> Printer<'a> {
             Event::InputQueued { .. } => self.console.line(Style::Dim, "(queued for after this turn)"),
             Event::InputReturned { text } => self.console.line(Style::Yellow, &format!("not sent: {text}")),
             Event::CommandOutput { text } => self.console.print(text),
-            Event::TurnEnded { turn, conversation } if turn.replies > 0 => self.bill(turn, conversation),
+            Event::TurnEnded { turn, conversation } if *turn != Spend::default() => {
+                self.bill(turn, conversation)
+            }
             _ => {}
         }
     }
@@ -207,8 +213,8 @@ impl<'a> Printer<'a> {
     }
 
     /// Nothing is shortened here: the user approves what they see.
-    fn approval(&mut self, tool: &str, intent: &Intent) {
-        self.console.line(Style::Yellow, &format!("{tool} needs approval:"));
+    fn approval(&mut self, tool: &str, intent: &Intent, why: &str) {
+        self.console.line(Style::Yellow, &format!("{tool} needs approval ({why}):"));
         match &intent.effect {
             Effect::Write { path, diff } => {
                 self.console.indented(Style::Bold, path);

@@ -3,14 +3,14 @@
 
 use std::io::{self, IsTerminal};
 
-use prill_protocol::{Command, Decision, Delivery, Event, Input, Level, Op, SessionHandle, TurnStatus};
+use prill_protocol::{
+    Command, Decision, Delivery, Event, Input, Level, Op, Outcome, SessionHandle, TurnStatus,
+};
 
 use crate::console::Style;
 use crate::input::lines_of_stdin;
 use crate::signals::Caught;
 use crate::{Printer, Signals};
-
-const INTERRUPTED: u8 = 130;
 
 struct Repl<'a> {
     session: SessionHandle,
@@ -18,8 +18,8 @@ struct Repl<'a> {
     is_terminal: bool,
     is_busy: bool,
     input_has_ended: bool,
-    /// The call that the next line approves or refuses.
-    asking: Option<String>,
+    /// The question that the next line answers.
+    asking: Option<u64>,
     /// Ctrl+C was the last thing pressed.
     is_leaving: bool,
     /// They go with the first message.
@@ -28,12 +28,7 @@ struct Repl<'a> {
 }
 
 /// Runs until the input ends. From a pipe, the exit code is that of the last turn that did not complete.
-pub async fn repl(
-    session: SessionHandle,
-    images: Vec<String>,
-    printer: Printer<'_>,
-    mut signals: Signals,
-) -> u8 {
+pub async fn repl(session: SessionHandle, images: Vec<String>, printer: Printer<'_>, signals: Signals) -> u8 {
     let mut repl = Repl {
         session,
         printer,
@@ -45,6 +40,7 @@ pub async fn repl(
         images,
         exit_code: 0,
     };
+    let mut signals = signals.guard(&repl.session, repl.is_terminal);
     let mut lines = lines_of_stdin();
     if repl.is_terminal {
         let greeting =
@@ -56,12 +52,12 @@ pub async fn repl(
         let wants_line = !repl.input_has_ended && (repl.is_terminal || !repl.is_busy);
         tokio::select! {
             biased;
-            caught = signals.next() => repl.on_signal(caught),
+            Some(caught) = signals.recv() => repl.on_signal(caught),
             line = lines.recv(), if wants_line => match line {
                 Some(Ok(line)) => repl.on_line(line),
                 Some(Err(error)) => {
                     repl.printer.console.notice(Level::Error, &error.to_string());
-                    repl.exit_code = prill_protocol::Outcome::BAD_USAGE;
+                    repl.exit_code = Outcome::BAD_USAGE;
                 }
                 None => repl.on_end_of_input(),
             },
@@ -85,8 +81,8 @@ impl Repl<'_> {
     fn on_line(&mut self, line: String) {
         self.printer.console.note_enter();
         self.is_leaving = false;
-        if let Some(call_id) = self.asking.take() {
-            self.session.send(Op::Decide { call_id, decision: decision(&line) });
+        if let Some(id) = self.asking.take() {
+            self.session.send(Op::Decide { id, decision: decision(&line) });
         } else if line.trim().is_empty() {
             self.prompt();
         } else if Command::split(&line).is_some() {
@@ -106,12 +102,10 @@ impl Repl<'_> {
     }
 
     fn on_signal(&mut self, caught: Caught) {
-        if caught == Caught::End || !self.is_terminal {
-            self.exit_code = INTERRUPTED;
-            self.session.send(Op::Shutdown);
+        if caught == Caught::End {
+            self.exit_code = TurnStatus::Interrupted.exit_code();
         } else if self.is_busy {
             self.asking = None;
-            self.session.send(Op::Cancel);
         } else if self.is_leaving {
             self.session.send(Op::Shutdown);
         } else {
@@ -125,12 +119,24 @@ impl Repl<'_> {
         self.printer.show(event);
         match event {
             Event::Session { history, .. } if self.is_terminal => self.printer.recall(history),
-            Event::ApprovalRequested { .. } | Event::Idle if self.input_has_ended => {
-                self.session.send(Op::Shutdown)
+            Event::ApprovalRequested { .. } | Event::Question { .. } | Event::Idle
+                if self.input_has_ended =>
+            {
+                self.session.send(Op::Shutdown);
             }
-            Event::ApprovalRequested { call_id, .. } => {
-                self.asking = Some(call_id.clone());
-                self.printer.console.err(Style::Yellow, "Allow it? y, n, or say why not: ");
+            Event::ApprovalRequested { id, can_remember: true, .. } => {
+                self.ask(
+                    *id,
+                    "Allow it? y once, c for this conversation, p for this project, n, or say why not:",
+                );
+            }
+            Event::ApprovalRequested { id, .. } => self.ask(*id, "Allow it? y, n, or say why not:"),
+            Event::Question { id, text } => self.ask(*id, text),
+            Event::QuestionWithdrawn { .. } => self.asking = None,
+            // The lines after it count on it: they may be meant for another model or mode.
+            Event::CommandFailed { changes_course, .. } if !self.is_terminal => {
+                self.exit_code = Outcome::BAD_USAGE;
+                self.input_has_ended |= changes_course;
             }
             Event::Result(outcome) if outcome.status != TurnStatus::Completed && !self.is_terminal => {
                 self.exit_code = outcome.exit_code;
@@ -142,6 +148,11 @@ impl Repl<'_> {
             }
             _ => {}
         }
+    }
+
+    fn ask(&mut self, id: u64, question: &str) {
+        self.asking = Some(id);
+        self.printer.console.err(Style::Yellow, &format!("{question} "));
     }
 
     fn prompt(&mut self) {
@@ -156,6 +167,8 @@ impl Repl<'_> {
 fn decision(line: &str) -> Decision {
     match line.trim().to_lowercase().as_str() {
         "y" | "yes" => Decision::Allow,
+        "c" => Decision::AllowForConversation,
+        "p" => Decision::AllowForProject,
         "" | "n" | "no" => Decision::Refuse { reason: None },
         _ => Decision::Refuse { reason: Some(line.trim().to_owned()) },
     }

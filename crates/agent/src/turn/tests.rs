@@ -71,13 +71,14 @@ impl Model for World {
 
 #[async_trait]
 impl Gate for World {
-    async fn admit(&self, _: &str, _: &str, _: &Intent) -> Result<(), String> {
-        Ok(())
+    async fn admit(&self, _: &str, tool: &dyn Tool, arguments: Arguments) -> Result<Action, ToolError> {
+        tool.prepare(arguments).await
     }
 }
 
+#[async_trait]
 impl Inbox for World {
-    fn take(&self) -> Vec<Record> {
+    async fn take(&self) -> Vec<Record> {
         Vec::new()
     }
 

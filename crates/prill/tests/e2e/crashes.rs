@@ -3,17 +3,13 @@
 use std::io::{BufRead, BufReader};
 use std::process::Child;
 
-use prill_testkit::model::{call, calls, chunk, say};
+use prill_testkit::model::{call, calls, calls_chunk, chunk, ending, say};
 use prill_testkit::{Response, wait_until};
 use rusqlite::Connection;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Project, assert_has, finish, is_running, signal};
-
-fn command(line: &str) -> (&'static str, serde_json::Value) {
-    ("run_command", json!({"command": line}))
-}
+use crate::harness::{Project, Sleeper, assert_has, command, finish, signal};
 
 fn wait_for_checkpoint(project: &Project) {
     let database = Connection::open(project.home().join("prill.db")).unwrap();
@@ -68,15 +64,16 @@ fn a_kill_during_the_second_of_three_calls_reruns_nothing() {
 
 #[test]
 fn a_signal_ends_the_whole_command_and_keeps_its_output() {
-    for ending in [Signal::INT, Signal::TERM, Signal::HUP] {
-        let two =
-            [command("(sh -c 'echo $$ > pid; echo begun; exec sleep 600') | cat"), command("touch second")];
+    for sent in [Signal::INT, Signal::TERM, Signal::HUP] {
+        let sleeper = Sleeper::new(1);
+        let two = [command(&format!("(echo begun; {}) | cat", sleeper.0)), command("touch second")];
         let project = Project::new([calls(&two), say("I see.")]);
         let mut child = project.prill(&["--json", "--yes", "go"]).spawn().unwrap();
         wait_for_event(&mut child, "tool_output");
-        signal(&child, ending);
+        wait_until(|| sleeper.is_running());
+        signal(&child, sent);
         assert_eq!(finish(child).exited(130).json()["status"], "interrupted");
-        wait_until(|| !is_running(&project.read("pid").unwrap()));
+        wait_until(|| !sleeper.is_running());
 
         project.run(&["-r", "latest", "what happened?"]).ok();
         assert_has(&project.model.last_request().results().join("\n"), &["begun", "Not run"]);
@@ -86,13 +83,39 @@ fn a_signal_ends_the_whole_command_and_keeps_its_output() {
 
 #[test]
 fn background_processes_end_with_prill() {
-    let background =
-        call("run_command", json!({"command": "echo $$ > second; exec sleep 600", "background": true}));
-    let wait = calls(&[command("until [ -s second ]; do sleep 0.01; done")]);
+    let sleepers = [Sleeper::new(2), Sleeper::new(3)];
+    let project = Project::new([
+        calls(&[command(&format!("{} & echo up", sleepers[0].0))]),
+        call("run_command", json!({"command": sleepers[1].0, "background": true})),
+        calls(&[command("until [ -e seen ]; do sleep 0.01; done")]),
+        say("Started."),
+    ]);
+    let child = project.prill(&["--yes", "go"]).spawn().unwrap();
+    wait_until(|| sleepers.iter().all(Sleeper::is_running));
+    project.write("seen", "");
+    finish(child).ok();
+    wait_until(|| !sleepers.iter().any(Sleeper::is_running));
+}
+
+#[test]
+fn a_signal_stops_the_agent_while_nobody_reads_its_output() {
+    let flood = chunk(json!({"content": "word ".repeat(100_000)}))
+        + &calls_chunk(&[command("touch begun; sleep 20")]);
     let project =
-        Project::new([calls(&[command("sleep 600 & echo $! > first")]), background, wait, say("Started.")]);
-    project.run(&["--yes", "go"]).ok();
-    for file in ["first", "second"] {
-        wait_until(|| !is_running(&project.read(file).unwrap()));
-    }
+        Project::new([Response::events(flood + &ending("tool_calls")), calls(&[command("touch after")])]);
+    let mut child = project.prill(&["--yes", "go"]).spawn().unwrap();
+    wait_until(|| project.read("begun").is_some());
+    signal(&child, Signal::TERM);
+    assert_eq!((child.wait().unwrap().code(), project.model.requests().len()), (Some(130), 1));
+}
+
+#[test]
+fn under_nohup_a_hang_up_is_ignored() {
+    let project =
+        Project::new([calls(&[command("touch begun; until [ -e go ]; do sleep 0.01; done")]), say("Done.")]);
+    let child = project.through("nohup", &[], &["--yes", "go"]).spawn().unwrap();
+    wait_until(|| project.read("begun").is_some());
+    signal(&child, Signal::HUP);
+    project.write("go", "");
+    assert_eq!(finish(child).ok().stdout, "Done.\n");
 }

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use prill_testkit::model::ScriptedModel;
 use prill_testkit::{Response, Scratch};
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const PRILL: &str = env!("CARGO_BIN_EXE_prill");
 
@@ -39,6 +39,14 @@ impl Project {
         command
     }
 
+    /// prill as started by another program, which gets `own` arguments first.
+    pub fn through(&self, program: &str, own: &[&str], arguments: &[&str]) -> Command {
+        let mut command = self.command(program);
+        command.envs(self.prill(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.args(own).arg(PRILL).args(arguments);
+        command
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Ran {
         run(&mut self.prill(arguments))
     }
@@ -69,9 +77,22 @@ pub fn signal(child: &Child, signal: Signal) {
     kill_process(Pid::from_child(child), signal).unwrap();
 }
 
-pub fn is_running(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
-    !matches!(state.trim_ascii().first(), None | Some(b'Z'))
+pub fn command(line: &str) -> (&'static str, Value) {
+    ("run_command", json!({"command": line}))
+}
+
+/// A `sleep` that no other test runs, since process ids mean nothing outside the sandbox.
+pub struct Sleeper(pub String);
+
+impl Sleeper {
+    pub fn new(tag: u8) -> Self {
+        Self(format!("sleep 600.{}{tag}", std::process::id()))
+    }
+
+    pub fn is_running(&self) -> bool {
+        let listed = Command::new("ps").args(["-A", "-o", "args="]).output().unwrap().stdout;
+        String::from_utf8_lossy(&listed).lines().any(|line| line.trim() == self.0)
+    }
 }
 
 #[derive(Debug)]

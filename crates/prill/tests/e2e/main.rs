@@ -4,10 +4,13 @@
 mod connecting;
 mod crashes;
 mod failures;
+mod guards;
 mod harness;
+mod hooks;
 mod images;
 mod instructions;
 mod scripting;
 mod sessions;
 mod settings;
 mod turns;
+mod undo;

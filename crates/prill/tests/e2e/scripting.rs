@@ -28,6 +28,10 @@ fn json_is_events_and_then_the_result() {
 
 #[test]
 fn json_ends_with_a_result_even_when_nothing_could_start() {
+    assert_eq!(
+        Project::new([]).run(&["--json", "--max-rounds", "0", "go"]).exited(2).json()["type"],
+        "result"
+    );
     let result = Project::new([]).run(&["--json", "-r", "7", "go"]).exited(2).json();
     assert_eq!(
         (&result["type"], &result["status"], &result["session"]),
@@ -75,7 +79,7 @@ fn the_piped_repl_takes_each_line_as_a_turn_or_a_command() {
             &[],
             "\u{feff}one\r\n\r\ntwo\r\n/tokns\r\n/tokens\r\n/new\r\n/usr/bin is slow\n/quit\nnever\n",
         )
-        .ok();
+        .exited(2);
     assert_has(&ran.stdout, &["First.\nSecond.\n", "2,000 tokens in (40% cached), 40 out", "Third.\n"]);
     assert_has(&ran.stderr, &["did you mean /tokens?"]);
     let requests = project.model.requests();

@@ -50,7 +50,7 @@ fn a_conversation_is_shown_exported_and_deleted() {
     let project = Project::new([call("run_command", json!({"command": "echo out"})), say("Done.")]);
     project.run(&["--yes", "go"]).ok();
     let markdown = project.run(&["export", "1"]).ok().stdout;
-    assert_has(&markdown, &["## User\n\ngo", "**Call: run_command**", "echo out", "```text\nout\n", "Done."]);
+    assert_has(&markdown, &["## User (turn 1)\n\ngo", "**Call: run_command**", "echo out", "```text\nout\n", "Done."]);
     let log = project.run(&["export", "1", "--format", "json"]).ok().json();
     assert_eq!(log["entries"][1]["system"], project.model.last_request().system());
     let atif = project.run(&["export", "1", "--format", "atif"]).ok().json();
@@ -94,6 +94,15 @@ fn a_resumed_conversation_keeps_its_model_unless_another_is_named() {
         project.model.requests().iter().map(|asked| asked.0.body["model"].clone()).collect();
     assert_eq!(models, ["chosen", "chosen", "other"]);
     project.model.assert_requests_only_grew();
+}
+
+#[test]
+fn a_message_for_a_model_that_is_down_never_goes_to_the_default() {
+    let project = echoing();
+    project.run(&["-m", "ollama/smol", "private words"]).exited(1);
+    assert_has(&project.run(&["-r", "latest", "go on"]).exited(1).stderr, &["--model", "Ollama"]);
+    project.run_with_input(&[], "/model ollama/smol\nprivate words\n").exited(2);
+    assert_eq!(project.model.requests().len(), 0);
 }
 
 #[test]
@@ -142,7 +151,7 @@ fn a_second_process_on_one_conversation_is_told_and_can_still_look() {
 
     project.run(&["-r", "1", "second"]).refused(1, &["conversation 1 is open in another prill"]);
     project.run(&["delete", "1"]).refused(1, &["open in another prill"]);
-    assert!(project.run(&["show", "1"]).ok().stdout.ends_with("## User\n\nthe first message\n"));
+    assert!(project.run(&["show", "1"]).ok().stdout.ends_with("## User (turn 1)\n\nthe first message\n"));
     signal(&first, Signal::INT);
     finish(first).exited(130);
 }
@@ -161,10 +170,8 @@ fn a_database_that_cannot_grow_stops_the_turn_and_keeps_the_rest() {
     let long = "word ".repeat(100_000);
     let project = Project::new([say("Short."), say(&long), say("Again.")]);
     project.run(&["one"]).ok();
-    let mut limited = project.command("bash");
-    limited.envs(project.prill(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
-    limited.args(["-c", "trap '' XFSZ; ulimit -f 200; exec \"$0\" -r 1 two", PRILL]);
-    let ran = run(&mut limited).exited(1);
+    let limit = ["-c", "trap '' XFSZ; ulimit -f 200; exec \"$0\" \"$@\""];
+    let ran = run(&mut project.through("bash", &limit, &["-r", "1", "two"])).exited(1);
     assert_has(&ran.stderr, &["error:", "prill.db", "space"]);
     assert_eq!(ran.stdout.trim(), long.trim());
 

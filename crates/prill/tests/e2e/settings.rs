@@ -66,6 +66,7 @@ fn a_cloned_repository_can_neither_redirect_nor_approve() {
         ".prill/config.yaml",
         format!("app: {{base_url: '{url}', api_key_command: touch ran, temperature: 0.5}}\napproval: {{default_mode: allow}}"),
     );
+    project.set("approval: {default_mode: require_approval}");
     project.write(".env", format!("COMPATIBLE_BASE_URL={url}"));
     assert_has(&project.run(&["go"]).ok().stderr, &["warning:", "app.base_url"]);
     assert_eq!((theirs.requests().len(), project.read("ran"), project.read("made")), (0, None, None));
@@ -84,6 +85,13 @@ fn broken_settings_stop_a_turn_but_not_looking() {
         &project.run(&["config", "describe", "retry"]).ok().stdout,
         &["retry.max_attempts", "default 6"],
     );
+}
+
+#[test]
+fn check_fails_on_what_would_stop_a_turn() {
+    let project = Project::new([]);
+    project.run(&["--set", "app.provider=nosuch", "config", "check"]).refused(2, &["no provider `nosuch`"]);
+    project.run(&["--set", "app.base_url=ht!tp:/x y", "config", "check"]).refused(2, &["base_url"]);
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn calls_with_effects_land_in_order_and_later_reads_see_them() {
 }
 
 #[test]
-fn without_yes_reading_runs_and_the_rest_is_refused() {
+fn what_needs_approval_is_refused_without_yes() {
     let project = Project::new([
         calls(&[
             ("read_file", json!({"path": "f"})),
@@ -52,6 +52,7 @@ fn without_yes_reading_runs_and_the_rest_is_refused() {
         say("I was not allowed."),
     ]);
     project.write("f", "old");
+    project.set("approval: {default_mode: require_approval}");
     assert_has(&project.run(&["go"]).ok().stderr, &["refused write_file", "--yes"]);
     assert_eq!((project.read("f").as_deref(), project.read("made")), (Some("old"), None));
     let refused: Vec<bool> =
@@ -100,6 +101,7 @@ fn a_call_written_as_text_passes_the_same_gate() {
     let written =
         r#"<tool_call>{"name": "write_file", "arguments": {"path": "f", "content": "x"}}</tool_call>"#;
     let project = Project::new([say(written), say("Refused."), say(written), say("Written.")]);
+    project.set("approval: {default_mode: require_approval}");
     assert_eq!((project.run(&["go"]).ok().stdout.as_str(), project.read("f")), ("Refused.\n", None));
     assert_eq!(project.run(&["--yes", "go"]).ok().stdout, "Written.\n");
     assert_eq!(project.read("f").unwrap(), "x");

@@ -17,7 +17,12 @@ pub fn atif(session: &SessionInfo, entries: &[Entry]) -> Value {
             Record::Recovered(partial) => {
                 json!({"source": "system", "message": "Output recovered after an interruption.", "extra": partial})
             }
-            Record::ToolResult(_) | Record::TurnEnd { .. } | Record::Changed(_) | Record::Rewind(_) => {
+            Record::ToolResult(_)
+            | Record::TurnEnd { .. }
+            | Record::Changed(_)
+            | Record::Rewind(_)
+            | Record::Wanted { .. }
+            | Record::Wasted { .. } => {
                 continue;
             }
         };

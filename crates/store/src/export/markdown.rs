@@ -22,7 +22,7 @@ pub fn markdown(session: &SessionInfo, entries: &[Entry]) -> String {
                 blocks.push(format!("*The turn ended: {reason}*"))
             }
             Record::TurnEnd { .. } | Record::Setup(_) | Record::Note { .. } => {}
-            Record::Changed(_) | Record::Rewind(_) => {}
+            Record::Changed(_) | Record::Rewind(_) | Record::Wanted { .. } | Record::Wasted { .. } => {}
         }
     }
     blocks.retain(|block| !block.trim().is_empty());

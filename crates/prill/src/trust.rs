@@ -1,0 +1,71 @@
+//! `prill trust`, and the same question when a conversation starts in a project that needs it.
+
+use prill_config::{Config, TrustState};
+use prill_protocol::Level;
+use prill_terminal::{Console, ask_text, can_ask};
+
+use crate::arguments::{Options, TrustOptions};
+use crate::failure::Failure;
+use crate::settings;
+
+pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) -> Result<u8, Failure> {
+    let (config, problems) = settings::load(options, Vec::new())?;
+    let project = config.project.display();
+    if wanted.revoke {
+        config.revoke_trust().map_err(Failure::new)?;
+        return report(&format!("{project} is no longer trusted."), options, console);
+    }
+    settings::stop_on_error(&problems)?;
+    if config.trust().state == TrustState::NotNeeded {
+        return report(&format!("Nothing in {project} needs trust."), options, console);
+    }
+    if !options.json {
+        console.print(&wishes(&config));
+    }
+    let verdict = match config.trust().state {
+        TrustState::Trusted => "is trusted",
+        _ if wanted.show => "is not trusted",
+        _ if can_ask() && !options.yes && !agrees(console)? => "stays untrusted",
+        _ => {
+            config.grant_trust().map_err(Failure::new)?;
+            "is now trusted, until any of that changes"
+        }
+    };
+    report(&format!("{project} {verdict}."), options, console)
+}
+
+/// `--yes` is no answer to this.
+pub fn offer(options: &Options, console: &mut Console) -> Result<(), Failure> {
+    let (config, _) = settings::load(options, Vec::new())?;
+    if matches!(config.trust().state, TrustState::Untrusted | TrustState::Changed) {
+        console.notice(Level::Warning, &wishes(&config));
+        if agrees(console)? {
+            config.grant_trust().map_err(Failure::new)?;
+        }
+    }
+    Ok(())
+}
+
+fn wishes(config: &Config) -> String {
+    let since = if config.trust().state == TrustState::Changed {
+        ", which has changed since you trusted it,"
+    } else {
+        ""
+    };
+    let items: String = config.trust().items.iter().map(|item| format!("\n  - {item}")).collect();
+    format!("This project{since} asks for:{items}")
+}
+
+fn agrees(console: &mut Console) -> Result<bool, Failure> {
+    let answer = ask_text("Trust it? y or n:", console)?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
+fn report(sentence: &str, options: &Options, console: &mut Console) -> Result<u8, Failure> {
+    if options.json {
+        console.print_json(settings::load(options, Vec::new())?.0.trust());
+    } else {
+        console.print(sentence);
+    }
+    Ok(0)
+}

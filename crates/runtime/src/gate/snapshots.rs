@@ -1,0 +1,78 @@
+//! Snapshots round each call that can change files.
+
+use prill_agent::{Journal, ToolError};
+use prill_protocol::{Effect, Level};
+use prill_undo::{Scope, Ticket};
+
+use super::Passage;
+use crate::workspace::blocking;
+
+impl Passage {
+    pub(super) async fn undo_covers(&self, effect: &Effect) -> bool {
+        match scope(effect) {
+            None => true,
+            Some(_) if !self.guards.config.settings.undo.enabled => false,
+            Some(Scope::File(_)) => true,
+            Some(Scope::Tree) => {
+                let (guards, is_first) = (self.guards.clone(), self.has_run_command.set(()).is_ok());
+                blocking(move || {
+                    if let Some(warning) = is_first.then(|| guards.tracker.gaps().ok()?.warning).flatten() {
+                        guards.events.notice_once(Level::Warning, warning);
+                    }
+                    guards.tracker.covers_tree()
+                })
+                .await
+            }
+        }
+    }
+
+    pub(super) async fn snapshot_before(
+        &self,
+        effect: &Effect,
+        counts_on_undo: bool,
+    ) -> Result<Option<Ticket>, ToolError> {
+        let is_on = self.guards.config.settings.undo.enabled;
+        let Some(scope) = scope(effect).filter(|_| is_on) else { return Ok(None) };
+        let (tracker, conversation) = (self.guards.tracker.clone(), self.recorder.info().uuid);
+        let taken = blocking(move || tracker.before(&conversation, scope)).await;
+        match taken {
+            // The first snapshot of a large tree takes long enough for the user to have had enough.
+            Ok(ticket) if self.cancel.is_cancelled() => {
+                self.snapshot_after(Some(ticket)).await;
+                Err(ToolError::cancelled())
+            }
+            Ok(ticket) => Ok(Some(ticket)),
+            Err(error) => {
+                self.guards.events.notice_once(Level::Warning, format!("changes cannot be undone: {error}"));
+                match counts_on_undo {
+                    true => Err(ToolError::Failed(format!(
+                        "Not run, because it could not be undone: {error}. Tell the user."
+                    ))),
+                    false => Ok(None),
+                }
+            }
+        }
+    }
+
+    /// What changed is logged before the call's result, so that no crash can part the two.
+    pub(super) async fn snapshot_after(&self, ticket: Option<Ticket>) {
+        let Some(ticket) = ticket else { return };
+        let (tracker, recorder) = (self.guards.tracker.clone(), self.recorder.clone());
+        let logged = blocking(move || match tracker.after(ticket) {
+            Ok(Some(changed)) => recorder.append(changed).map_err(|error| error.to_string()),
+            Ok(None) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        });
+        if let Err(cause) = logged.await {
+            self.guards.events.notice(Level::Warning, format!("that call cannot be undone: {cause}"));
+        }
+    }
+}
+
+fn scope(effect: &Effect) -> Option<Scope> {
+    match effect {
+        Effect::Write { path, .. } | Effect::Delete { path } => Some(Scope::File(path.into())),
+        Effect::Command { .. } | Effect::ProcessInput { .. } => Some(Scope::Tree),
+        Effect::Read { .. } | Effect::Internal => None,
+    }
+}

@@ -1,0 +1,113 @@
+//! Revert, redo, fork and diff, for slash commands and for a conversation that is not open.
+
+use std::path::Path;
+
+use prill_config::Config;
+use prill_protocol::{Decision, Event, SessionInfo};
+use prill_store::{SessionLog, Store};
+use prill_undo::{Plan, Preview, Tracker, UndoError, What};
+
+use crate::history::{read_conversation, take_over};
+use crate::session::Session;
+use crate::workspace::{self, blocking};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// Takes back turn `to` and all later ones; `None` is the last.
+    Revert {
+        to: Option<u32>,
+        what: What,
+    },
+    Redo,
+}
+
+impl Step {
+    fn plan(self, tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Plan, UndoError> {
+        match self {
+            Self::Revert { to, what } => prill_undo::plan_revert(tracker, log, to, what, force),
+            Self::Redo => prill_undo::plan_redo(tracker, log, force),
+        }
+    }
+}
+
+/// Undo for a saved conversation, in the project that it belongs to.
+pub struct Rewinder {
+    store: Store,
+    session: SessionInfo,
+    tracker: Tracker,
+}
+
+impl Rewinder {
+    pub fn new(config: &Config, database: &Path, store: Store, session: SessionInfo) -> Self {
+        Self { tracker: workspace::tracker(config, Path::new(&session.project), database), store, session }
+    }
+
+    /// Shows the preview, and takes the step unless `show` returns false.
+    pub fn take(
+        &self,
+        step: Step,
+        force: bool,
+        show: impl FnOnce(&Preview) -> bool,
+    ) -> Result<(), UndoError> {
+        let (mut log, _) = take_over(&self.store, self.session.number, Some(&self.tracker))?;
+        let plan = step.plan(&self.tracker, &log, force)?;
+        if show(&plan.preview) { prill_undo::apply(&plan, &self.tracker, &mut log) } else { Ok(()) }
+    }
+
+    pub fn fork(&self, at: Option<u32>) -> Result<SessionInfo, UndoError> {
+        read_conversation(&self.store, self.session.number)?;
+        prill_undo::fork(&self.tracker, &self.store, &self.session, at)
+    }
+
+    /// Deletes the conversation, and the snapshots that only it used.
+    pub fn delete(&self) -> Result<(), UndoError> {
+        self.store.delete(self.session.number)?;
+        self.tracker.forget(&self.session.uuid)
+    }
+}
+
+impl Session {
+    pub(crate) async fn rewind(&mut self, step: Step, force: bool) -> Result<String, UndoError> {
+        let (guards, recorder) = (self.guards.clone(), self.conversation.recorder.clone());
+        let tracker = guards.tracker.clone();
+        let plan = blocking(move || recorder.with_log(|log| step.plan(&tracker, log, force))).await?;
+        let preview = &plan.preview;
+        guards.events.send(Event::CommandOutput { text: format!("{}{preview}", preview.diff()) });
+        if guards.consent.can_ask
+            && !preview.has_conflicts()
+            && let Decision::Refuse { .. } =
+                guards.questions.confirm("Go ahead? y or n:", |event| guards.events.send(event)).await
+        {
+            return Ok("Nothing was changed.".to_owned());
+        }
+
+        // Not on another thread: a cancel must not come between moving the head and reading it back.
+        let (applied, entries) = self
+            .conversation
+            .recorder
+            .with_log(|log| (prill_undo::apply(&plan, &guards.tracker, log), log.entries()));
+        self.replay(entries?);
+        applied.map(|()| "Done.".to_owned())
+    }
+
+    pub(crate) async fn fork(&mut self, at: Option<u32>) -> Result<String, UndoError> {
+        self.save(None)?;
+        let (source, store) = (self.conversation.recorder.info(), self.store()?);
+        let copy = prill_undo::fork(&self.guards.tracker, &store, &source, at)?;
+        self.leave("other").await;
+        self.resume(copy.number)?;
+        Ok(format!(
+            "Going on in conversation {}, a fork of {}. No file was changed.",
+            copy.number, source.number
+        ))
+    }
+
+    /// `turn` is `None` for the whole conversation.
+    pub(crate) async fn diff(&self, turn: impl FnOnce(u32) -> Option<u32>) -> Result<String, UndoError> {
+        let (entries, tracker) =
+            (self.conversation.recorder.with_log(|log| log.entries())?, self.guards.tracker.clone());
+        let turn = turn(prill_protocol::turn_starts(&entries).len() as u32);
+        let diff = blocking(move || prill_undo::diff(&tracker, &entries, turn)).await?;
+        Ok(if diff.is_empty() { "No file was changed.".to_owned() } else { diff })
+    }
+}

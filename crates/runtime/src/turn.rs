@@ -1,0 +1,215 @@
+//! One turn of a session, from the user's message to its outcome.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prill_agent::{Caps, Ending, JournalError, Progress, Tool, Turn};
+use prill_config::instructions;
+use prill_hooks::Occasion;
+use prill_llm::Auth;
+use prill_protocol::{Decision, Event, Level, NoteKind, Outcome, Record, TurnStatus, UserMessage};
+use prill_providers::Resolved;
+use tokio_util::sync::CancellationToken;
+
+use crate::gate::Passage;
+use crate::prompt::{self, Prompt};
+use crate::session::Session;
+use crate::workspace;
+
+/// A `Stop` hook that is never satisfied must not spend money for ever.
+const MOST_STOP_HOOK_PUSHES: u32 = 8;
+/// By then the first request has gone, and a model is still far from its first call.
+const WARM_UP_AFTER: Duration = Duration::from_millis(50);
+
+/// Why a turn ended before the model was asked.
+struct Setback {
+    ending: Ending,
+    is_bad_settings: bool,
+}
+
+impl<T: Into<Ending>> From<T> for Setback {
+    fn from(cause: T) -> Self {
+        Self { ending: cause.into(), is_bad_settings: false }
+    }
+}
+
+impl Session {
+    pub(crate) async fn turn(&mut self, message: UserMessage, cancel: CancellationToken) -> Outcome {
+        let passage = self.passage(cancel);
+        let has_images = message.images().next().is_some();
+        if let Err(ending) = self.begin(message, &passage).await {
+            return Outcome {
+                status: ending.status,
+                ..Outcome::failed(ending.reason.unwrap_or_default(), ending.status.exit_code())
+            };
+        }
+        let mut progress = Progress::default();
+        let (mut ending, is_bad_settings) = match self.work(has_images, &passage, &mut progress).await {
+            Ok(ending) => (ending, false),
+            Err(setback) => (setback.ending, setback.is_bad_settings),
+        };
+        if let Some(reason) = passage.halted_by_hook() {
+            ending = Ending::stopped(format!("a hook ended the turn: {reason}"));
+        }
+        if let Err(error) = self.conversation.end_turn(ending.clone()) {
+            ending = error.into();
+        }
+        if ending.status == TurnStatus::Interrupted {
+            passage.hook(Occasion::Interrupt).await;
+        }
+
+        let (Progress { spend, text }, info) = (progress, self.conversation.recorder.info());
+        self.spent_usd += spend.priced_usd;
+        self.guards.events.send(Event::TurnEnded { turn: spend, conversation: info.spend });
+        Outcome {
+            session: Some(info.uuid),
+            status: ending.status,
+            text,
+            usage: spend.usage,
+            cost_usd: spend.cost_usd(),
+            error: ending.reason,
+            exit_code: if is_bad_settings { Outcome::BAD_USAGE } else { ending.status.exit_code() },
+        }
+    }
+
+    /// The message is saved before the model is even looked for, so no failure there can lose it.
+    /// Only a hook comes first, since it may be there to keep a secret out of the log.
+    async fn begin(&mut self, message: UserMessage, passage: &Passage) -> Result<(), Ending> {
+        let (source, text) = (self.unstarted.take(), message.text());
+        let screened = async {
+            if let Some(source) = source
+                && let Some(reason) = passage.hook(Occasion::SessionStart { source }).await.stop
+            {
+                return Err(format!("a hook ended the session: {reason}"));
+            }
+            passage.screen_prompt(&text).await
+        };
+        tokio::select! {
+            biased;
+            screened = screened => screened.map_err(Ending::failed)?,
+            () = passage.cancel.cancelled() => return Err(Ending::interrupted()),
+        }
+        self.conversation.finish_logging()?;
+        self.establish().map_err(Ending::failed)?;
+        self.guards.events.send(Event::TurnStarted);
+        Ok(self.conversation.append(Record::User(message))?)
+    }
+
+    async fn work(
+        &mut self,
+        has_images: bool,
+        passage: &Passage,
+        progress: &mut Progress,
+    ) -> Result<Ending, Setback> {
+        let resolved = self.find_model(&passage.cancel).await?;
+        let endpoint = resolved.model.endpoint();
+        if has_images && !endpoint.abilities.vision {
+            let remedy = "if it can see, set `support_modal: [text, image]`";
+            self.guards.events.notice(
+                Level::Warning,
+                format!("{} gets a placeholder for each image; {remedy}", endpoint.origin()),
+            );
+        }
+        let passage = if let Auth::Key(key) = &endpoint.auth { &passage.with_key(key) } else { passage };
+        let tools = self.brief(&resolved)?;
+        self.warm_up();
+
+        let app = &self.guards.config.settings.app;
+        let turn = Turn {
+            model: resolved.model.as_ref(),
+            tools: &tools,
+            gate: passage,
+            inbox: passage,
+            journal: self.conversation.recorder.clone(),
+            cancel: passage.cancel.clone(),
+            caps: Caps { max_rounds: app.max_rounds, max_cost_usd: app.max_cost, spent_usd: self.spent_usd },
+            cache_key: &self.conversation.recorder.info().uuid,
+        };
+        for pushes in 0..=MOST_STOP_HOOK_PUSHES {
+            let ending = turn.run(&mut self.conversation.context, progress).await;
+            if ending.status != TurnStatus::Completed {
+                return Ok(ending);
+            }
+            let stop = Occasion::Stop { stop_hook_active: pushes > 0, last_message: Some(&progress.text) };
+            let hooked =
+                passage.cancel.run_until_cancelled(passage.hook(stop)).await.ok_or(Ending::interrupted())?;
+            match hooked.block.filter(|_| hooked.stop.is_none()) {
+                Some(text) => self.guards.mailbox.post(Record::Note { about: NoteKind::Hook, text }),
+                None => return Ok(ending),
+            }
+        }
+        Ok(Ending::stopped(format!(
+            "a Stop hook sent the model back {MOST_STOP_HOOK_PUSHES} times and still objects; check it"
+        )))
+    }
+
+    async fn find_model(&mut self, cancel: &CancellationToken) -> Result<Arc<Resolved>, Setback> {
+        let found = cancel.run_until_cancelled(self.model.get()).await;
+        if !matches!(found, Some(Ok(_)))
+            && let Some(wanted) = self.model.wanted()
+        {
+            self.conversation.append(wanted)?;
+        }
+        found.ok_or(Ending::interrupted())?.map_err(|error| Setback {
+            is_bad_settings: error.is_bad_settings(),
+            ending: Ending::failed(error),
+        })
+    }
+
+    /// Brings the model up to date on all but the user's message, and returns its tools.
+    fn brief(&mut self, resolved: &Resolved) -> Result<Vec<Arc<dyn Tool>>, Ending> {
+        let (guards, endpoint) = (&self.guards, resolved.model.endpoint());
+        let window = endpoint.abilities.context_window;
+        let tools =
+            self.conversation.toolbox.tools(&workspace::tool_options(&guards.config, resolved.lean, window));
+        let (files, problems) = instructions::at_start(&guards.config);
+        problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
+        guards.mailbox.mark_given(files.iter().map(prompt::instructions));
+        guards.mailbox.set_room(prompt::result_chars(window));
+
+        let prompt = Prompt::new(resolved.lean, &guards.config, guards.host.as_ref(), &files);
+        let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
+        let setup = self.conversation.setup_for(endpoint.origin(), resolved.profile.clone(), &prompt, specs);
+        prompt.check_fits(&setup, window).map_err(Ending::failed)?;
+        self.conversation.brief(setup, &prompt)?;
+        self.tell_news(resolved.lean)?;
+        Ok(tools)
+    }
+
+    fn tell_news(&mut self, lean: bool) -> Result<(), JournalError> {
+        self.conversation.tell_mode(self.guards.policy.mode())?;
+        if lean { Ok(()) } else { self.conversation.tell_date() }
+    }
+
+    /// The sandbox and the first snapshot are made while the model thinks.
+    fn warm_up(&self) {
+        let guards = Arc::downgrade(&self.guards);
+        tokio::spawn(async move {
+            tokio::time::sleep(WARM_UP_AFTER).await;
+            let Some(guards) = guards.upgrade().filter(|guards| !guards.policy.mode().is_read_only) else {
+                return;
+            };
+            if guards.config.settings.undo.enabled {
+                guards.tracker.warm_up();
+            }
+            guards.host.protection().await;
+        });
+    }
+
+    /// After a turn in `planner`, the user's verdict on the plan, as their next message.
+    pub(crate) async fn offer_plan(&mut self) -> Option<UserMessage> {
+        let guards = &self.guards;
+        if !guards.consent.can_ask || guards.policy.mode().name != "planner" {
+            return None;
+        }
+        let question = "Carry out this plan? y switches to coder; n stays in planner; or say what to change:";
+        match guards.questions.confirm(question, |event| guards.events.send(event)).await {
+            Decision::Refuse { reason } => reason.map(UserMessage::from_text),
+            _ => guards
+                .policy
+                .switch_mode("coder")
+                .ok()
+                .map(|_| UserMessage::from_text("I approve the plan. Carry it out.")),
+        }
+    }
+}
