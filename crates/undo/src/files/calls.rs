@@ -69,6 +69,16 @@ impl Ticket {
     }
 }
 
+/// Takes no lock, so that resuming a conversation does not wait for another process's pruning.
+pub(super) fn has_markers(store: &Path, owner: &str) -> bool {
+    let (prefix, entries) = (key(owner.as_bytes()), fs::read_dir(store.join(CALLS)));
+    entries
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|entry| entry.file_name().to_string_lossy().starts_with(&prefix))
+}
+
 /// Those of one owner, or of all; the oldest first.
 pub(super) fn markers(vault: &Vault, owner: Option<&str>) -> Result<Vec<Marker>> {
     let read = |path: &Path| {

@@ -100,8 +100,7 @@ pub(super) fn prune(folder: &Path, limits: &Limits) -> Result<()> {
             }
             Holder::IdleJournal(path) => {
                 let (index, length) = journal::read(&path, None);
-                let is_whole = index.len > 0 && contents(&index).all(|id| marks.sizes.contains_key(&id));
-                if time_ms < oldest_ms || !is_whole || !marks.keep(contents(&index), length, cap) {
+                if time_ms < oldest_ms || !marks.keep(contents(&index), length, cap) {
                     fs::remove_file(path).map_err(|error| vault.failure(error))?;
                 }
             }

@@ -285,7 +285,7 @@ fn is_gone(error: &io::Error) -> bool {
 }
 
 /// The results are in the order of `items`.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub(super) fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
     if items.len() < 2 * ITEMS_FOR_A_THREAD {
         return items.iter().map(work).collect();

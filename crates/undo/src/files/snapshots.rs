@@ -158,7 +158,10 @@ impl Snapshots {
 
     /// What changed since the calls that `owner`'s last process died in began.
     pub(crate) fn recover(&self, owner: &str) -> Result<Option<Recorded>> {
-        let Some(vault) = self.existing_vault()? else { return Ok(None) };
+        if !calls::has_markers(&self.options.store_dir, owner) {
+            return Ok(None);
+        }
+        let vault = self.vault()?;
         let (markers, mut changes) = (calls::markers(&vault, Some(owner))?, Vec::<Change>::new());
         let mut is_whole = true;
         for marker in &markers {

@@ -10,7 +10,7 @@ use super::calls;
 use super::index::{Index, Node, Originals, TICK_MS};
 use super::journal::{self, Journal};
 use super::rules::Rules;
-use super::scan::{Findings, Pass, Scan};
+use super::scan::{Findings, Pass, Scan, in_parallel};
 use super::state::{Change, Skip, State};
 use super::vault::{Vault, key, milliseconds};
 use super::watch::Watcher;
@@ -54,6 +54,7 @@ impl Tree {
     /// `None` if the tree has too many files.
     pub(super) fn baseline(mut self, vault: &Vault, watch: bool) -> Result<Option<Self>> {
         self.index = journal::latest(vault, &self.key())?;
+        self.forget_lost_copies(vault);
         if self.scan(vault, Pass::Afresh, None)?.is_crowded {
             return Ok(None);
         }
@@ -104,6 +105,20 @@ impl Tree {
     pub(super) fn compare(mut self, vault: &Vault, began_ms: u64, ended_ms: u64) -> Result<Vec<Change>> {
         let findings = self.scan(vault, Pass::DuringCall, None)?;
         Ok(self.changes(&findings.originals, began_ms, ended_ms))
+    }
+
+    /// Otherwise a file that never changes would never be copied again.
+    fn forget_lost_copies(&mut self, vault: &Vault) {
+        let mut copies: Vec<_> = self.index.iter().filter_map(|(_, node)| node.state.content()).collect();
+        copies.sort_unstable();
+        let lost: HashSet<_> =
+            in_parallel(&copies, |id| (!vault.has(*id)).then_some(*id)).into_iter().flatten().collect();
+        if !lost.is_empty() {
+            let is_lost = |node: &Node| node.state.content().is_some_and(|id| lost.contains(&id));
+            let paths: Vec<_> =
+                self.index.iter().filter(|(_, node)| is_lost(node)).map(|(path, _)| path).collect();
+            paths.iter().for_each(|path| drop(self.index.set(path, None)));
+        }
     }
 
     fn catch_up(&mut self, vault: &Vault, pass: Pass) -> Result<()> {

@@ -99,13 +99,17 @@ impl Vault {
         self.put_unless_kept(blake3::hash(bytes).into(), Cursor::new(bytes))
     }
 
+    /// A power cut leaves an empty file where the data had not reached the disk.
+    pub(super) fn has(&self, id: Id) -> bool {
+        fs::metadata(self.object(id)).is_ok_and(|kept| kept.len() > 0)
+    }
+
     /// The object is named by what was read, should that no longer be `expected`.
     fn put_unless_kept(&self, expected: Id, source: impl Read) -> Result<Id> {
-        let path = self.object(expected);
-        // A power cut leaves an empty file where the data had not reached the disk.
-        if fs::metadata(&path).is_ok_and(|kept| kept.len() > 0) {
+        if self.has(expected) {
             return Ok(expected);
         }
+        let path = self.object(expected);
         let write = || {
             let draft = in_folder_of(&path, |folder| NamedTempFile::new_in(folder))?;
             let blocks = FrameInfo::new().block_size(BlockSize::Max64KB);

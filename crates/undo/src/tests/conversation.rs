@@ -122,6 +122,16 @@ fn the_model_is_told_whenever_files_and_conversation_disagree() {
 }
 
 #[test]
+fn turns_are_numbered_and_say_whether_they_changed_files() {
+    let mut world = World::new("");
+    ["true", "touch a"].iter().for_each(|script| world.turn(script));
+    let turns = turns(&world.log.entries().unwrap());
+    let listed: Vec<_> =
+        turns.iter().map(|turn| (turn.number, turn.message.as_str(), turn.changed_files)).collect();
+    assert_eq!(listed, [(1, "true", false), (2, "touch a", true)]);
+}
+
+#[test]
 fn a_conversation_that_is_not_saved_reverts_too() {
     let mut world = World::new("");
     world.log = SessionLog::new(String::new(), String::new());

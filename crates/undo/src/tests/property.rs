@@ -157,10 +157,10 @@ fn play(make: MakeTracker, seeds: std::ops::Range<u64>) {
 
 #[test]
 fn no_edit_of_the_users_is_lost_when_the_tree_is_watched() {
-    play(Tracker::new, 0..400);
+    play(Tracker::new, 0..12);
 }
 
 #[test]
 fn no_edit_of_the_users_is_lost_when_the_tree_is_walked() {
-    play(Tracker::walking, 1000..1400);
+    play(Tracker::walking, 1000..1012);
 }

@@ -28,8 +28,7 @@ fn a_missing_or_damaged_snapshot_is_an_error_and_no_file_is_touched() {
 #[test]
 fn a_home_folder_is_capped_and_deduplicated_and_keeps_its_secrets() {
     let limits = Limits { max_file_bytes: 5000, max_tree_bytes: 4000, ..Limits::default() };
-    let setup =
-        "mkdir -p .ssh .config/gh hidden .prill node_modules; echo '!*' > .gitignore; rmdir node_modules
+    let setup = "mkdir -p .ssh .config/gh hidden .prill; echo '!*' > .gitignore
         echo secret | tee .ssh/id .config/gh/hosts hidden/a .prill/.env
         echo same | tee a b; seq 1100 > large; dd if=/dev/null of=film bs=1024 seek=9000000 2> /dev/null";
     let mut world = World::with(Tracker::new, limits, setup);
@@ -127,4 +126,26 @@ fn trackers_share_one_store_while_it_is_pruned() {
         }
     };
     thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
+}
+
+#[test]
+fn a_copy_that_was_lost_is_made_again_by_the_next_run() {
+    let mut world = World::new("echo old > a; sleep 0.06");
+    world.turn("true");
+    fs::write(world.object_of("old\n"), "").unwrap();
+    world.restart();
+    world.turn("rm a");
+    world.revert();
+    assert_eq!(world.read("a"), "old\n");
+}
+
+#[test]
+fn warming_up_takes_the_baseline_unasked() {
+    let world = World::new("echo old > a");
+    world.tracker.warm_up();
+    let is_copied = |_| {
+        thread::sleep(std::time::Duration::from_millis(20));
+        world.object_of("old\n").exists()
+    };
+    assert!((0..3000).any(is_copied));
 }
