@@ -9,11 +9,16 @@ use crate::provider::{BUILT_IN, Kind, Provider};
 static PROVIDERS: &str = include_str!("../data/providers.tsv");
 static MODELS: &str = include_str!("../data/models.tsv");
 
+/// What Bedrock puts before a model's id to name an inference profile.
+const REGIONS: [&str; 9] = ["", "global.", "us.", "eu.", "apac.", "au.", "jp.", "ca.", "us-gov."];
+
 pub(crate) struct Row {
     pub info: ModelInfo,
     /// Where these are not the provider's own.
     pub wire: Option<WireKind>,
     pub url: Option<&'static str>,
+    /// An older model or an alias, which is not offered.
+    is_unlisted: bool,
 }
 
 pub(crate) fn provider(name: &str) -> Option<Provider> {
@@ -29,14 +34,40 @@ pub(crate) fn providers_mentioning(text: &str) -> impl Iterator<Item = Provider>
     PROVIDERS.lines().skip(1).filter(move |line| line.contains(text)).map(read_provider)
 }
 
+/// The model's row, or else that of the same model without its ARN, its date or its region.
 pub(crate) fn model(provider: &str, id: &str) -> Option<Row> {
-    row(MODELS, &format!("{provider}\t{id}")).map(read_model)
+    let find = |id: &str| row(MODELS, &format!("{provider}\t{id}"));
+    let name = match id.rsplit_once('/') {
+        Some((start, name)) if start == "models" || start.starts_with("arn:") => name,
+        _ => id,
+    };
+    let in_any_region = || {
+        let bare = REGIONS[1..].iter().find_map(|region| name.strip_prefix(region)).unwrap_or(name);
+        REGIONS.iter().find_map(|region| find(&format!("{region}{bare}")))
+    };
+    find(id).or_else(|| find(name)).or_else(|| find(undated(name))).or_else(in_any_region).map(read_model)
+}
+
+/// Without an ending such as `-2025-08-07`, `@20250929` or `-20250929-v1:0`.
+fn undated(id: &str) -> &str {
+    fn without<'a>(id: &'a str, shape: &str) -> &'a str {
+        let fits = |end: &str| {
+            end.bytes().zip(shape.bytes()).all(|(b, s)| b == s || s == b'#' && b.is_ascii_digit())
+        };
+        let parts = id.len().checked_sub(shape.len()).and_then(|at| id.split_at_checked(at));
+        parts.filter(|(_, end)| fits(end)).map_or(id, |(start, _)| start)
+    }
+    ["-v#:#", "-20##-##-##", "-20######"].into_iter().fold(id.split('@').next().unwrap_or(id), without)
 }
 
 pub(crate) fn models(provider: &str) -> impl Iterator<Item = ModelInfo> {
     let start = format!("{provider}\t");
     let lines = from(MODELS, &start).lines();
-    lines.take_while(move |line| line.starts_with(&start)).map(|line| read_model(line).info)
+    lines
+        .take_while(move |line| line.starts_with(&start))
+        .map(read_model)
+        .filter(|row| !row.is_unlisted)
+        .map(|row| row.info)
 }
 
 /// Who makes the model, and what they say of it.
@@ -49,7 +80,8 @@ pub(crate) fn maker(id: &str) -> Option<(&'static str, ModelInfo)> {
 pub(crate) fn limits_anywhere(id: &str) -> Option<ModelInfo> {
     let name = id.rsplit('/').next()?.split('@').next()?;
     let endings = name.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
-    let (_, info) = [name].into_iter().chain(endings.take(2)).find_map(maker)?;
+    let hyphenated = || maker(&name.replace('.', "-"));
+    let (_, info) = [name].into_iter().chain(endings.take(2)).find_map(maker).or_else(hyphenated)?;
     Some(ModelInfo { price: None, ..info })
 }
 
@@ -98,7 +130,8 @@ fn read_provider(line: &str) -> Provider {
 }
 
 fn read_model(line: &'static str) -> Row {
-    let [_, id, window, limit, tools, vision, reasoning, input, output, read, write, wire, url] = cells(line);
+    let [_, id, window, limit, tools, vision, reasoning, input, output, read, write, wire, url, unlisted] =
+        cells(line);
     let [context_window, max_output_tokens] = [window, limit].map(|cell| cell?.parse().ok());
     let [tools, vision, reasoning] = [tools, vision, reasoning].map(|cell| cell.map(|cell| cell == "1"));
     let [input, output, cache_read, cache_write] =
@@ -106,7 +139,7 @@ fn read_model(line: &'static str) -> Row {
     let price = input.zip(output).map(|(input, output)| Price { input, output, cache_read, cache_write });
     let named = ModelInfo::named(id.unwrap_or_default());
     let info = ModelInfo { context_window, max_output_tokens, tools, vision, reasoning, price, ..named };
-    Row { info, wire: read_wire(wire), url }
+    Row { info, wire: read_wire(wire), url, is_unlisted: unlisted.is_some() }
 }
 
 #[cfg(test)]
@@ -136,6 +169,27 @@ mod tests {
                 assert_ne!(info.tools, Some(false), "{id}");
             }
         }
+    }
+
+    #[test]
+    fn older_models_and_other_spellings_are_known() {
+        let arn = "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-5-5";
+        for (provider, id, known_as) in [
+            ("anthropic", "claude-sonnet-4-5", "claude-sonnet-4-5"),
+            ("anthropic", "claude-opus-5-20990101", "claude-opus-5"),
+            ("openai", "gpt-5-2099-01-01", "gpt-5"),
+            ("openai", "o4-mini", "o4-mini"),
+            ("google", "models/gemini-3-pro-preview", "gemini-3-pro-preview"),
+            ("bedrock", arn, "us.anthropic.claude-sonnet-5-5"),
+            ("bedrock", "ca.openai.gpt-6-sol", "openai.gpt-6-sol"),
+        ] {
+            let info = model(provider, id).unwrap_or_else(|| panic!("{id}")).info;
+            assert_eq!((info.id.as_str(), info.vision, info.price.is_some()), (known_as, Some(true), true));
+        }
+        for name in ["eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "anthropic/claude-sonnet-4.5"] {
+            assert!(limits_anywhere(name).is_some(), "{name}");
+        }
+        assert!(models("openai").all(|info| info.id != "o4-mini"));
     }
 
     #[test]
