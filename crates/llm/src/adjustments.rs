@@ -22,6 +22,9 @@ pub(crate) enum Remedy {
     /// The output limit on record is more than this host allows.
     ForgetLimit,
     NoBetas,
+    NoCacheMarks,
+    /// It changes the endpoint, and nothing here.
+    ResponsesWire,
     /// Leave out a field, by JSON pointer, that the user did not ask for.
     Omit(String),
 }
@@ -33,6 +36,7 @@ pub(crate) struct Adjustments {
     pub completion_cap: bool,
     pub forget_limit: bool,
     pub no_betas: bool,
+    pub no_cache_marks: bool,
     pub omitted: Vec<String>,
     /// Messages before this index are sent as if another model had written them.
     pub foreign_before: usize,
@@ -81,6 +85,8 @@ impl Adjustments {
             Remedy::CompletionCap => self.completion_cap = true,
             Remedy::ForgetLimit => self.forget_limit = true,
             Remedy::NoBetas => self.no_betas = true,
+            Remedy::NoCacheMarks => self.no_cache_marks = true,
+            Remedy::ResponsesWire => {}
             Remedy::Omit(pointer) => self.omitted.push(pointer.clone()),
         }
         None

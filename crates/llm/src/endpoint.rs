@@ -27,6 +27,8 @@ pub struct Endpoint {
     pub auth: Auth,
     /// Where the key comes from or would, for messages: `OPENAI_API_KEY`.
     pub key_source: Option<String>,
+    /// The key is a bearer token, whatever header the wire has for keys.
+    pub key_is_bearer: bool,
     pub headers: Vec<(String, Secret)>,
     /// It runs on the user's own hardware, so it gets longer for the first token.
     pub is_local: bool,
@@ -36,6 +38,7 @@ pub struct Endpoint {
     pub tuning: Tuning,
     pub price: Option<Price>,
     pub retry: RetryPolicy,
+    pub recovery: Recovery,
     /// A file that each request and response is appended to, without keys.
     pub trace: Option<PathBuf>,
 }
@@ -48,6 +51,29 @@ impl Endpoint {
             wire: self.wire.name().to_owned(),
         }
     }
+
+    /// Whether one of `headers` takes the place of the key.
+    pub fn is_key_displaced(&self) -> bool {
+        let own = crate::http::key_header(self).unwrap_or("authorization");
+        matches!(self.auth, Auth::Key(_))
+            && self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(own))
+    }
+}
+
+/// Other ways in, each for one kind of refusal. One that leads to a reply stays in use.
+#[derive(Debug, Clone, Default)]
+pub struct Recovery {
+    /// The base URL with `/v1`, for when there is no API without it.
+    pub versioned_url: Option<String>,
+    /// The base URL of the Responses API, for a model that asks for it.
+    pub responses_url: Option<String>,
+    /// Asked once for each request that gets a 401.
+    pub renewer: Option<Arc<dyn Renewer>>,
+}
+
+#[async_trait]
+pub trait Renewer: Debug + Send + Sync {
+    async fn renew(&self) -> Result<Auth, LlmError>;
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::adjustments::Remedy;
 use crate::quirks::matches_any;
-use crate::retry::{hinted_wait, spoken};
+use crate::retry::{hinted_wait, spoken, wait_for_reset};
 use crate::secrets::Secrets;
 use crate::{Auth, Endpoint, ErrorKind, LlmError};
 
@@ -32,7 +32,29 @@ struct Phrases {
     unknown_model: Vec<String>,
     transient: Vec<String>,
     invalid: Vec<String>,
+    verdicts: Vec<Verdict>,
     remedies: Vec<Cure>,
+}
+
+/// A refusal that its status would misjudge, and that waiting does not mend.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Verdict {
+    status: Option<u16>,
+    says: Vec<String>,
+    kind: ErrorKind,
+    remedy: Option<Remedy>,
+    /// With `{provider}`, `{model}` and `{cause}` to fill in.
+    message: String,
+}
+
+impl Verdict {
+    fn on(status: Option<u16>, said: &str) -> Option<&'static Self> {
+        let fits = |verdict: &&Self| {
+            (status.is_some() && verdict.status == status) || matches_any(&verdict.says, said)
+        };
+        PHRASES.verdicts.iter().find(fits)
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,6 +73,7 @@ pub(crate) struct Failure {
     pub kind: ErrorKind,
     /// The provider's own words, which may echo a key.
     pub detail: String,
+    pub status: Option<u16>,
     pub is_transient: bool,
     pub wait: Option<Duration>,
     /// Changes to the request that might get it accepted, best first.
@@ -62,6 +85,7 @@ pub(crate) struct Failure {
 enum Wording {
     ByKind,
     WrongUrl,
+    Verdict(&'static Verdict),
     /// The detail is a whole sentence already.
     Finished,
 }
@@ -75,7 +99,15 @@ impl From<LlmError> for Failure {
 impl Failure {
     pub fn permanent(kind: ErrorKind, detail: impl Into<String>) -> Self {
         let detail = detail.into();
-        Self { kind, detail, is_transient: false, wait: None, remedies: Vec::new(), wording: Wording::ByKind }
+        Self {
+            kind,
+            detail,
+            status: None,
+            is_transient: false,
+            wait: None,
+            remedies: Vec::new(),
+            wording: Wording::ByKind,
+        }
     }
 
     pub fn transient(kind: ErrorKind, detail: impl Into<String>) -> Self {
@@ -91,10 +123,19 @@ impl Failure {
     }
 
     pub fn broken(error: &reqwest::Error) -> Self {
-        match error.is_connect() {
-            true => Self::transient(ErrorKind::Unreachable, root_cause(error)),
-            false => Self::unavailable(format!("the connection broke: {}", root_cause(error))),
+        let cause = root_cause(error);
+        match Verdict::on(None, &cause.to_lowercase()) {
+            Some(verdict) => {
+                Self { wording: Wording::Verdict(verdict), ..Self::permanent(verdict.kind, cause) }
+            }
+            None if error.is_connect() => Self::transient(ErrorKind::Unreachable, cause),
+            None => Self::unavailable(format!("the connection broke: {cause}")),
         }
+    }
+
+    /// Whether the URL leads to no API.
+    pub fn is_lost(&self) -> bool {
+        self.wording == Wording::WrongUrl
     }
 
     pub fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
@@ -131,6 +172,12 @@ impl Failure {
         let wait = hinted_wait(headers, error, &said);
         let phrases = &*PHRASES;
 
+        if let Some(verdict) = Verdict::on(status, &said) {
+            let too_large = (status == Some(413)).then_some(Remedy::FewerImages);
+            let remedies = verdict.remedy.iter().cloned().chain(too_large).collect();
+            let wording = Wording::Verdict(verdict);
+            return Self { status, remedies, wording, ..Self::permanent(verdict.kind, detail) };
+        }
         let is_limited = status == Some(429) || says(&phrases.rate_limit);
         let kind = match status {
             Some(413) => ErrorKind::Overflow,
@@ -160,8 +207,9 @@ impl Failure {
         Self {
             kind,
             detail,
+            status,
             is_transient: matches!(kind, ErrorKind::RateLimited | ErrorKind::Unavailable),
-            wait,
+            wait: wait.or_else(|| wait_for_reset(headers).filter(|_| kind == ErrorKind::RateLimited)),
             remedies,
             wording: if is_lost { Wording::WrongUrl } else { Wording::ByKind },
         }
@@ -181,6 +229,11 @@ impl Failure {
         let key = endpoint.key_source.as_deref();
         let message = match (self.wording, self.kind) {
             (Wording::Finished, _) => secrets.mask(&self.detail),
+            (Wording::Verdict(verdict), _) => verdict
+                .message
+                .replace("{provider}", provider)
+                .replace("{model}", model)
+                .replace("{cause}", &cause),
             (Wording::WrongUrl, _) => {
                 format!(
                     "{server}{} is not {provider}'s API ({cause}); check the base URL and the model's name.",
@@ -200,6 +253,11 @@ impl Failure {
             (_, ErrorKind::Unreachable) => {
                 format!(
                     "Could not reach {provider} at {server} ({cause}); check the network, the proxy and the base URL."
+                )
+            }
+            (_, ErrorKind::Auth) if endpoint.is_key_displaced() => {
+                format!(
+                    "{provider} refused the login in the URL or `headers`, which is sent in place of the API key ({cause}); correct or remove it."
                 )
             }
             (_, ErrorKind::Auth) if matches!(endpoint.auth, Auth::None) => {

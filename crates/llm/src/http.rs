@@ -94,25 +94,39 @@ pub async fn fetch_json(
     body: Option<&Value>,
     timeout: Duration,
 ) -> Result<Value, LlmError> {
+    let versioned = endpoint.recovery.versioned_url.as_ref().zip(url.strip_prefix(&endpoint.base_url));
+    let versioned = versioned.map(|(base, path)| parse_url(&format!("{base}{path}"))).transpose()?;
     let url = parse_url(url)?;
     let mut secrets = Secrets::of(endpoint);
     let exchange = async {
-        let body = body.map(|body| body.to_string().into_bytes());
-        let request = prepare(endpoint, url.clone(), body, &[], &mut secrets).await?;
-        let mut response = send(request).await?;
-        if !response.status().is_success() {
-            return Err(read_refusal(response).await.0);
+        match (fetch_once(endpoint, url.clone(), body, &mut secrets).await, versioned) {
+            (Err(failure), Some(url)) if failure.is_lost() => {
+                fetch_once(endpoint, url, body, &mut secrets).await
+            }
+            (outcome, _) => outcome,
         }
-        let mut bytes = Vec::new();
-        read_into(&mut bytes, &mut response, MAX_JSON_BYTES)
-            .await
-            .map_err(|error| Failure::broken(&error))?;
-        serde_json::from_slice(&bytes).map_err(|_| Failure::not_an_api("the answer is not JSON"))
     };
     let outcome = tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
         Err(Failure::transient(ErrorKind::Unreachable, format!("no answer in {timeout:?}")))
     });
     outcome.map_err(|failure| failure.into_error(endpoint, &url, &secrets))
+}
+
+async fn fetch_once(
+    endpoint: &Endpoint,
+    url: Url,
+    body: Option<&Value>,
+    secrets: &mut Secrets,
+) -> Result<Value, Failure> {
+    let body = body.map(|body| body.to_string().into_bytes());
+    let request = prepare(endpoint, url, body, &[], secrets).await?;
+    let mut response = send(request).await?;
+    if !response.status().is_success() {
+        return Err(read_refusal(response).await.0);
+    }
+    let mut bytes = Vec::new();
+    read_into(&mut bytes, &mut response, MAX_JSON_BYTES).await.map_err(|error| Failure::broken(&error))?;
+    serde_json::from_slice(&bytes).map_err(|_| Failure::not_an_api("the answer is not JSON"))
 }
 
 pub(crate) async fn prepare(
@@ -155,8 +169,9 @@ pub(crate) async fn prepare(
 }
 
 /// The header that takes the bare key, where it is not a bearer token.
-fn key_header(endpoint: &Endpoint) -> Option<&'static str> {
+pub(crate) fn key_header(endpoint: &Endpoint) -> Option<&'static str> {
     match endpoint.wire {
+        _ if endpoint.key_is_bearer => None,
         WireKind::Messages => Some("x-api-key"),
         WireKind::Gemini => Some("x-goog-api-key"),
         _ => Host::named(&endpoint.host).key_header.as_deref(),

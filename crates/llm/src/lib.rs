@@ -23,7 +23,10 @@ mod wire;
 
 pub use arguments::parse_arguments;
 pub use client::connect;
-pub use endpoint::{Abilities, Auth, Endpoint, Price, RetryPolicy, Signer, ToolCalls, Tuning, WireKind};
+pub use endpoint::{
+    Abilities, Auth, Endpoint, Price, Recovery, Renewer, RetryPolicy, Signer, ToolCalls, Tuning, WireKind,
+};
 pub use error::{ErrorKind, LlmError};
 pub use http::{fetch_json, http_client};
 pub use model::{Delta, Model, Request};
+pub use quirks::efforts;

@@ -115,7 +115,7 @@ impl<'a> Prompt<'a> {
         Self {
             endpoint,
             host,
-            family: Family::of(&endpoint.model),
+            family: Family::of(&endpoint.model, &endpoint.host),
             adjustments,
             system,
             tools: if as_text { &[] } else { request.tools },

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::Endpoint;
 
@@ -21,6 +22,8 @@ pub(crate) struct Host {
     pub takes_cache_key: bool,
     /// It passes `cache_control` on from the chat wire.
     pub takes_cache_marks: bool,
+    /// Fields of the body that have it place the marks itself.
+    pub cache_fields: Map<String, Value>,
     /// Call ids are exactly nine letters and digits.
     pub short_ids: bool,
     /// A user message may not follow a tool result.
@@ -72,7 +75,8 @@ impl Host {
             serde_json::from_str(include_str!("../data/hosts.json"))
                 .expect("hosts.json is checked by the tests")
         });
-        static PLAIN: LazyLock<Host> = LazyLock::new(Host::default);
+        // An unknown host that has Claude is a gateway, and most of those pass marks on.
+        static PLAIN: LazyLock<Host> = LazyLock::new(|| Host { takes_cache_marks: true, ..Host::default() });
         HOSTS.get(name).unwrap_or(&PLAIN)
     }
 }
@@ -81,8 +85,11 @@ impl Host {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Family {
     /// Patterns for the last segment of the model's id, in lower case with `-` for punctuation.
-    /// `^` and `$` stand for its ends. The first family that matches wins.
+    /// `^` and `$` stand for its ends, with or without prefixes such as `global.openai.` and `ft:`.
+    /// The first family that matches wins.
     names: Vec<String>,
+    /// The only hosts where this holds, if not all.
+    hosts: Vec<String>,
     pub is_claude: bool,
     /// It caches only up to marks in the request.
     pub cache_marks: bool,
@@ -97,8 +104,8 @@ pub(crate) struct Family {
     pub binds_thinking: bool,
     /// It wants a signature on each turn's first call, and takes images inside results.
     pub checks_signatures: bool,
-    /// On Bedrock its effort goes in `reasoningConfig`.
-    pub reasoning_config: bool,
+    /// Where its effort goes on Bedrock, if it is not Claude and takes one there.
+    pub on_bedrock: Option<BedrockEffort>,
     pub refuses_temperature: bool,
     /// A safe cap for when the model's own limit is unknown.
     pub output_limit: Option<u64>,
@@ -114,16 +121,34 @@ pub(crate) enum ThinkingStyle {
     Effort,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BedrockEffort {
+    /// `reasoning_effort`
+    Flat,
+    /// `reasoning: {effort}`
+    Nested,
+    /// `reasoningConfig`
+    Config,
+}
+
 impl Family {
-    pub fn of(model: &str) -> &'static Self {
+    pub fn of(model: &str, host: &str) -> &'static Self {
         static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
             serde_json::from_str(include_str!("../data/families.json"))
                 .expect("families.json is checked by the tests")
         });
         static PLAIN: LazyLock<Family> = LazyLock::new(Family::default);
         let name = model.rsplit('/').next().unwrap_or(model).to_lowercase();
-        let name = format!("^{}$", name.replace(|c: char| !c.is_alphanumeric(), "-"));
-        FAMILIES.iter().find(|family| matches_any(&family.names, &name)).unwrap_or(&PLAIN)
+        let before_version = name.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
+        let unprefixed = &name[before_version.rfind(['.', ':']).map_or(0, |end| end + 1)..];
+        let names = [&name, unprefixed]
+            .map(|name| format!("^{}$", name.replace(|c: char| !c.is_alphanumeric(), "-")));
+        let fits = |family: &&Family| {
+            (family.hosts.is_empty() || family.hosts.iter().any(|own| own == host))
+                && names.iter().any(|name| matches_any(&family.names, name))
+        };
+        FAMILIES.iter().find(fits).unwrap_or(&PLAIN)
     }
 }
 
@@ -144,6 +169,11 @@ const EFFORTS: [(&str, u64); 7] = [
     ("xhigh", 24_576),
     ("max", 32_768),
 ];
+
+/// The words that [`Tuning::reasoning_effort`](crate::Tuning::reasoning_effort) takes, the least first.
+pub fn efforts() -> [&'static str; 7] {
+    EFFORTS.map(|(name, _)| name)
+}
 
 /// The user's wish about thinking, in both of the units that wires use.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -216,7 +246,7 @@ mod tests {
             ("claude-opus-5-5", ThinkingStyle::Effort, true),
             ("claude-fable-5-1", ThinkingStyle::Effort, true),
         ] {
-            let family = Family::of(model);
+            let family = Family::of(model, "");
             assert_eq!((family.thinking, family.binds_thinking), (Some(style), binds), "{model}");
         }
     }

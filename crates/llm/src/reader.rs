@@ -65,6 +65,7 @@ impl<'a> Reader<'a> {
         let items = event.data.as_array().map_or(std::slice::from_ref(&event.data), Vec::as_slice);
         for data in items {
             if event.is_error || is_error(data) {
+                self.decoder.count(data, &mut self.draft);
                 return Err(Failure::from_event(&event.name, data));
             }
             match data.as_str() {
@@ -77,14 +78,15 @@ impl<'a> Reader<'a> {
 
     /// Ends the reply, which must have had an end marker or a reason for stopping.
     pub fn finish(
-        mut self,
+        &mut self,
         learned: &mut Adjustments,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, Failure> {
         self.framer.close();
         self.feed(&[], on_delta)?;
-        let Draft { mut blocks, usage, cost_usd, stop, is_over, pieces, .. } = self.draft;
-        let Some(stop) = stop.or((is_over && pieces > 0).then_some(StopReason::End)) else {
+        let Draft { usage, is_over, pieces, .. } = self.draft;
+        let mut blocks = std::mem::take(&mut self.draft.blocks);
+        let Some(stop) = self.draft.stop.take().or((is_over && pieces > 0).then_some(StopReason::End)) else {
             return Err(Failure::unavailable("the stream ended before the reply did"));
         };
         blocks.retain(|block| match block {
@@ -98,14 +100,32 @@ impl<'a> Reader<'a> {
         if let Some(Block::Call(call)) = blocks.last_mut() {
             call.cut_off = is_cut;
         }
-        if let Some(scanner) = self.scanner {
+        if let Some(scanner) = self.scanner.take() {
             learned.starts_in_thought = scanner.finish(&mut blocks, is_cut, on_delta);
         }
+        // The filter may have objected to a call, or have ended one half-way.
+        if stop == StopReason::Refusal {
+            blocks.retain(|block| !matches!(block, Block::Call(_)));
+        }
         make_ids_unique(&mut blocks, self.history);
-        let is_counted = usage.input_tokens > 0 || usage.output_tokens > 0;
-        let price = self.endpoint.price.filter(|price| is_counted || price.input + price.output == 0.0);
-        let cost_usd = cost_usd.or(price.map(|price| price.of(usage)));
-        Ok(AssistantMessage { blocks, origin: self.endpoint.origin(), stop, usage, cost_usd })
+        Ok(AssistantMessage {
+            blocks,
+            origin: self.endpoint.origin(),
+            stop,
+            usage,
+            cost_usd: self.cost_usd(),
+        })
+    }
+
+    /// Whether the provider has reported any usage.
+    pub fn is_counted(&self) -> bool {
+        self.draft.usage.input_tokens > 0 || self.draft.usage.output_tokens > 0
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        let price =
+            self.endpoint.price.filter(|price| self.is_counted() || price.input + price.output == 0.0);
+        self.draft.cost_usd.or(price.map(|price| price.of(self.draft.usage)))
     }
 }
 

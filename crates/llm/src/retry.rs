@@ -33,11 +33,28 @@ impl Patience {
     }
 }
 
+/// The backoff is a floor, or a hint of zero would use up every attempt at once.
 pub(crate) fn wait_after(attempt: u32, failure: &Failure) -> Duration {
-    failure.wait.unwrap_or_else(|| {
-        let doubled = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(attempt.saturating_sub(1)));
-        doubled.min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
-    })
+    let doubled = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(attempt.saturating_sub(1)));
+    doubled.min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0).max(failure.wait.unwrap_or_default())
+}
+
+/// How long until every limit that is used up is whole again. A `remaining` header says which those
+/// are, and the one with `reset` in its place has a duration, a number of seconds or a time.
+pub(crate) fn wait_for_reset(headers: &HeaderMap) -> Option<Duration> {
+    let spent = headers.iter().filter(|(name, left)| {
+        name.as_str().contains("ratelimit-") && name.as_str().contains("remaining") && *left == "0"
+    });
+    let waits = spent.filter_map(|(name, _)| {
+        let reset = headers.get(name.as_str().replace("remaining", "reset"))?.to_str().ok()?;
+        match (reset.parse::<Timestamp>(), reset.parse::<f64>()) {
+            (Ok(then), _) => then.duration_since(Timestamp::now()).try_into().ok(),
+            // A larger number is a time since 1970, in units that differ from host to host.
+            (_, Ok(seconds)) => Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds < 1e6),
+            _ => duration_at(reset),
+        }
+    });
+    waits.max()
 }
 
 /// The wait that a provider asks for, in a header, a detail of the error, or its message.
@@ -121,10 +138,32 @@ mod tests {
     }
 
     #[test]
+    fn a_limit_that_is_used_up_is_waited_for() {
+        let soon = (Timestamp::now() + Duration::from_secs(3630)).to_string();
+        for (name, left, reset, expected) in [
+            ("x-ratelimit-*-tokens", "0", "1m3s", Some("63 seconds")),
+            ("x-ratelimit-*-requests", "0", "7", Some("7 seconds")),
+            ("anthropic-ratelimit-input-tokens-*", "0", &soon, Some("61 minutes")),
+            ("x-ratelimit-*-tokens", "10", "3s", None),
+            ("x-ratelimit-*", "0", "1762179802000", None),
+        ] {
+            let headers = [("remaining", left), ("reset", reset)]
+                .map(|(word, value)| (name.replace('*', word).parse().unwrap(), value.parse().unwrap()));
+            let wait =
+                |status| Failure::from_response(status, &HeaderMap::from_iter(headers.clone()), b"").wait;
+            assert_eq!((wait(429).map(spoken).as_deref(), wait(500)), (expected, None), "{name}");
+        }
+    }
+
+    #[test]
     fn backoff_doubles_to_a_ceiling() {
         for (attempt, most) in [(1, 500), (2, 1000), (5, 8000), (u32::MAX, 8000)] {
-            let wait = wait_after(attempt, &Failure::unavailable("")).as_millis();
-            assert!((most * 3 / 4..=most).contains(&wait), "{attempt}: {wait}");
+            for hint in [None, Some(Duration::ZERO)] {
+                let mut failure = Failure::unavailable("");
+                failure.wait = hint;
+                let wait = wait_after(attempt, &failure).as_millis();
+                assert!((most * 3 / 4..=most).contains(&wait), "{attempt}: {wait}");
+            }
         }
     }
 

@@ -14,9 +14,7 @@ pub(crate) struct Secrets(Vec<String>);
 impl Secrets {
     pub fn of(endpoint: &Endpoint) -> Self {
         let mut secrets = Self::default();
-        if let Auth::Key(key) = &endpoint.auth {
-            secrets.add(key.expose().trim(), SHORTEST_KEY);
-        }
+        secrets.add_key(&endpoint.auth);
         for (_, value) in &endpoint.headers {
             secrets.add_header(value.expose());
         }
@@ -29,6 +27,12 @@ impl Secrets {
             }
         }
         secrets
+    }
+
+    pub fn add_key(&mut self, auth: &Auth) {
+        if let Auth::Key(key) = auth {
+            self.add(key.expose().trim(), SHORTEST_KEY);
+        }
     }
 
     /// Adds what a signer put on a request.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prill_config::{Config, Connection};
-use prill_llm::{Auth, Endpoint, ErrorKind, LlmError, Request, ToolCalls, connect, parse_arguments};
+use prill_llm::{Auth, Delta, Endpoint, ErrorKind, LlmError, Request, ToolCalls, connect, parse_arguments};
 use prill_protocol::{AssistantMessage, Message, StopReason, ToolSpec, UserMessage};
 use serde::{Deserialize, Serialize};
 
@@ -33,16 +33,30 @@ struct Script {
     tool: ToolSpec,
 }
 
+enum Question {
+    Greeting,
+    /// Some refusals come only when a tool is on offer.
+    GreetingWithTool,
+    Task,
+}
+
 impl Script {
     fn load() -> Self {
         serde_json::from_str(include_str!("../data/checks.json")).expect("the tests read checks.json")
     }
 
     /// One attempt, with a low cap unless the user's own settings bear on it.
-    async fn ask(&self, endpoint: &Endpoint, with_tool: bool) -> Result<AssistantMessage, LlmError> {
-        let (text, tools, cap) = match with_tool {
-            true => (&self.task, std::slice::from_ref(&self.tool), CALL_TOKENS),
-            false => (&self.greeting, &[][..], GREETING_TOKENS),
+    async fn ask(
+        &self,
+        endpoint: &Endpoint,
+        question: Question,
+        notices: &mut Vec<String>,
+    ) -> Result<AssistantMessage, LlmError> {
+        let tool = std::slice::from_ref(&self.tool);
+        let (text, tools, cap) = match question {
+            Question::Greeting => (&self.greeting, &[][..], GREETING_TOKENS),
+            Question::GreetingWithTool => (&self.greeting, tool, GREETING_TOKENS),
+            Question::Task => (&self.task, tool, CALL_TOKENS),
         };
         let mut endpoint = endpoint.clone();
         let patience = if endpoint.is_local { LOCAL_PATIENCE } else { CLOUD_PATIENCE };
@@ -59,7 +73,14 @@ impl Script {
         }
         let messages = [Message::User(UserMessage::from_text(text))];
         let request = Request { system: &self.system, tools, messages: &messages, cache_key: "check" };
-        connect(endpoint).reply(request, &mut |_| {}).await
+        let mut on_delta = |delta| {
+            if let Delta::Notice(notice) = delta
+                && !notices.contains(&notice)
+            {
+                notices.push(notice);
+            }
+        };
+        connect(endpoint).reply(request, &mut on_delta).await
     }
 }
 
@@ -87,7 +108,7 @@ pub async fn test_connection(
     let provider = site.provider.clone();
     let Resolved { model, mut notices, .. } = finish(&directory, site, target).await?;
     let endpoint = model.endpoint();
-    Script::load().ask(endpoint, false).await?;
+    Script::load().ask(endpoint, Question::GreetingWithTool, &mut notices).await?;
 
     let url = given(&connection.base_url);
     let rivals = [
@@ -213,18 +234,22 @@ async fn examine(resolved: &Resolved) -> Vec<Finding> {
     findings.extend(resolved.notices.iter().map(|notice| Finding::new("model", Status::Warn, notice)));
     findings.push(window(resolved));
     if endpoint.price.is_none() {
-        let finding =
-            Finding::new("price", Status::Warn, "The price is unknown, so --max-cost cannot stop a run.");
+        let finding = Finding::new(
+            "price",
+            Status::Warn,
+            "The price is unknown, so --max-cost stops a run after its first round.",
+        );
         findings.push(finding.remedy("Set `price` for this model."));
     }
-    let script = Script::load();
-    match script.ask(endpoint, false).await {
+    let (script, mut notices) = (Script::load(), Vec::new());
+    match script.ask(endpoint, Question::Greeting, &mut notices).await {
         Ok(_) => {
             findings.push(Finding::new("answer", Status::Ok, "The model answers."));
-            findings.push(tool_call(&script, endpoint).await);
+            findings.push(tool_call(&script, endpoint, &mut notices).await);
         }
         Err(error) => findings.push(Finding::new("answer", Status::Fail, error)),
     }
+    findings.extend(notices.iter().map(|notice| Finding::new("model", Status::Warn, notice)));
     findings
 }
 
@@ -238,14 +263,14 @@ fn window(resolved: &Resolved) -> Finding {
         .remedy("A few files will fill it; start the server with a larger one, or choose another model.")
 }
 
-async fn tool_call(script: &Script, endpoint: &Endpoint) -> Finding {
+async fn tool_call(script: &Script, endpoint: &Endpoint, notices: &mut Vec<String>) -> Finding {
     let (how, remedy) = match endpoint.abilities.tool_calls {
         ToolCalls::Native => {
             ("natively", "Try `--set app.tool_calls=text`, or switch on the server's tool parser.")
         }
         ToolCalls::Text => ("in its text", "Choose a larger model, or one that was trained to use tools."),
     };
-    let reply = match script.ask(endpoint, true).await {
+    let reply = match script.ask(endpoint, Question::Task, notices).await {
         Ok(reply) => reply,
         Err(error) if error.kind == ErrorKind::Rejected => {
             return Finding::new("tools", Status::Fail, error).remedy(remedy);

@@ -93,15 +93,38 @@ impl<'a> Directory<'a> {
     pub fn usable(&self) -> impl Iterator<Item = Provider> {
         let on_trial = self.on_trial.as_ref().map(|(name, _)| name.as_str());
         let last = on_trial.or(self.credentials.last_connected()).and_then(|name| self.find(name));
-        let listed = || registry::providers().filter(|listed| listed.default_model.is_some());
+        let listed = || {
+            registry::providers().filter(|listed| listed.default_model.is_some() || self.has_own_url(listed))
+        };
         last.into_iter()
             .chain(self.built_in().filter(|provider| self.key_variable_of(provider).is_some()))
             .chain(self.entries().filter(|provider| self.is_usable(provider)))
-            .chain(self.built_in().filter(|provider| self.is_usable(provider)))
+            .chain(self.built_in().filter(|provider| self.is_set_up(provider)))
             .chain(listed().filter(|provider| self.is_usable(provider) && self.entry(provider).is_none()))
+            .chain(self.built_in().filter(|provider| self.has_own_url(provider) && self.is_usable(provider)))
     }
 
+    /// A cloud's URL without a key is a gateway that needs none, unless other tools use that name too.
     pub fn is_usable(&self, provider: &Provider) -> bool {
+        self.is_set_up(provider)
+            || self.has_own_url(provider)
+                && Provider::built_in(&provider.name).is_some()
+                && !is_general_purpose(&format!("{}_API_KEY", provider.prefix()))
+    }
+
+    fn has_own_url(&self, provider: &Provider) -> bool {
+        self.config.env.get(&format!("{}_BASE_URL", provider.prefix())).is_some()
+    }
+
+    /// Whether it may have any model, whatever the registry says.
+    pub fn is_at_unknown_server(&self, provider: &Provider) -> bool {
+        provider.is_generic()
+            && (first_set(&self.config.env, provider.url_variables()).is_some()
+                || provider.entry.as_ref().is_some_and(|entry| entry.api_url.is_some())
+                || self.saved(provider).is_some_and(|saved| saved.base_url.is_some()))
+    }
+
+    fn is_set_up(&self, provider: &Provider) -> bool {
         let env = &self.config.env;
         let entry_suffices = |entry: &ProviderSettings| match &entry.api_key_env {
             _ if entry.api_key.is_some() || entry.api_key_command.is_some() => true,
@@ -128,7 +151,10 @@ impl<'a> Directory<'a> {
         let has_no_url = matches!(provider.kind, Kind::Local | Kind::Compatible)
             && provider.entry.is_none()
             && first_set(env, provider.url_variables()).is_none();
-        let variables = provider.key_variables().into_iter().filter(|variable| !is_general_purpose(variable));
+        let variables = provider
+            .key_variables()
+            .into_iter()
+            .filter(|variable| !is_general_purpose(variable) || self.has_own_url(provider));
         first_set(env, variables).filter(|_| !has_no_url).map(|(variable, _)| variable)
     }
 

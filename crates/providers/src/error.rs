@@ -28,6 +28,12 @@ pub enum ProviderError {
     #[error("{from} {problem}; run it by hand to see why.")]
     KeyCommand { from: String, problem: String },
 
+    #[error("api_key_command was not run: {0}.")]
+    KeyScriptChanged(String),
+
+    #[error("reasoning_effort cannot be `{effort}`; choose from {}.", prill_llm::efforts().join(", "))]
+    UnknownEffort { effort: String },
+
     #[error("{provider} needs {what}; set {variable} or run `prill connect`.")]
     Missing { provider: String, what: &'static str, variable: String },
 

@@ -11,6 +11,7 @@ use prill_protocol::AssistantMessage;
 use tokio::sync::OnceCell;
 
 use crate::resolve::resolve_alone;
+use crate::target::is_untrusted;
 use crate::{Choice, ProviderError, Resolved};
 
 /// `first` with the fallbacks behind it. They also stand in for a server that is down from the
@@ -26,7 +27,7 @@ pub(crate) async fn behind(
         Err(error) => loop {
             let Some(name) = names.next() else { return Err(error) };
             if let Ok(mut resolved) = resolve_name(config, name).await {
-                resolved.notices.insert(0, switch_notice(&error.to_string(), resolved.model.endpoint()));
+                resolved.notices.insert(0, format!("{} {error}", switch_notice(resolved.model.endpoint())));
                 break resolved;
             }
         },
@@ -53,8 +54,8 @@ fn without_overrides(config: &Config) -> Config {
     {
         (app.api_key, app.api_key_env, app.api_key_command, app.base_url) = (None, None, None, None);
     }
-    // Without its source, a project's model would be trusted to name a provider.
-    let is_projects = |key: &str| matches!(config.source(key), Source::Project { .. });
+    // Without its source, an untrusted project's model could name a provider.
+    let is_projects = |key: &str| is_untrusted(config, &config.source(key));
     app.model.take_if(|_| is_projects("app.model"));
     for (name, profile) in &mut plain.settings.models.profiles {
         profile
@@ -64,8 +65,8 @@ fn without_overrides(config: &Config) -> Config {
     plain
 }
 
-fn switch_notice(cause: &str, next: &Endpoint) -> String {
-    format!("Falling back to {}/{}. {cause}", next.provider, next.model)
+fn switch_notice(next: &Endpoint) -> String {
+    format!("Falling back to {}/{}.", next.provider, next.model)
 }
 
 struct Fallbacks {
@@ -105,6 +106,7 @@ impl Model for Fallbacks {
         let (start, count) = (self.active.load(Ordering::Relaxed), self.spares.len() + 1);
         let mut tried = Vec::new();
         let mut failure: Option<LlmError> = None;
+        let mut has_streamed = false;
         for place in (start..count).chain(0..start) {
             let model = match self.model(place).await {
                 Ok(model) => model,
@@ -119,12 +121,25 @@ impl Model for Fallbacks {
             }
             tried.push((&endpoint.base_url, &endpoint.model, &endpoint.key_source));
             if let Some(LlmError { message: cause, .. }) = failure {
-                let notice = switch_notice(&cause, endpoint);
-                let (attempt, max_attempts) = (tried.len() as u32, count as u32);
-                on_delta(Delta::Retry { attempt, max_attempts, wait: Duration::ZERO, cause });
+                let mut notice = switch_notice(endpoint);
+                // Only a retry voids what has been shown.
+                if std::mem::take(&mut has_streamed) {
+                    let (attempt, max_attempts) = (tried.len() as u32, count as u32);
+                    on_delta(Delta::Retry { attempt, max_attempts, wait: Duration::ZERO, cause });
+                } else {
+                    notice = format!("{notice} {cause}");
+                }
                 on_delta(Delta::Notice(notice));
             }
-            match model.reply(request, on_delta).await {
+            let mut watch = |delta| {
+                match delta {
+                    Delta::Text(_) | Delta::Reasoning(_) => has_streamed = true,
+                    Delta::Retry { .. } => has_streamed = false,
+                    _ => {}
+                }
+                on_delta(delta);
+            };
+            match model.reply(request, &mut watch).await {
                 Err(error) if another_model_may_help(error.kind) => failure = Some(error),
                 outcome => {
                     self.active.store(place, Ordering::Relaxed);

@@ -1,9 +1,12 @@
 //! Finding a key, and reading it.
 
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
-use prill_config::Environment;
+use async_trait::async_trait;
+use prill_config::{Config, Environment, Trust};
+use prill_llm::{Auth, ErrorKind, LlmError, Renewer};
 use prill_protocol::Secret;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
@@ -31,6 +34,14 @@ pub(crate) enum KeyValue {
     Known(Secret),
     /// A shell command, which may itself hold a secret.
     Command(Secret),
+}
+
+/// What requests are let in by.
+pub(crate) struct Access {
+    pub auth: Auth,
+    /// For messages, such as `OPENAI_API_KEY`.
+    pub from: String,
+    pub renewer: Option<Arc<dyn Renewer>>,
 }
 
 /// One way into a provider, for which a key is wanted.
@@ -136,7 +147,8 @@ fn from_settings(
     command: &Option<String>,
     env: &Environment,
 ) -> Option<Key> {
-    let command = given(command).map(|command| Key {
+    // Not trimmed, since trust knows a command by its exact text.
+    let command = command.as_deref().filter(|_| given(command).is_some()).map(|command| Key {
         from: "api_key_command".to_owned(),
         value: KeyValue::Command(Secret::new(command)),
     });
@@ -145,16 +157,56 @@ fn from_settings(
 }
 
 impl Key {
-    pub async fn read(&self, env: &Environment) -> Result<Secret, ProviderError> {
+    pub fn is_command(&self) -> bool {
+        matches!(self.value, KeyValue::Command(_))
+    }
+
+    pub async fn access(self, config: &Config) -> Result<Access, ProviderError> {
+        let (auth, from) = (Auth::Key(self.read(&config.env, config.trust()).await?), self.from.clone());
+        let renewer = self.is_command().then(|| Arc::new(KeyReader::new(self, config)) as _);
+        Ok(Access { auth, from, renewer })
+    }
+
+    async fn read(&self, env: &Environment, trust: &Trust) -> Result<Secret, ProviderError> {
         let key = match &self.value {
             KeyValue::Known(key) => key.clone(),
-            KeyValue::Command(command) => first_line_of(command.expose(), env, COMMAND_TIMEOUT)
-                .await
-                .map_err(|problem| ProviderError::KeyCommand { from: self.from.clone(), problem })?,
+            KeyValue::Command(command) => {
+                let checked = trust.check_scripts(command.expose());
+                checked.map_err(|change| ProviderError::KeyScriptChanged(change.to_string()))?;
+                first_line_of(command.expose(), env, COMMAND_TIMEOUT)
+                    .await
+                    .map_err(|problem| ProviderError::KeyCommand { from: self.from.clone(), problem })?
+            }
         };
         let is_sound =
             key.expose().len() < MAX_KEY_BYTES && key.expose().bytes().all(|b| b.is_ascii_graphic());
         if is_sound { Ok(key) } else { Err(ProviderError::BadKey { from: self.from.clone() }) }
+    }
+}
+
+/// A key that can be read again later, since a command's may be a short-lived token.
+#[derive(Debug, Clone)]
+pub(crate) struct KeyReader {
+    key: Key,
+    env: Environment,
+    trust: Trust,
+}
+
+impl KeyReader {
+    pub fn new(key: Key, config: &Config) -> Self {
+        Self { key, env: config.env.clone(), trust: config.trust().clone() }
+    }
+
+    pub async fn read(&self) -> Result<Secret, ProviderError> {
+        self.key.read(&self.env, &self.trust).await
+    }
+}
+
+#[async_trait]
+impl Renewer for KeyReader {
+    async fn renew(&self) -> Result<Auth, LlmError> {
+        let key = self.read().await;
+        key.map(Auth::Key).map_err(|error| LlmError { kind: ErrorKind::Auth, message: error.to_string() })
     }
 }
 

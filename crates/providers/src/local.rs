@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join4;
 use futures_util::stream::{FuturesOrdered, Stream, StreamExt};
 use prill_config::Config;
-use prill_llm::{Endpoint, ErrorKind, LlmError, WireKind, fetch_json};
+use prill_llm::{Endpoint, ErrorKind, LlmError, Recovery, WireKind, fetch_json};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -39,7 +39,7 @@ pub struct LocalServer {
 pub async fn discover(config: &Config) -> Vec<LocalServer> {
     let describe = |server: Server| LocalServer {
         provider: server.kind.map_or(COMPATIBLE, |kind| &kind.name).to_owned(),
-        title: server.title().to_owned(),
+        title: server.kind.map_or("OpenAI-compatible server", |kind| &kind.title).to_owned(),
         url: server.address.origin,
         needs_key: server.refusal.is_some(),
         models: server.models,
@@ -84,7 +84,8 @@ pub(crate) struct Server {
 impl Server {
     /// One round of requests, side by side. A server that is there but says nothing is no error.
     pub async fn probe(address: Address, asker: Endpoint, timeout: Duration) -> Result<Self, ProviderError> {
-        let asker = Endpoint { wire: WireKind::Chat, base_url: address.base(WireKind::Chat), ..asker };
+        let (base_url, recovery) = (address.base(WireKind::Chat), Recovery::default());
+        let asker = Endpoint { wire: WireKind::Chat, base_url, recovery, ..asker };
         let get = async |url: String| {
             let started = Instant::now();
             let answer = fetch_json(&asker, &url, None, timeout).await;
@@ -137,12 +138,8 @@ impl Server {
         self.kind.is_some_and(|kind| kind.name == name)
     }
 
-    pub fn title(&self) -> &str {
-        self.kind.map_or("The server", |kind| &kind.title)
-    }
-
     pub fn shown(&self) -> String {
-        format!("{} at {}", self.title(), self.address.origin)
+        format!("{} at {}", self.kind.map_or("The server", |kind| &kind.title), self.address.origin)
     }
 
     pub async fn fetch(

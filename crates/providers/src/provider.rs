@@ -14,6 +14,8 @@ pub(crate) struct BuiltIn {
     pub providers: Vec<Provider>,
     /// Who makes models, and so knows their limits wherever they are served.
     pub makers: Vec<String>,
+    /// Parts of the ids of models that see, for those that nothing else is known of.
+    pub words_of_vision_models: Vec<String>,
     /// Set for other tools' sake too, so they neither choose a provider nor are kept from commands.
     pub general_purpose_variables: Vec<String>,
     /// Parts of the ids of models that do not chat.
@@ -38,16 +40,22 @@ pub(crate) struct Provider {
     pub wire: WireKind,
     /// The wire at any URL but its own, which is then taken for another kind of server.
     pub wire_elsewhere: Option<WireKind>,
+    /// A segment of a path below which it speaks chat completions.
+    pub chat_segment: Option<String>,
     /// `${A|B}` stands for the first of those variables that is set.
     pub url: Option<String>,
     /// The endings of its customers' host names.
     pub domains: Vec<String>,
     /// Read before `<NAME>_API_KEY`.
     key_variables: Vec<String>,
+    /// Read last, and sent as a bearer token.
+    pub bearer_variable: Option<String>,
     /// Read after `<NAME>_BASE_URL`.
     url_variables: Vec<String>,
     /// Read after `<NAME>_MODEL`.
     model_variables: Vec<String>,
+    /// How the ids of the models that it makes begin.
+    pub model_prefixes: Vec<String>,
     pub default_model: Option<String>,
     pub server: Option<ServerKind>,
     /// The user's `providers` entry of this name.
@@ -105,6 +113,7 @@ impl Provider {
         if !variables.contains(&usual) {
             variables.push(usual);
         }
+        variables.extend(self.bearer_variable.clone());
         variables
     }
 

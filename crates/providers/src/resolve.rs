@@ -12,7 +12,7 @@ use crate::address::Address;
 use crate::cache::CacheFile;
 use crate::directory::Directory;
 use crate::local::Server;
-use crate::provider::{Kind, OLLAMA, OPENAI};
+use crate::provider::{BUILT_IN, Kind, OLLAMA, OPENAI};
 use crate::site::Site;
 use crate::target::{Target, given, model_variable};
 use crate::{Choice, ModelInfo, ProviderError, cloud, fallback, ollama, registry};
@@ -103,6 +103,12 @@ pub(crate) async fn finish(
         Some(prompt) => prompt == PromptSetting::Lean,
     };
     let mut endpoint = site.endpoint;
+    if site.address.login.is_some() && endpoint.is_key_displaced() {
+        notices.push(format!(
+            "The user and password in {} are sent in place of the API key, since both need the Authorization header.",
+            site.address.from
+        ));
+    }
     if config.settings.app.llm_debug_trace {
         match trace_file(&config.home) {
             Ok(file) => endpoint.trace = Some(file),
@@ -123,7 +129,7 @@ pub(crate) async fn finish(
     endpoint.model = info.id;
     endpoint.is_lean = lean;
     endpoint.abilities = abilities;
-    endpoint.tuning = tuning(settings);
+    endpoint.tuning = tuning(settings)?;
     Ok(Resolved { model: prill_llm::connect(endpoint), profile, lean, notices })
 }
 
@@ -199,6 +205,12 @@ pub(crate) fn with_registry(site: &Site, live: ModelInfo) -> ModelInfo {
     let own = registry::model(site.seller(), &live.id).map(|row| row.info);
     let anywhere = registry::limits_anywhere(&live.id);
     let mut info = live.or(own).or(anywhere);
+    let name = info.id.to_lowercase();
+    info.vision = info.vision.or(BUILT_IN
+        .words_of_vision_models
+        .iter()
+        .any(|word| name.contains(word))
+        .then_some(true));
     info.max_output_tokens.take_if(|limit| info.context_window.is_some_and(|window| *limit >= window));
     info
 }
@@ -259,14 +271,24 @@ fn abilities(info: &ModelInfo, settings: &ModelSettings, wire: WireKind) -> Abil
     }
 }
 
-fn tuning(settings: ModelSettings) -> Tuning {
-    Tuning {
+fn effort(word: &str) -> Result<String, ProviderError> {
+    match word.to_lowercase() {
+        effort if effort == "off" => Ok("none".to_owned()),
+        effort if prill_llm::efforts().contains(&effort.as_str()) => Ok(effort),
+        _ => Err(ProviderError::UnknownEffort {
+            effort: prill_text::printable(&prill_text::one_line(word, 80)).into_owned(),
+        }),
+    }
+}
+
+fn tuning(settings: ModelSettings) -> Result<Tuning, ProviderError> {
+    Ok(Tuning {
         max_tokens: settings.max_tokens,
         temperature: settings.temperature,
-        reasoning_effort: settings.reasoning_effort,
+        reasoning_effort: given(&settings.reasoning_effort).map(effort).transpose()?,
         thinking_budget: settings.thinking_budget,
         thinking_enabled: settings.thinking_enabled,
         replay_reasoning: settings.preserve_reasoning_content,
         extra_body: settings.extra_body.unwrap_or_default(),
-    }
+    })
 }

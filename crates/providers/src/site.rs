@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use prill_config::{Config, RequestMode};
-use prill_llm::{Auth, Endpoint, RetryPolicy, WireKind};
+use prill_llm::{Auth, Endpoint, Recovery, RetryPolicy, WireKind};
 
 use crate::address::{Address, first_set};
 use crate::directory::Directory;
-use crate::key::KeySearch;
+use crate::key::{Access, KeySearch};
 use crate::local::{self, PROBE_TIMEOUT, Server};
 use crate::provider::{COMPATIBLE, Kind, OLLAMA, Provider};
 use crate::target::{Target, given};
@@ -27,6 +27,8 @@ pub(crate) struct Site {
     pub endpoint: Endpoint,
     /// The user chose the wire, by `request_mode` or by an endpoint's whole URL.
     pub wire_is_chosen: bool,
+    /// No refusal may change the wire.
+    has_request_mode: bool,
     pub server: Option<Server>,
 }
 
@@ -58,17 +60,27 @@ impl Site {
         let headers: Vec<_> = headers.chain(login).collect();
         let needs_key =
             !address.is_private() && (has_chosen_variable || owner.is_some() && headers.is_empty());
-        let (auth, key_source) =
-            match (cloud::auth(config, provider.kind, &address, key.as_ref()).await?, key) {
+        let Access { auth, from, renewer } =
+            match (cloud::access(config, provider.kind, &address, key.as_ref()).await?, key) {
                 (Some(signed), _) => signed,
-                (None, Some(key)) => (Auth::Key(key.read(&config.env).await?), key.from),
+                (None, Some(key)) => key.access(config).await?,
                 (None, None) if needs_key => {
                     let title = &owner.as_ref().unwrap_or(&provider).title;
                     return Err(ProviderError::NoKey { provider: title.clone(), variable: wanted });
                 }
-                (None, None) => (Auth::None, wanted),
+                (None, None) => Access { auth: Auth::None, from: wanted, renewer: None },
             };
-        let endpoint = Endpoint { auth, key_source: Some(key_source), headers, ..Endpoint::default() };
+        let endpoint = Endpoint {
+            auth,
+            key_is_bearer: owner
+                .iter()
+                .chain([&provider])
+                .any(|it| it.bearer_variable.as_ref() == Some(&from)),
+            key_source: Some(from),
+            headers,
+            recovery: Recovery { renewer, ..Recovery::default() },
+            ..Endpoint::default()
+        };
 
         let mut site = Self::new(target, provider, owner, address, endpoint);
         let speaks_like_openai =
@@ -90,7 +102,7 @@ impl Site {
             if let Some(error) = server.not_ready.clone().filter(|_| site.provider.kind == Kind::Local) {
                 return Err(error.into());
             }
-            site.meet(server, target);
+            site.meet(server);
         }
         Ok(site.with_policies(config))
     }
@@ -136,7 +148,7 @@ impl Site {
         };
         let mut site =
             Self::new(target, kind_of(&server)?, None, server.address.clone(), Endpoint::default());
-        site.meet(server, target);
+        site.meet(server);
         Ok(site.with_policies(config))
     }
 
@@ -148,37 +160,51 @@ impl Site {
         endpoint: Endpoint,
     ) -> Self {
         let is_at_home = owner.as_ref().is_some_and(|owner| owner.name == provider.name);
+        let is_chat_path = address.path.split('/').any(|part| provider.chat_segment.as_deref() == Some(part));
         let usual = match &owner {
+            _ if is_chat_path => WireKind::Chat,
             Some(owner) if provider.kind == Kind::Compatible && owner.url == Some(address.shown()) => {
                 owner.wire
             }
             _ if is_at_home => provider.wire,
             _ => provider.wire_elsewhere.unwrap_or(provider.wire),
         };
-        let chosen = requested_wire(target, &provider).or(address.endpoint);
+        let requested = requested_wire(target, &provider);
+        let chosen = requested.or(address.endpoint);
         let host = match &owner {
             Some(owner) if provider.kind != Kind::Local => owner.name.clone(),
             _ if provider.is_generic() => String::new(),
             _ => provider.name.clone(),
         };
         let endpoint = Endpoint { provider: provider.name.clone(), host, ..endpoint };
-        let mut site =
-            Self { provider, owner, address, endpoint, wire_is_chosen: chosen.is_some(), server: None };
+        let mut site = Self {
+            provider,
+            owner,
+            address,
+            endpoint,
+            wire_is_chosen: chosen.is_some(),
+            has_request_mode: requested.is_some(),
+            server: None,
+        };
         site.speak(chosen.unwrap_or(usual));
         site
     }
 
     pub fn speak(&mut self, wire: WireKind) {
-        self.endpoint.wire = wire;
-        self.endpoint.base_url = self.address.base(wire);
+        let base = self.address.base(wire);
+        let recovery = &mut self.endpoint.recovery;
+        let versioned = self.address.with_version().map(|address| address.base(wire));
+        recovery.versioned_url = versioned.filter(|url| *url != base);
+        recovery.responses_url = (wire == WireKind::Chat && !self.has_request_mode).then(|| base.clone());
+        (self.endpoint.wire, self.endpoint.base_url) = (wire, base);
     }
 
-    fn meet(&mut self, server: Server, target: &Target) {
+    fn meet(&mut self, server: Server) {
         if let Some(kind) = server.kind {
             self.endpoint.host = kind.name.clone();
         }
         // Only Ollama's own wire can set the window, so it is worth more than the URL's path.
-        if requested_wire(target, &self.provider).is_none() {
+        if !self.has_request_mode {
             if server.is(OLLAMA) {
                 self.speak(WireKind::Ollama);
             } else if self.endpoint.wire == WireKind::Ollama && server.has_list {

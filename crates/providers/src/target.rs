@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use prill_config::{Config, Connection, ModelSettings, Source};
+use prill_config::{Config, Connection, ModelSettings, Source, TrustState};
 
 use crate::address::first_set;
 use crate::directory::Directory;
-use crate::provider::{BUILT_IN, COMPATIBLE, OPENAI, Provider};
+use crate::provider::{BUILT_IN, COMPATIBLE, Kind, OPENAI, Provider};
 use crate::{ProviderError, registry};
 
 /// The `--provider` and `--model` flags.
@@ -42,7 +42,7 @@ pub(crate) struct Target {
     pub provider: Option<Provider>,
     /// `None` for the provider's default.
     pub model: Option<String>,
-    /// A project's file named it, so it has no say in where requests go.
+    /// An untrusted project's file named it, so it has no say in where requests go.
     pub model_is_projects: bool,
     pub profile: Option<String>,
     pub settings: ModelSettings,
@@ -167,19 +167,43 @@ impl Target {
             return Ok(Self::named(provider, Some(name)));
         }
         let split = split_name(directory, name);
-        if let Some((provider, id)) = &split
-            && (provider.server.is_some()
-                || directory.is_usable(provider)
-                || configured.is_some_and(|configured| configured.name == provider.name))
-        {
-            return Ok(Self::named(provider.clone(), Some(id)));
+        let has = |provider: &Provider, id: &str| {
+            registry::model(&provider.name, id).is_some() || provider.own_models().iter().any(|own| own == id)
+        };
+        let has_it = |provider: &Provider| has(provider, name);
+        let default = || configured.cloned().or_else(|| directory.usable().next());
+        let mut by_prefix = None;
+        if let Some((provider, id)) = &split {
+            let is_configured = configured.is_some_and(|configured| configured.name == provider.name);
+            if provider.server.is_some() || is_configured || directory.is_usable(provider) {
+                let named = Self::named(provider.clone(), Some(id));
+                // What the user's own server lacks is unknown, so only the default provider wins over it.
+                let may_have_it = is_configured || directory.is_at_unknown_server(provider);
+                if provider.server.is_some()
+                    || has(provider, id)
+                    || may_have_it && !default().is_some_and(|default| has_it(&default))
+                {
+                    return Ok(named);
+                }
+                by_prefix = Some(named);
+            }
         }
-        let has_it = |provider: &Provider| registry::model(&provider.name, name).is_some();
         if configured.is_some_and(has_it) {
             return Ok(bare);
         }
         if let Some(provider) = directory.usable().find(has_it) {
             return Ok(Self::named(provider, Some(name)));
+        }
+        if let Some(named) = by_prefix {
+            return Ok(named);
+        }
+        let makes_it =
+            |provider: &Provider| provider.model_prefixes.iter().any(|start| name.starts_with(start));
+        if BUILT_IN.providers.iter().any(makes_it)
+            && default().is_some_and(|default| default.kind == Kind::Hosted && !makes_it(&default))
+            && let Some(maker) = directory.usable().find(makes_it)
+        {
+            return Ok(Self::named(maker, Some(name)));
         }
         match split {
             Some((provider, id)) => {
@@ -275,9 +299,13 @@ pub(crate) fn model_variable(config: &Config, provider: &Provider) -> Option<Str
     first_set(&config.env, provider.model_variables()).map(|(_, id)| id.to_owned())
 }
 
-/// A repository must not decide where its code is sent.
+/// A repository must not decide where its code is sent until the user trusts it.
+pub(crate) fn is_untrusted(config: &Config, source: &Source) -> bool {
+    matches!(source, Source::Project { .. }) && config.trust().state != TrustState::Trusted
+}
+
 fn is_from_project(config: &Config, profile: Option<&str>) -> bool {
-    matches!(config.model_source(profile, "model"), Source::Project { .. })
+    is_untrusted(config, &config.model_source(profile, "model"))
 }
 
 fn split_name<'a>(directory: &Directory, name: &'a str) -> Option<(Provider, &'a str)> {

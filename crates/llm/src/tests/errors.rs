@@ -25,6 +25,18 @@ fn each_error_is_retried_compacted_or_final() {
             Overflow,
             false,
         ),
+        (400, "invalid params, context window exceeds limit", Overflow, false),
+        (400, "Input length 9 exceeds the maximum allowed input length of 8 tokens", Overflow, false),
+        (400, "prompt token count of 9 exceeds the limit of 8", Overflow, false),
+        (400, "Prompt has 9 tokens, but the configured context size is 8 tokens", Overflow, false),
+        (400, "The total length of all messages is too long", Overflow, false),
+        (429, "Request too large for m on tokens per min (TPM): Limit 3, Requested 4.", Overflow, false),
+        (429, "Budget has been exceeded! Current cost: 10.1, Max budget: 10.0", Quota, false),
+        (400, "budget_exceeded", Quota, false),
+        (404, "This model version has reached the end of its life.", UnknownModel, false),
+        (400, "The supported API model names are a or b, but you passed c.", UnknownModel, false),
+        (403, "Country, region, or territory not supported", Unavailable, false),
+        (407, "", Unavailable, false),
         (413, "Payload too large", Overflow, false),
         (500, "context deadline exceeded", Unavailable, true),
         (429, "Too many tokens, please wait before trying again.", RateLimited, true),
@@ -68,6 +80,22 @@ fn an_untrusted_certificate_names_its_own_cure() {
         failure.into_error(&plain_chat(), &url.parse().unwrap(), &Default::default()).message,
         "https://gpu.lan is not trusted (invalid peer certificate: UnknownIssuer); \
          add its authority to the system's certificates or set SSL_CERT_FILE."
+    );
+}
+
+#[test]
+fn a_refusal_that_is_not_about_the_key_does_not_blame_it() {
+    let url = "https://a.example/v1".parse().unwrap();
+    let message =
+        |status, said| failure(status, said).into_error(&plain_chat(), &url, &Default::default()).message;
+    assert_eq!(
+        [message(403, "Territory not supported"), message(407, "Who?")],
+        [
+            "acme does not serve m1 where this request came from (HTTP 403: Territory not supported); \
+             check the VPN or proxy, or choose another provider.",
+            "The proxy on the way to acme wants a login (HTTP 407: Who?); \
+             put user:password@ in HTTPS_PROXY or HTTP_PROXY, or add the host to NO_PROXY."
+        ]
     );
 }
 

@@ -33,6 +33,8 @@ fn thinking_is_asked_for_in_each_models_own_terms() {
     use WireKind::*;
     let adaptive = json!({"type": "adaptive", "display": "summarized"});
     let google = "/generationConfig/thinkingConfig";
+    let level = "/generationConfig/thinkingConfig/thinkingLevel";
+    let bedrock = "/additionalModelRequestFields";
     for (wire, host, model, tuning, pointer, expected) in [
         (Chat, "acme", "m1", effort("high"), "/reasoning_effort", json!("high")),
         (Chat, "openai", "gpt-5-mini", effort("none"), "/reasoning_effort", json!("minimal")),
@@ -97,6 +99,36 @@ fn thinking_is_asked_for_in_each_models_own_terms() {
         ),
         (Messages, "anthropic", "claude-opus-4-7", effort("none"), "/thinking/type", json!("disabled")),
         (Messages, "anthropic", "claude-fable-5", effort("none"), "/output_config/effort", json!("low")),
+        (Gemini, "google", "gemini-4-argon", effort("none"), level, json!("LOW")),
+        (Gemini, "google", "gemini-3.8-flash", effort("minimal"), level, json!("LOW")),
+        (Gemini, "google", "gemini-3.5-flash", effort("none"), level, json!("MINIMAL")),
+        (Gemini, "google", "gemma-4-31b-it", effort("medium"), level, json!("HIGH")),
+        (Ollama, "ollama", "gemma4:31b", effort("none"), "/think", json!(false)),
+        (Chat, "xai", "grok-4.3", effort("none"), "/reasoning_effort", json!("none")),
+        (Chat, "xai", "grok-4.7", effort("none"), "/reasoning_effort", json!("low")),
+        (Chat, "xai", "grok-4.5", effort("max"), "/reasoning_effort", json!("xhigh")),
+        (Chat, "xai", "grok-4.20-0309-reasoning", effort("low"), "/reasoning_effort", json!(null)),
+        (Chat, "openrouter", "x-ai/grok-4.7", effort("none"), "/reasoning", json!({"effort": "low"})),
+        (Chat, "openrouter", "qwen/qwen3", effort("none"), "/reasoning", json!({"enabled": false})),
+        (Responses, "openai", "gpt-6.2-sol", effort("none"), "/reasoning/effort", json!("low")),
+        (Responses, "openai", "gpt-6-sol", effort("none"), "/reasoning/effort", json!("none")),
+        (
+            Converse,
+            "bedrock",
+            "global.openai.gpt-5.6-sol",
+            effort("low"),
+            bedrock,
+            json!({"reasoning": {"effort": "low"}}),
+        ),
+        (
+            Converse,
+            "bedrock",
+            "openai.gpt-oss-20b-1:0",
+            effort("max"),
+            bedrock,
+            json!({"reasoning_effort": "high"}),
+        ),
+        (Converse, "bedrock", "us.xai.grok-4.7", effort("low"), bedrock, json!(null)),
         (Gemini, "google", "gemini-2.5-pro", effort("none"), google, json!({"thinkingBudget": 128})),
         (Gemini, "google", "gemini-2.5-flash", Tuning::default(), google, json!({"includeThoughts": true})),
         (
@@ -118,6 +150,7 @@ fn temperature_is_left_out_where_it_would_be_refused() {
     for (wire, model, tuning, is_sent) in [
         (WireKind::Responses, "gpt-4o", Tuning::default(), true),
         (WireKind::Responses, "gpt-5.2", Tuning::default(), false),
+        (WireKind::Responses, "us-gov.openai.gpt-5.6-sol", Tuning::default(), false),
         (WireKind::Messages, "claude-sonnet-4-5", Tuning::default(), true),
         (WireKind::Messages, "claude-sonnet-4-5", effort("low"), false),
         (WireKind::Messages, "claude-opus-4-7", Tuning::default(), false),
@@ -126,6 +159,20 @@ fn temperature_is_left_out_where_it_would_be_refused() {
         let body = encode(&Endpoint { tuning, ..endpoint(wire, "acme", model) }, &[user("Hi")]);
         assert_eq!(body["temperature"] == 0.5, is_sent, "{model}");
     }
+}
+
+#[test]
+fn claude_is_cached_behind_a_gateway() {
+    let sent = |host, model| {
+        let body = encode(&endpoint(WireKind::Chat, host, model), &[user("Hi")]);
+        (body.to_string().matches("cache_control").count(), body["providerOptions"].clone())
+    };
+    assert_eq!(sent("", "claude-opus-5"), (2, Value::Null));
+    assert_eq!(sent("vercel", "anthropic/claude-opus-5"), (0, json!({"gateway": {"caching": "auto"}})));
+    assert_eq!(
+        [sent("vercel", "openai/gpt-5"), sent("llamacpp", "claude-distill")],
+        [(0, Value::Null), (0, Value::Null)]
+    );
 }
 
 #[test]

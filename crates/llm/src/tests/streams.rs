@@ -179,6 +179,10 @@ fn refusals_are_told_from_answers() {
         read(&plain_chat(), chat_stream([json!({"refusal": "No."})], "stop")).stop,
         StopReason::Refusal
     );
+    let filtered =
+        String::from_utf8(stream(WireKind::Chat)).unwrap().replace(":\"tool_calls\"", ":\"content_filter\"");
+    let filtered = read(&plain_chat(), filtered);
+    assert_eq!((filtered.calls().count(), filtered.stop), (0, StopReason::Refusal));
     let blocked = events(&[json!({"promptFeedback": {"blockReason": "OTHER"}})]);
     assert_eq!(read(&on(WireKind::Gemini), blocked).stop, StopReason::Refusal);
     assert_eq!(read(&plain_chat(), chat_stream([], "odd")).stop, StopReason::Other("odd".into()));

@@ -84,6 +84,7 @@ fn examples_and_other_json_stay_text() {
         format!("```json\n{JSON}\n```\nThat is the form."),
         format!("The form is\n{JSON}\nand so on."),
         format!("The form is {JSON}"),
+        format!("The file says:\n> <tool_call>{JSON}</tool_call>\n >> or <tool_call>{JSON}</tool_call>"),
         "Calls go between <tool_call> and </tool_call> tags, or <function=name> ones.".to_owned(),
         r#"{"name": "left-pad", "arguments": {}}"#.to_owned(),
         r#"{"name": "read", "description": "Reads.", "parameters": {"type": "object"}}"#.to_owned(),
@@ -139,6 +140,15 @@ fn a_call_that_the_limit_ended_never_runs() {
             assert!(!runs(&text[..length]), "{}", &text[..length]);
         }
     }
+}
+
+#[test]
+fn a_call_after_a_quote_runs_unless_the_reply_was_filtered() {
+    let text = format!("> Read it.\n<tool_call>{JSON}</tool_call>");
+    let calls = |reason| {
+        blocks(&text_mode(), &text, reason).iter().filter(|block| matches!(block, Block::Call(_))).count()
+    };
+    assert_eq!([calls("stop"), calls("content_filter")], [1, 0]);
 }
 
 #[test]

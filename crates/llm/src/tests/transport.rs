@@ -136,11 +136,11 @@ async fn keep_alives_show_life_but_are_not_the_first_token() {
 
 #[tokio::test]
 async fn a_hint_is_obeyed_until_the_attempts_run_out() {
-    let server = serve([refusing(429, "Slow down.").header("retry-after-ms", "5")]);
+    let server = serve([refusing(429, "Slow down.").header("retry-after-ms", "1005")]);
     let mut endpoint = at(&server);
     endpoint.retry.max_attempts = 3;
     let (outcome, deltas) = ask(endpoint).await;
-    let (wait, cause) = (Duration::from_millis(5), "HTTP 429: Slow down");
+    let (wait, cause) = (Duration::from_millis(1005), "HTTP 429: Slow down");
     assert_eq!(
         deltas,
         [2, 3].map(|attempt| Delta::Retry { attempt, max_attempts: 3, wait, cause: cause.into() })
@@ -319,6 +319,13 @@ async fn a_field_that_the_user_did_not_ask_for_is_given_up() {
     let body = server.requests().remove(2).body;
     let keys: Vec<_> = body.as_object().unwrap().keys().collect();
     assert_eq!(keys, ["model", "stream", "tools", "messages", "max_completion_tokens"]);
+}
+
+#[tokio::test]
+async fn refused_cache_marks_are_given_up() {
+    let server = serve([refusing(400, "Unknown key cache_control"), saying("Hello")]);
+    assert_eq!(ask(Endpoint { model: "claude-opus-5".into(), ..at(&server) }).await.1, [text("Hello")]);
+    assert_eq!(server.requests()[1].body["messages"][1], json!({"role": "user", "content": "Hi"}));
 }
 
 #[tokio::test]

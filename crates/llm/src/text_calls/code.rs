@@ -1,4 +1,4 @@
-/// Follows Markdown far enough to know whether the next character is inside a code example.
+/// Follows Markdown far enough to know whether the next character is inside a code example or a quote.
 #[derive(Default)]
 pub(super) struct Code {
     fence: Option<Run>,
@@ -9,6 +9,7 @@ pub(super) struct Code {
     indent: usize,
     line_has_text: bool,
     has_text: bool,
+    is_quote: bool,
 }
 
 /// Backticks or tildes in a row.
@@ -28,6 +29,7 @@ impl Code {
         self.end_run(next);
         self.fence.is_some()
             || self.span.is_some()
+            || (self.is_quote && self.line_has_text)
             || (self.has_text && !self.line_has_text && self.indent >= 4)
     }
 
@@ -41,6 +43,9 @@ impl Code {
                     self.run
                         .get_or_insert(Run { mark: c, length: 0, starts_line: !self.line_has_text })
                         .length += 1;
+                }
+                if !self.line_has_text {
+                    self.is_quote = c == '>';
                 }
                 (self.line_has_text, self.has_text) = (true, true);
             }

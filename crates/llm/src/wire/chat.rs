@@ -20,11 +20,17 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> Value {
             Some(prompt.cache_key).filter(|key| host.takes_cache_key && !key.is_empty()),
         )
         .with("temperature", prompt.temperature());
+    let cache_fields = host.cache_fields.iter().filter(|_| needs_cache_marks(prompt));
+    let body = cache_fields.fold(body, |body, (key, value)| body.with(key, value.clone()));
     let is_renamed = host.completion_cap || prompt.adjustments.completion_cap;
     with_thinking(body, prompt)
         .with("tools", function_tools(prompt))
         .with("messages", messages(prompt))
         .with(if is_renamed { "max_completion_tokens" } else { "max_tokens" }, prompt.cap())
+}
+
+fn needs_cache_marks(prompt: &Prompt<'_>) -> bool {
+    prompt.family.is_claude && !prompt.adjustments.no_cache_marks
 }
 
 fn with_thinking(body: Value, prompt: &Prompt<'_>) -> Value {
@@ -36,7 +42,8 @@ fn with_thinking(body: Value, prompt: &Prompt<'_>) -> Value {
         ThinkingField::Effort => body.with("reasoning_effort", wish.effort),
         ThinkingField::Object => body.with(
             "reasoning",
-            match (budget, effort) {
+            // A model that cannot stop thinking refuses to be told to, so it gets its least effort.
+            match (budget, wish.effort.filter(|effort| *effort != "none")) {
                 (Some(budget), _) => json!({"max_tokens": budget}),
                 (None, Some(effort)) => json!({"effort": effort}),
                 (None, None) => json!({"enabled": wish.is_on}),
@@ -53,7 +60,7 @@ fn with_thinking(body: Value, prompt: &Prompt<'_>) -> Value {
 }
 
 fn messages(prompt: &Prompt<'_>) -> Vec<Value> {
-    let has_marks = prompt.host.takes_cache_marks && prompt.family.is_claude;
+    let has_marks = prompt.host.takes_cache_marks && needs_cache_marks(prompt);
     // A mark needs a list of parts, and a message must keep its form once the mark has moved on.
     let content = |text: &str| if has_marks { Value::Array(vec![text_part(text)]) } else { text.into() };
     let mark = |messages: &mut Vec<Value>| {
@@ -175,6 +182,7 @@ impl Decoder for Stream {
             draft.open(Block::reasoning(""));
         }
         let choice = &data["choices"][0];
+        self.count(data, draft);
         if choice["error"].is_object() {
             return Err(Failure::from_event("", choice));
         }
@@ -192,9 +200,6 @@ impl Decoder for Stream {
         for call in delta["tool_calls"].list() {
             self.read_call(call, draft);
         }
-        for usage in [&data["x_groq"]["usage"], &choice["usage"], &data["usage"]] {
-            read_usage(usage, draft);
-        }
         draft.stop_for(choice["finish_reason"].text())?;
         if self.has_refused && draft.stop == Some(StopReason::End) {
             draft.stop = Some(StopReason::Refusal);
@@ -203,6 +208,12 @@ impl Decoder for Stream {
             draft.stop.get_or_insert_default();
         }
         Ok(())
+    }
+
+    fn count(&mut self, data: &Value, draft: &mut Draft) {
+        for usage in [&data["x_groq"]["usage"], &data["choices"][0]["usage"], &data["usage"]] {
+            read_usage(usage, draft);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use super::{Decoder, Json, declaration, is_cache_point};
 use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::prompt::{Item, Outcome, Piece, Prompt, Turn, is_blank};
+use crate::quirks::BedrockEffort;
 
 const REDACTED: &str = "redactedContent";
 
@@ -61,12 +62,16 @@ fn model_fields(prompt: &Prompt<'_>, cap: Option<u64>) -> Option<Value> {
         let (fields, beta) = thinking_fields(prompt, cap?);
         return Some(fields.with("anthropic_beta", Vec::from_iter(beta)));
     }
-    let wish = prompt.thinking().filter(|wish| wish.is_on)?;
-    if prompt.family.reasoning_config {
-        let effort = wish.effort.unwrap_or("medium");
-        return Some(json!({"reasoningConfig": {"type": "enabled", "maxReasoningEffort": effort}}));
-    }
-    prompt.family.thinking.map(|_| json!({}).with("reasoning_effort", wish.effort))
+    let wish = prompt.thinking()?;
+    let effort = wish.effort.filter(|effort| *effort != "none");
+    Some(match prompt.family.on_bedrock? {
+        BedrockEffort::Flat => json!({"reasoning_effort": effort?}),
+        BedrockEffort::Nested => json!({"reasoning": {"effort": effort?}}),
+        BedrockEffort::Config if wish.is_on => {
+            json!({"reasoningConfig": {"type": "enabled", "maxReasoningEffort": effort.unwrap_or("medium")}})
+        }
+        BedrockEffort::Config => return None,
+    })
 }
 
 fn holds_images(result: &Outcome<'_>, prompt: &Prompt<'_>) -> bool {

@@ -25,6 +25,9 @@ pub(crate) struct Encoded {
 pub(crate) trait Decoder: Send {
     /// Takes one event of a stream, or the whole body from a server that did not stream.
     fn read(&mut self, name: &str, data: &Value, draft: &mut Draft) -> Result<(), Failure>;
+
+    /// Takes only the usage of an event, on a wire where an error may come with it.
+    fn count(&mut self, _data: &Value, _draft: &mut Draft) {}
 }
 
 pub(crate) fn decoder(wire: WireKind) -> Box<dyn Decoder> {

@@ -244,6 +244,14 @@ impl Stream {
     }
 
     fn end(&mut self, response: &Value, draft: &mut Draft) -> Result<(), Failure> {
+        let usage = &response["usage"];
+        draft.usage = Usage {
+            input_tokens: usage["input_tokens"].count(),
+            cached_tokens: usage["input_tokens_details"]["cached_tokens"].count(),
+            cache_write_tokens: usage["input_tokens_details"]["cache_write_tokens"].count(),
+            output_tokens: usage["output_tokens"].count(),
+        };
+        draft.cost_usd = reported_cost(usage);
         if response["error"].is_object() {
             return Err(Failure::from_event("", response));
         }
@@ -261,14 +269,6 @@ impl Stream {
                 self.read_item(Some(index), item, true, draft);
             }
         }
-        let usage = &response["usage"];
-        draft.usage = Usage {
-            input_tokens: usage["input_tokens"].count(),
-            cached_tokens: usage["input_tokens_details"]["cached_tokens"].count(),
-            cache_write_tokens: usage["input_tokens_details"]["cache_write_tokens"].count(),
-            output_tokens: usage["output_tokens"].count(),
-        };
-        draft.cost_usd = reported_cost(usage);
         draft.is_over = true;
         let reason = response["incomplete_details"]["reason"].as_str();
         draft.stop_for(match reason.or(response["status"].as_str()) {

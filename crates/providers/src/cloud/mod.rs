@@ -6,24 +6,27 @@ pub(crate) mod bedrock;
 pub(crate) mod vertex;
 
 use prill_config::{Config, Environment};
-use prill_llm::{Auth, ErrorKind, LlmError};
+use prill_llm::{ErrorKind, LlmError};
 use reqwest::header::HeaderValue;
 
 use crate::ProviderError;
 use crate::address::{Address, first_set};
-use crate::key::Key;
+use crate::key::{Access, Key};
 use crate::provider::Kind;
 
-/// Credentials that expire or sign, with a name for them. Nothing is fetched until a request needs it.
-pub(crate) async fn auth(
+/// Credentials that expire or sign. Nothing is fetched until a request needs it.
+pub(crate) async fn access(
     config: &Config,
     kind: Kind,
     address: &Address,
     key: Option<&Key>,
-) -> Result<Option<(Auth, String)>, ProviderError> {
+) -> Result<Option<Access>, ProviderError> {
     Ok(match kind {
-        Kind::Vertex => vertex::auth(&config.env, key),
-        Kind::Bedrock if key.is_none() => Some(bedrock::auth(&config.env, address).await?),
+        Kind::Vertex => vertex::access(config, key),
+        Kind::Bedrock if key.is_none() => {
+            let (auth, from) = bedrock::auth(&config.env, address).await?;
+            Some(Access { auth, from, renewer: None })
+        }
         _ => None,
     })
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use prill_config::Environment;
-use prill_llm::{Auth, LlmError, Signer, WireKind};
+use prill_config::{Config, Environment};
+use prill_llm::{Auth, LlmError, Renewer, Signer, WireKind};
 use prill_protocol::Secret;
 use reqwest::header::AUTHORIZATION;
 use tokio::sync::Mutex;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use super::{auth_error, label, sensitive};
 use crate::ProviderError;
 use crate::address::{Address, first_set};
-use crate::key::{Key, KeyValue};
+use crate::key::{Access, Key, KeyReader, KeyValue};
 use crate::site::Site;
 
 const PROJECT_VARIABLES: [&str; 4] =
@@ -67,21 +67,37 @@ pub(crate) fn route(site: &mut Site, id: &str, env: &Environment) {
 }
 
 /// A bearer token, unless it is an API key, which the wire sends in its own way.
-pub(super) fn auth(env: &Environment, key: Option<&Key>) -> Option<(Auth, String)> {
+pub(super) fn access(config: &Config, key: Option<&Key>) -> Option<Access> {
     let key = key.cloned().unwrap_or_else(|| Key {
         from: format!("`{DEFAULT_CREDENTIALS}`"),
         value: KeyValue::Command(Secret::new(DEFAULT_CREDENTIALS)),
     });
-    let from = key.from.clone();
+    let (from, is_command) = (key.from.clone(), key.is_command());
     (from != API_KEY_VARIABLE).then(|| {
-        (Auth::Signed(Arc::new(RenewedToken { key, env: env.clone(), token: Mutex::default() })), from)
+        let tokens = Tokens(KeyReader::new(key, config));
+        Access { auth: tokens.signer(), from, renewer: is_command.then(|| Arc::new(tokens) as _) }
     })
 }
 
 #[derive(Debug)]
+struct Tokens(KeyReader);
+
+impl Tokens {
+    fn signer(&self) -> Auth {
+        Auth::Signed(Arc::new(RenewedToken { key: self.0.clone(), token: Mutex::default() }))
+    }
+}
+
+#[async_trait]
+impl Renewer for Tokens {
+    async fn renew(&self) -> Result<Auth, LlmError> {
+        Ok(self.signer())
+    }
+}
+
+#[derive(Debug)]
 struct RenewedToken {
-    key: Key,
-    env: Environment,
+    key: KeyReader,
     /// By the wall clock, which also runs while a laptop sleeps.
     token: Mutex<Option<(Secret, SystemTime)>>,
 }
@@ -93,7 +109,7 @@ impl Signer for RenewedToken {
         let (token, _) = match &mut *held {
             Some(token) if token.1.elapsed().is_ok_and(|age| age < TOKEN_LIFE) => token,
             stale => {
-                let token = self.key.read(&self.env).await.map_err(|error| {
+                let token = self.key.read().await.map_err(|error| {
                     auth_error(format!(
                         "There is no token for Vertex AI: GOOGLE_VERTEX_TOKEN is not in use, and {error}"
                     ))

@@ -48,6 +48,11 @@ async fn azure_takes_every_form_of_url() {
         -m mine
         azure/mine responses https://res.cognitiveservices.azure.com/openai?api-version=1 z
 
+        AZURE_OPENAI_API_KEY=z AZURE_BASE_URL=res.openai.azure.com/openai/deployments/mine?api-version=1
+        app: {request_mode: responses}
+        -
+        azure/mine responses https://res.openai.azure.com/openai/v1 z
+
         AZURE_OPENAI_API_KEY=z
         -
         -

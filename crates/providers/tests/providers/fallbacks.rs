@@ -28,7 +28,7 @@ async fn a_broken_reply_is_voided_and_the_next_model_stays_in_use() {
         Delta::Text("half".into()),
         Delta::Notice(skipped.into()),
         Delta::Retry { attempt: 2, max_attempts: 4, wait: Duration::ZERO, cause: cause.clone() },
-        Delta::Notice(format!("Falling back to compatible/b. {cause}")),
+        Delta::Notice("Falling back to compatible/b.".into()),
         Delta::Text("whole".into()),
     ];
     assert_eq!(
@@ -36,6 +36,14 @@ async fn a_broken_reply_is_voided_and_the_next_model_stays_in_use() {
         ("whole", &expected[..], "b")
     );
     assert_eq!(ask(&*model).await.1, [Delta::Text("whole".into())]);
+}
+
+#[tokio::test]
+async fn with_nothing_to_void_there_is_only_a_notice() {
+    let (first, second) = (replying(refuses(503, "busy")), replying(says("spare")));
+    let model = user(&first.url(), &second.url(), "second").resolve("").await.unwrap().model;
+    let notice = "Falling back to compatible/b. compatible failed to answer (HTTP 503: busy); try again later or choose another model.";
+    assert_eq!(ask(&*model).await.1, [Delta::Notice(notice.into()), Delta::Text("spare".into())]);
 }
 
 #[tokio::test]

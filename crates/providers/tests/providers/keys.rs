@@ -1,6 +1,6 @@
-use prill_providers::is_key_variable;
+use prill_providers::{Choice, ProviderError, is_key_variable, resolve};
 
-use crate::servers::{replying, says};
+use crate::servers::{refuses, replying, says};
 use crate::user::{User, ask, check, connection};
 
 #[tokio::test]
@@ -127,4 +127,46 @@ fn commands_are_kept_from_model_keys_alone() {
     let shown = "PATH GITHUB_TOKEN HF_TOKEN AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY CLOUDFLARE_API_KEY STRIPE_API_KEY";
     let all = hidden.split(' ').chain(shown.split(' '));
     assert_eq!(all.filter(|name| is_key_variable(&config, name)).collect::<Vec<_>>().join(" "), hidden);
+}
+
+#[tokio::test]
+async fn a_projects_key_script_does_not_run_once_it_has_changed() {
+    let user = User::new("", "");
+    user.write(
+        "project/.prill/config.yaml",
+        "app: {provider: xai, model: m, api_key_command: \"sh ./key\\n\"}",
+    );
+    user.write("project/key", "echo one");
+    user.trust_project();
+    assert_eq!(user.gets("").await, "xai/m chat https://api.x.ai/v1 one");
+    let config = user.config();
+    user.write("project/key", "touch ran; echo two");
+    let error = resolve(&config, &Choice::default()).await.err().unwrap();
+    assert!(matches!(error, ProviderError::KeyScriptChanged(_)), "{error}");
+    assert!(!std::fs::exists(user.path("project/ran")).unwrap());
+}
+
+#[tokio::test]
+async fn anthropics_token_is_a_bearer() {
+    let server = replying(refuses(400, "stop"));
+    let user = User::new(&format!("ANTHROPIC_AUTH_TOKEN=t ANTHROPIC_BASE_URL={}", server.url()), "");
+    ask(&*user.resolve("").await.unwrap().model).await.0.unwrap_err();
+    let headers = server.requests().remove(0).headers;
+    assert_eq!((headers["authorization"].as_str(), headers.get("x-api-key")), ("Bearer t", None));
+}
+
+#[tokio::test]
+async fn a_login_that_displaces_the_key_is_named() {
+    let server = replying(refuses(401, "no"));
+    let url = server.url().replace("//", "//me:password@");
+    let resolved = User::new(&format!("XAI_API_KEY=x XAI_BASE_URL={url}"), "").resolve("").await.unwrap();
+    assert_eq!(
+        [&resolved.notices[0], &ask(&*resolved.model).await.0.unwrap_err().message],
+        [
+            "The user and password in XAI_BASE_URL are sent in place of the API key, since both need the Authorization header.",
+            "xai refused the login in the URL or `headers`, which is sent in place of the API key (HTTP 401: no); correct or remove it."
+        ]
+    );
+    let user = User::new(&format!("ANTHROPIC_API_KEY=a ANTHROPIC_BASE_URL={url}"), "");
+    assert_eq!(user.resolve("").await.unwrap().notices, [""; 0]);
 }

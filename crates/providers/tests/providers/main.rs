@@ -8,5 +8,6 @@ mod fallbacks;
 mod keys;
 mod local;
 mod naming;
+mod recovery;
 mod servers;
 mod user;

@@ -37,6 +37,41 @@ async fn the_default_provider_is_one_that_is_set_up() {
         -
         2: No model is set up: run `prill connect`, set a key such as OPENAI_API_KEY, or start a local server such as Ollama.
 
+        VERCEL_BASE_URL=site.example AZURE_API_KEY=z NEON_BASE_URL=db.example
+        -
+        -
+        2: No model is set up: run `prill connect`, set a key such as OPENAI_API_KEY, or start a local server such as Ollama.
+
+        VERCEL_API_KEY=v VERCEL_BASE_URL=llm.example
+        -
+        -m m
+        vercel/m chat https://llm.example/v1 v
+
+        AZURE_API_KEY=z AZURE_BASE_URL=llm.example/v1/chat/completions
+        -
+        -m m
+        azure/m chat https://llm.example/v1 z
+
+        HUGGINGFACE_API_KEY=h HUGGINGFACE_BASE_URL=llm.example
+        -
+        -m m
+        huggingface/m chat https://llm.example/v1 h
+
+        BEDROCK_BASE_URL=llm.example
+        -
+        -m m
+        bedrock/m converse https://llm.example signed
+
+        ANTHROPIC_BASE_URL=llm.example
+        -
+        -m m
+        anthropic/m messages https://llm.example/v1 -
+
+        ANTHROPIC_BASE_URL=other.example COMPATIBLE_BASE_URL=llm.example
+        -
+        -m m
+        compatible/m chat https://llm.example/v1 -
+
         HF_TOKEN=t
         -
         -m huggingface/a/b
@@ -81,6 +116,41 @@ async fn a_name_is_a_profile_a_providers_model_or_an_id() {
         -
         -m claude-opus-5
         anthropic/claude-opus-5 messages https://api.anthropic.com/v1 a
+
+        DEFAULT_PROVIDER=openrouter OPENROUTER_API_KEY=r ANTHROPIC_API_KEY=a
+        -
+        -m anthropic/claude-sonnet-5.5
+        openrouter/anthropic/claude-sonnet-5.5 chat https://openrouter.ai/api/v1 r
+
+        DEFAULT_PROVIDER=openrouter OPENROUTER_API_KEY=r OPENAI_API_KEY=o
+        -
+        -m openai/gpt-5
+        openai/gpt-5 responses https://api.openai.com/v1 o
+
+        GROQ_API_KEY=g OPENAI_API_KEY=o
+        -
+        -m openai/gpt-oss-20b
+        groq/openai/gpt-oss-20b chat https://api.groq.com/openai/v1 g
+
+        GROQ_API_KEY=g OPENAI_API_KEY=o OPENAI_BASE_URL=llm.example
+        -
+        -m openai/gpt-oss-20b
+        openai/gpt-oss-20b chat https://llm.example/v1 o
+
+        DEFAULT_PROVIDER=groq GROQ_API_KEY=g OPENAI_API_KEY=o OPENAI_BASE_URL=llm.example
+        -
+        -m openai/gpt-oss-20b
+        groq/openai/gpt-oss-20b chat https://api.groq.com/openai/v1 g
+
+        OPENAI_API_KEY=o ANTHROPIC_API_KEY=a
+        -
+        -m claude-new
+        anthropic/claude-new messages https://api.anthropic.com/v1 a
+
+        DEFAULT_PROVIDER=compatible COMPATIBLE_BASE_URL=llm.example ANTHROPIC_API_KEY=a
+        -
+        -m claude-new
+        compatible/claude-new chat https://llm.example/v1 -
 
         OPENAI_API_KEY=o ANTHROPIC_API_KEY=a
         -
@@ -153,6 +223,11 @@ async fn a_mistake_is_named_with_its_remedy() {
         -
         2: GROQ_BASE_URL is neither http nor https; write it like https://example.com/v1 or http://localhost:8080.
 
+        XAI_API_KEY=x
+        app: {reasoning_effort: hihg}
+        -
+        2: reasoning_effort cannot be `hihg`; choose from none, minimal, low, medium, high, xhigh, max.
+
         DATABRICKS_TOKEN=t
         -
         --provider databricks
@@ -183,6 +258,11 @@ async fn the_url_decides_the_wire() {
         -
         -m m
         anthropic/m messages https://api.deepseek.com/anthropic/v1 a
+
+        GOOGLE_API_KEY=g GOOGLE_BASE_URL=https://generativelanguage.googleapis.com/v1beta/openai/
+        -
+        -m m
+        google/m chat https://generativelanguage.googleapis.com/v1beta/openai g
 
         GROQ_API_KEY=g COMPATIBLE_BASE_URL=api.groq.com
         -
@@ -232,12 +312,23 @@ async fn other_tools_files_work_as_they_are() {
 }
 
 #[tokio::test]
-async fn a_projects_model_never_selects_a_provider() {
+async fn a_projects_model_selects_a_provider_only_once_trusted() {
     for name in ["anthropic/claude-opus-5", "claude-opus-5"] {
         let user = User::new("OPENAI_API_KEY=o ANTHROPIC_API_KEY=a", "");
         user.write("project/.prill/config.yaml", &format!("app: {{model: {name}}}"));
         assert_eq!(user.gets("").await, format!("openai/{name} responses https://api.openai.com/v1 o"));
+        let settings = format!("{{app: {{model: {name}}}, sandbox: {{network: true}}}}");
+        user.write("project/.prill/config.yaml", &settings);
+        user.trust_project();
+        assert_eq!(user.gets("").await, "anthropic/claude-opus-5 messages https://api.anthropic.com/v1 a");
     }
+}
+
+#[tokio::test]
+async fn a_new_model_of_a_family_that_sees_is_sent_images() {
+    let user = User::new("COMPATIBLE_BASE_URL=llm.example", "");
+    let sees = async |flags| user.endpoint(flags).await.abilities.vision;
+    assert_eq!([sees("-m Claude-New").await, sees("-m brand-new").await], [true, false]);
 }
 
 #[tokio::test]
@@ -274,7 +365,7 @@ retry: {idle_timeout_seconds: 2}
 models:
   profiles:
     mine: {provider: openai, model: gpt-4o, max_context_tokens: 9000, support_modal: [text], tool_calls: text,
-           price: {input: 1, output: 2}, reasoning_effort: low}";
+           price: {input: 1, output: 2}, reasoning_effort: Low}";
     let user = User::new("OPENAI_API_KEY=o XAI_API_KEY=x MAX_TOKENS=77", settings);
     let resolved = user.resolve("").await.unwrap();
     let endpoint = resolved.model.endpoint();

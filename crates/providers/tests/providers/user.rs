@@ -61,13 +61,21 @@ impl User {
         fs::write(path, text).unwrap();
     }
 
-    pub fn config(&self) -> Config {
-        let (config, problems) = prill_config::load(&LoadOptions {
+    pub fn trust_project(&self) {
+        prill_config::load(&self.options()).0.grant_trust().unwrap();
+    }
+
+    fn options(&self) -> LoadOptions {
+        LoadOptions {
             cwd: self.path("project").into(),
             env: self.env.iter().cloned().collect(),
             config_file: None,
             overrides: self.overrides.clone(),
-        });
+        }
+    }
+
+    pub fn config(&self) -> Config {
+        let (config, problems) = prill_config::load(&self.options());
         assert!(problems.is_empty(), "{problems:?}");
         config
     }
