@@ -186,7 +186,12 @@ impl Exchange<'_> {
         }
 
         let mut reader = Reader::new(endpoint, &self.adjustments, self.request);
-        read_reply(response, &mut reader, endpoint.retry, &mut self.adjustments, record, on_delta).await
+        let outcome =
+            read_reply(response, &mut reader, endpoint.retry, &mut self.adjustments, record, on_delta).await;
+        if outcome.is_err() && reader.is_counted() {
+            on_delta(Delta::Wasted { usage: reader.draft.usage, cost_usd: reader.cost_usd() });
+        }
+        outcome
     }
 
     fn start_trace(&self, request: &reqwest::Request) -> Result<Option<Trace>, LlmError> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use prill_protocol::Secret;
+use prill_protocol::{Secret, Usage};
 use prill_testkit::{Received, Response, Server};
 
 use super::fixtures::{SIGNATURE, chat_delta, chat_stream, events, stream};
 use super::*;
-use crate::{Auth, ErrorKind, LlmError, Model, Signer, connect, fetch_json};
+use crate::{Auth, ErrorKind, LlmError, Model, Price, Signer, connect, fetch_json};
 
 const KEY: &str = "sk-test/0123456789";
 const SHORT: Duration = Duration::from_millis(300);
@@ -108,6 +108,37 @@ async fn a_stream_that_fails_is_retried_in_plain_view() {
         check(Response::events(start()).hang_up(), "the connection broke"),
         check(Response::events(start()), "the stream ended before"),
         check(Response::events(start() + &events(&[json!({"error": "Overloaded"})])), "Overloaded"),
+    );
+}
+
+#[tokio::test]
+async fn what_each_failed_attempt_used_is_reported() {
+    let (error, counts) =
+        (json!({"message": "Overloaded"}), json!({"input_tokens": 43, "output_tokens": 10}));
+    let chat_counts = json!({"prompt_tokens": 43, "completion_tokens": 10});
+    let check = async |wire, event| {
+        let server = serve([Response::events(events(&[event]))]);
+        let price = Some(Price { input: 1e6, output: 2e6, ..Price::default() });
+        let mut endpoint = Endpoint { wire, price, ..at(&server) };
+        endpoint.retry.max_attempts = 2;
+        let (outcome, mut deltas) = ask(endpoint).await;
+        deltas.retain(|delta| !matches!(delta, Delta::Retry { .. }));
+        let usage = Usage { input_tokens: 43, output_tokens: 10, ..Usage::default() };
+        let wasted = Delta::Wasted { usage, cost_usd: Some(63.0) };
+        assert_eq!(
+            (outcome.unwrap_err().kind, deltas),
+            (ErrorKind::Unavailable, vec![wasted; 2]),
+            "{wire:?}"
+        );
+    };
+    tokio::join!(
+        check(WireKind::Chat, json!({"error": error, "usage": chat_counts})),
+        check(WireKind::Chat, json!({"choices": [{"error": error}], "usage": chat_counts})),
+        check(WireKind::Messages, json!({"type": "message_start", "message": {"usage": counts}})),
+        check(
+            WireKind::Responses,
+            json!({"type": "response.failed", "response": {"error": error, "usage": counts}})
+        ),
     );
 }
 
