@@ -20,13 +20,17 @@ pub async fn list_files(kit: Kit, args: Args) -> Result<Action, ToolError> {
     let glob = bounded(NAME_PATTERN, args.optional_text(NAME_PATTERN)?)?;
     let root = root(&kit, &args).await?;
     Ok(Action::new(read_intent(title(glob.as_deref(), &root), &root), move |_| async move {
-        let limit = kit.limits().lines.min(MAX_NAMES);
-        let found = kit.host.list(ListRequest { root, glob, limit }).await.map_err(failed)?;
-        let mut found = fit(&kit, found);
-        found.items.sort();
-        let more = "These are the nearest to the top; name a folder or a pattern to see more.";
-        Ok(show(found, "No files found.", more))
+        listing(&kit, root, glob).await
     }))
+}
+
+pub async fn listing(kit: &Kit, root: Location, glob: Option<String>) -> Result<ToolOutput, ToolError> {
+    let limit = kit.limits().lines.min(MAX_NAMES);
+    let found = kit.host.list(ListRequest { root, glob, limit }).await.map_err(failed)?;
+    let mut found = fit(kit, found);
+    found.items.sort();
+    let more = "These are the nearest to the top; name a folder or a pattern to see more.";
+    Ok(show(found, "No files found.", more))
 }
 
 pub async fn search(kit: Kit, args: Args) -> Result<Action, ToolError> {

@@ -1,8 +1,9 @@
 use prill_agent::{Action, ToolError, ToolOutput};
-use prill_host::{Limits, Page, View, ViewRequest};
+use prill_host::{HostError, Limits, Page, View, ViewRequest};
 use prill_text::byte_size;
 
 use crate::arguments::{Args, Names, PATH};
+use crate::find::listing;
 use crate::toolbox::{Kit, compute, count_fitting, counted, failed, read_intent};
 use crate::{ImageError, prepare_image};
 
@@ -21,7 +22,11 @@ pub async fn read_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
         let image_limits = kit.options.image_limits;
         let max_image_bytes = image_limits.import_max_bytes;
         let request = ViewRequest { file: file.clone(), first_line, limits, max_image_bytes };
-        let viewed = kit.host.view(request).await.map_err(failed)?;
+        let viewed = match kit.host.view(request).await {
+            // The lean set has no `list_files`, and this is what a small model tries in its place.
+            Err(HostError::IsFolder(_)) if kit.options.lean => return listing(&kit, file, None).await,
+            viewed => viewed.map_err(failed)?,
+        };
         let name = file.name.clone();
         let refused = |error: ImageError| ToolError::Failed(error.to_string());
         let output = match viewed.view {

@@ -20,6 +20,14 @@ async fn a_page_says_how_to_get_the_rest() {
 }
 
 #[tokio::test]
+async fn a_lean_read_of_a_folder_lists_it() {
+    let mut rig = Rig::with("b", "");
+    rig.put("a", "");
+    rig.options.lean = true;
+    assert_eq!(rig.call("read_file", json!({"path": "."})).await.unwrap().text, "a\nb");
+}
+
+#[tokio::test]
 async fn a_lean_read_is_the_text_alone() {
     let mut rig = Rig::with("f", "[server]\r\nport = 80\r\n");
     rig.put("empty", "");
