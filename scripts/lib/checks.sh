@@ -35,12 +35,12 @@ expect_json() {
 # ask_server PATH: GETs it from the running server.
 ask_server() { "$CACHE/checks/bin/curl" --disable --silent --show-error --fail --noproxy '*' "$URL$1"; }
 
-# turn PRILL ARGUMENT...: one round in which the model may write only a few tokens, so that no check
+# turn PRILL ARGUMENT...: one round in which the model has too few tokens for a call, so that no check
 # depends on what it says. Leaves events.jsonl, and for its last request request.json and $REQUEST_URL.
 turn() {
     local traces=$SCRATCH/home/.prill/traces
     rm -rf "$traces"
-    "$@" --json --set app.llm_debug_trace=true --set app.max_tokens=64 >events.jsonl ||
+    "$@" --json --set app.llm_debug_trace=true --set app.max_tokens=3 >events.jsonl ||
         die "prill failed: $(tail -n 1 events.jsonl)"
     expect_json events.jsonl '.status == "completed" and .text != "" and .usage.output_tokens > 0'
     grep -h -A 1 '^>>> .* POST ' "$traces"/*.log | tail -n 2 >exchange
@@ -49,7 +49,7 @@ turn() {
     tail -n 1 exchange >request.json
 }
 
-# A question that even the smallest model answers in a few words.
+# Something to say, where the answer does not matter.
 # shellcheck disable=SC2034
 QUESTION='What is the capital of France?'
 

@@ -60,8 +60,9 @@ start_ollama() {
 }
 
 start_llamacpp() {
-    launch "$CACHE/llamacpp/bin/llama-server" --host 127.0.0.1 --port 0 --parallel 1 \
-        --model "$(model_file "$1")" --alias "$MODEL" --ctx-size "$WINDOW"
+    # Threads that spin while they wait are many times slower on a busy machine.
+    launch OMP_WAIT_POLICY=passive "$CACHE/llamacpp/bin/llama-server" --poll 0 --host 127.0.0.1 --port 0 \
+        --parallel 1 --model "$(model_file "$1")" --alias "$MODEL" --ctx-size "$WINDOW"
     URL_SETTING=LLAMACPP_BASE_URL=$URL
 }
 
@@ -81,7 +82,7 @@ serve() {
 # prill with none of the user's keys or settings. It looks for no server, unless told to again.
 clean_prill() {
     "${CLEAN_ENV[@]}" PRILL_HOME="$SCRATCH/home/.prill" ${URL_SETTING:+"$URL_SETTING"} \
-        "$PRILL_BIN" --set 'discovery.ports=[]' "$@" </dev/null
+        "$PRILL_BIN" --set 'discovery.ports=[]' "$@"
 }
 
 served_prill() { clean_prill --provider "$SERVER" --model "$MODEL" "$@"; }

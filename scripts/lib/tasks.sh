@@ -27,7 +27,7 @@ assign() {
     shift
     enter_project
     say "\$ prill --yes \"$task\""
-    ANSWER=$("$@" --yes --max-rounds 10 "$task") || status=$?
+    ANSWER=$("$@" --yes --max-rounds 10 "$task" </dev/null) || status=$?
     say "$ANSWER"
     plain_git add --all
     plain_git diff --cached

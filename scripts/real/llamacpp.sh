@@ -2,7 +2,7 @@
 # quick: Discovery, three wires and the prompt cache, on llama.cpp with SmolLM2-135M
 
 knows_the_window() {
-    served_prill /model >description
+    served_prill <<</model >description
     cat description
     grep -qF '(6,144-token window, tool calls as text, lean prompt)' description
 }
