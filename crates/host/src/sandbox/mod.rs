@@ -5,6 +5,7 @@ mod env_files;
 mod git;
 #[cfg(target_os = "linux")]
 mod linux;
+mod patterns;
 mod policy;
 mod rules;
 #[cfg(any(target_os = "macos", test))]
@@ -145,6 +146,11 @@ impl Sandbox {
         for file in self.env_files.secret(policy, survey.env_files.iter().map(PathBuf::as_path)) {
             policy::hide(&mut rules, file);
         }
+        survey
+            .matches
+            .iter()
+            .filter(|path| policy.hides_by_pattern(path))
+            .for_each(|path| policy::hide(&mut rules, path));
         let could_be_made = |path: &PathBuf| {
             path.symlink_metadata().is_err()
                 && path.parent().is_some_and(|folder| rules.access(folder) == Access::Writable)
@@ -183,7 +189,10 @@ impl Sandbox {
     }
 
     fn enforce_with(&self, system: system::System) -> Mutex<Enforcer> {
-        Mutex::new(Enforcer { system, survey: Survey::new(&self.policy().project) })
+        Mutex::new(Enforcer {
+            system,
+            survey: Survey::new(&self.policy().project).also_finding(self.policy().patterns.clone()),
+        })
     }
 }
 
@@ -231,6 +240,7 @@ impl Veil<'_> {
     /// `path` has no links in it, but for its last part.
     pub fn hides(&self, path: &Path) -> bool {
         self.rules.access(path) == Access::Hidden
+            || self.sandbox.policy().hides_by_pattern(path)
             || is_process_memory(path)
             || (has_secret_name(path)
                 && !self.sandbox.env_files.secret(self.sandbox.policy(), [path]).is_empty())

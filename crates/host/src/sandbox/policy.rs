@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::git;
+use super::patterns::Patterns;
 use super::rules::{Access, Rules};
 use crate::local::{find_program, resolve};
 use crate::{Links, LocalOptions, Permit, SandboxMode};
@@ -18,6 +19,7 @@ pub struct Policy {
     pub home: Option<PathBuf>,
     pub exposed: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    pub patterns: Patterns,
     /// For what only confined commands use.
     pub cache: Option<PathBuf>,
     prill_home: Option<PathBuf>,
@@ -65,6 +67,7 @@ impl Policy {
         let skills = prill_home.iter().map(|home| home.join("skills"));
         Self {
             mode: sandbox.mode,
+            patterns: Patterns::new(&sandbox.hide, &project, home.as_deref()),
             exposed: all_real(listed(&sandbox.expose)),
             writable: all_real(listed(&sandbox.writable)),
             cache: prill_home.as_ref().map(|home| home.join("sandbox")),
@@ -141,6 +144,10 @@ impl Policy {
             _ if is_in_project => outside("it sets up programs that run outside the sandbox"),
             _ => outside("it is outside the writable folders"),
         }
+    }
+
+    pub fn hides_by_pattern(&self, path: &Path) -> bool {
+        self.patterns.cover(path) && !self.exposed.iter().any(|exposed| path.starts_with(exposed))
     }
 
     pub fn is_download_cache(&self, path: &Path) -> bool {

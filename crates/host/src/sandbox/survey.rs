@@ -1,4 +1,5 @@
-//! Finds the project's `.env` files and inner repositories. The tree is read once. After that a
+//! Finds the project's `.env` files, hidden patterns' matches and inner repositories.
+//! The tree is read once. After that a
 //! folder is read again only if its time has changed.
 
 use std::collections::{BTreeSet, HashSet};
@@ -7,10 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::env_files::has_secret_name;
+use super::patterns::Patterns;
 
 const MAX_FOLDERS: usize = 10_000;
 const MAX_FOLDER_ENTRIES: usize = 100_000;
 const MAX_ENV_FILES: usize = 500;
+const MAX_MATCHES: usize = 2_000;
 const MAX_CHECKOUTS: usize = 32;
 /// So many of the shallowest folders are looked at before every command, and the rest now and then.
 const NEAR_FOLDERS: usize = 200;
@@ -26,6 +29,8 @@ pub struct Survey {
     folders: Vec<(PathBuf, Option<SystemTime>)>,
     known: HashSet<PathBuf>,
     last_full: Option<Instant>,
+    patterns: Patterns,
+    pub matches: BTreeSet<PathBuf>,
     pub env_files: BTreeSet<PathBuf>,
     /// The project, and the repositories that were in it at first. Later ones are a command's own,
     /// which it must be able to remove.
@@ -38,15 +43,22 @@ impl Survey {
             folders: vec![(project.to_owned(), None)],
             known: HashSet::new(),
             last_full: None,
+            patterns: Patterns::default(),
+            matches: BTreeSet::new(),
             env_files: BTreeSet::new(),
             checkouts: vec![project.to_owned()],
         }
+    }
+
+    pub fn also_finding(self, patterns: Patterns) -> Self {
+        Self { patterns, ..self }
     }
 
     pub fn refresh(&mut self) {
         let is_full = self.last_full.is_none_or(|last| last.elapsed() > FAR_INTERVAL);
         let old_count = self.folders.len();
         self.env_files.retain(|file| file.symlink_metadata().is_ok());
+        self.matches.retain(|path| path.symlink_metadata().is_ok());
         let (mut index, mut gone) = (0, HashSet::new());
         while let Some((folder, time)) = self.folders.get_mut(index) {
             match folder.symlink_metadata().ok().filter(fs::Metadata::is_dir) {
@@ -78,6 +90,11 @@ impl Survey {
                 if index > 0 && self.last_full.is_none() && self.checkouts.len() <= MAX_CHECKOUTS {
                     self.checkouts.push(folder.clone());
                 }
+            } else if !self.patterns.is_empty()
+                && self.matches.len() < MAX_MATCHES
+                && self.patterns.cover(&entry.path())
+            {
+                self.matches.insert(entry.path());
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 inner.extend((!SKIPPED.iter().any(|skipped| name == *skipped)).then(|| entry.path()));
             } else if has_secret_name(Path::new(&name)) && self.env_files.len() < MAX_ENV_FILES {

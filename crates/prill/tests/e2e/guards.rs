@@ -91,17 +91,17 @@ fn a_deny_rule_holds_under_yes_and_an_allow_rule_covers_only_its_own_part() {
 }
 
 #[test]
-fn a_path_that_may_not_be_read_is_not_found_by_a_search_either() {
+fn a_path_that_may_not_be_read_is_hidden_from_searches_and_commands_too() {
     let batch = [
         ("read_file", json!({"path": "certs/site.pem"})),
         ("search", json!({"pattern": "BEGIN"})),
-        ("list_files", json!({})),
+        command(if can_confine() { "cat certs/* notes" } else { "true" }),
     ];
     let project = Project::new([calls(&batch), say("Done.")]);
     project.write("certs/site.pem", "BEGIN the private part");
     project.write("notes", "BEGIN the public part");
     project.set("approval: {rules: [{tool_name: read_file, pattern: '**/*.pem', action: deny}]}");
-    project.run(&["go"]).ok();
+    project.run(&["--yes", "go"]).ok();
     let results = project.model.last_request().results().join("\n");
     assert!(results.contains("public part") && !results.contains("private part"), "{results}");
 }
