@@ -26,6 +26,9 @@ pub trait Tool: Send + Sync {
     /// and is awaited: it must return soon after [`CallContext::cancel`] fires.
     fn is_read_only(&self) -> bool;
 
+    /// The results so far are going to the model, so its next calls are written knowing them.
+    fn on_results_sent(&self) {}
+
     async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError>;
 }
 

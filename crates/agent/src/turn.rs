@@ -92,6 +92,7 @@ impl Turn<'_> {
                 self.append(context, record)?;
             }
 
+            self.tools.iter().for_each(|tool| tool.on_results_sent());
             let reply = self.ask(context, &mut progress.spend).await?;
             progress.spend.add(&reply);
             let text = reply.text();

@@ -12,6 +12,8 @@ use crate::toolbox::{Kit, absolute, compute, counted, failed};
 use crate::{diff, reach};
 
 const CONTENT: Names = &["content", "contents", "text", "file_text", "data"];
+const APPEND: Names = &["append"];
+const MODE: Names = &["mode"];
 const OLD: Names = &["old_string", "old_text", "old_str", "old", "search", "find"];
 const NEW: Names = &["new_string", "new_text", "new_str", "new", "replace", "replacement"];
 const REPLACE_ALL: Names = &["replace_all", "all"];
@@ -25,18 +27,19 @@ struct Change {
 
 pub async fn write_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
     let path = args.filled_text(PATH)?;
+    if args.flag(APPEND)? || args.value(MODE).is_some_and(|mode| mode == "append" || mode == "a") {
+        return Err(invalid(
+            APPEND,
+            "is not possible, as write_file replaces the whole file; add to it with edit_file",
+        ));
+    }
     let content = match args.value(CONTENT) {
         // Small models write a JSON file's content as JSON.
         Some(object @ Value::Object(_)) => format!("{object:#}\n"),
         _ => bounded_text(&args, CONTENT)?,
     };
     let loaded = kit.host.load(&path, Links::Follow).await.map_err(failed)?;
-    if kit.seen.is_stale(&loaded.file, loaded.version.as_deref()) {
-        return Err(ToolError::Failed(format!(
-            "{} has changed since you last read it, so nothing was written; read it again first.",
-            loaded.file.name
-        )));
-    }
+    refuse_stale(&kit, &loaded)?;
     // Asked to change one line, a small model may replace the whole file with it.
     let has_content = matches!(&loaded.content, Content::Bytes(bytes) if !bytes.is_empty());
     if kit.options.lean && has_content && !kit.seen.has(&loaded.file) {
@@ -90,6 +93,9 @@ pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
         }
         error => failed(error),
     })?;
+    if !matches!(loaded.content, Content::Link) {
+        refuse_stale(&kit, &loaded)?;
+    }
     let Loaded { file, version, content, permit } = loaded;
     if let Content::Missing { similar } = content {
         return Err(failed(HostError::NotFound { name: file.name, similar }));
@@ -107,6 +113,16 @@ pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
         kit.host.delete(file, version.unwrap_or_default()).await.map_err(failed)?;
         Ok(ToolOutput { diff, ..output })
     }))
+}
+
+fn refuse_stale(kit: &Kit, loaded: &Loaded) -> Result<(), ToolError> {
+    if !kit.seen.is_stale(&loaded.file, loaded.version.as_deref()) {
+        return Ok(());
+    }
+    Err(ToolError::Failed(format!(
+        "{} has changed since you last read it, so it was left as it is; read it again, to its end, first.",
+        loaded.file.name
+    )))
 }
 
 async fn prepare_write(
@@ -129,7 +145,7 @@ async fn prepare_write(
             // The model has still not seen the other changes, so the file must stay stale.
             output.text += " The file has other changes that you have not read.";
         } else {
-            output.seen = Some(kit.seen.record(&file, version));
+            output.seen = Some(kit.seen.wrote(&file, version));
         }
         Ok(output)
     }))
@@ -146,7 +162,14 @@ fn overwritten(name: &str, old: &[u8], content: String) -> Result<Change, ToolEr
         Some(document) => {
             let content =
                 content.strip_prefix('\u{feff}').filter(|_| document.has_mark()).unwrap_or(&content);
-            spliced(name, &document, &edit::replace_whole(document.text(), content), summary)
+            let mut change =
+                spliced(name, &document, &edit::replace_whole(document.text(), content), summary)?;
+            if change.bytes == old && content != document.text() {
+                change.summary = format!(
+                    "{name} is unchanged: write_file keeps a file's line endings. Convert them with a command."
+                );
+            }
+            Ok(change)
         }
         None => {
             let old = format!("[binary data, {}]\n", byte_size(old.len() as u64));
@@ -204,6 +227,11 @@ fn line_count(text: &str) -> String {
 }
 
 fn explain(miss: Miss, name: &str, lean: bool) -> ToolError {
+    let show = |lines: Vec<(usize, String)>| {
+        let shown =
+            lines.into_iter().map(|(number, line)| if lean { line } else { format!("{number}\t{line}") });
+        shown.collect::<Vec<_>>().join("\n")
+    };
     ToolError::Failed(match miss {
         Miss::Empty => format!("old_string is empty; give text from {name} to replace, or use write_file."),
         Miss::TooManyPlaces => {
@@ -225,13 +253,12 @@ fn explain(miss: Miss, name: &str, lean: bool) -> ToolError {
             format!("old_string is not in {name}; read the file and copy the text from it.")
         }
         Miss::NotFound { nearest } => {
-            let show =
-                |(number, line): (usize, String)| if lean { line } else { format!("{number}\t{line}") };
-            let lines: Vec<String> = nearest.into_iter().map(show).collect();
-            format!(
-                "old_string is not in {name}; copy it exactly. The nearest lines are:\n{}",
-                lines.join("\n")
-            )
+            format!("old_string is not in {name}; copy it exactly. The nearest lines are:\n{}", show(nearest))
         }
+        Miss::Unclear { lines } => format!(
+            "This edit could break the indentation of {name}, so nothing changed; copy it exactly, in whole lines \
+             with their indentation. The nearest lines are:\n{}",
+            show(lines)
+        ),
     })
 }

@@ -9,6 +9,7 @@ mod find;
 mod picture;
 mod reach;
 mod read;
+mod seen;
 mod toolbox;
 
 pub use picture::{ImageError, ImageLimits, prepare_image};

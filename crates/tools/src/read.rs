@@ -29,8 +29,13 @@ pub async fn read_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
         };
         let name = file.name.clone();
         let refused = |error: ImageError| ToolError::Failed(error.to_string());
+        let mut reaches_end = true;
         let output = match viewed.view {
-            View::Text(page) => ToolOutput::text(show_page(&kit, &name, first_line, page)?),
+            View::Text(page) => {
+                let (text, is_last) = show_page(&kit, &name, first_line, page)?;
+                reaches_end = is_last;
+                ToolOutput::text(text)
+            }
             View::Binary { kind, size } => {
                 ToolOutput::text(format!("{name} is {kind} of {}, not text.", byte_size(size)))
             }
@@ -43,14 +48,15 @@ pub async fn read_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
                 ToolOutput { text: image.label(), images: vec![image], ..ToolOutput::default() }
             }
         };
-        Ok(ToolOutput { seen: Some(kit.seen.record(&file, viewed.version)), ..output })
+        Ok(ToolOutput { seen: kit.seen.read(&file, viewed.version, reaches_end), ..output })
     }))
 }
 
-fn show_page(kit: &Kit, name: &str, first: u64, page: Page) -> Result<String, ToolError> {
+/// The text, and whether it is the file's last page.
+fn show_page(kit: &Kit, name: &str, first: u64, page: Page) -> Result<(String, bool), ToolError> {
     let Page { mut lines, is_cut, total_lines } = page;
     match (lines.is_empty(), total_lines) {
-        (true, None | Some(0)) => return Ok(format!("{name} is empty.")),
+        (true, None | Some(0)) => return Ok((format!("{name} is empty."), true)),
         (true, Some(total)) => {
             let total = counted(total, "line");
             return Err(ToolError::Failed(format!("{name} has only {total}; give a smaller offset.")));
@@ -68,9 +74,10 @@ fn show_page(kit: &Kit, name: &str, first: u64, page: Page) -> Result<String, To
             "[Line {first} is cut after {first_length} bytes. Search in it, or see more with `cut -b`.]"
         ));
     }
-    if total_lines.map_or(!is_cut, |total| last < total) {
+    let has_more = total_lines.map_or(!is_cut, |total| last < total);
+    if has_more {
         let of_total = total_lines.map(|total| format!(" of {total}")).unwrap_or_default();
         lines.push(format!("[Lines {first}-{last}{of_total}. Read on with offset {}.]", last + 1));
     }
-    Ok(lines.join("\n"))
+    Ok((lines.join("\n"), !has_more))
 }

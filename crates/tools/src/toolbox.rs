@@ -1,5 +1,4 @@
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,6 +8,7 @@ use prill_protocol::{Effect, FileStamp, Intent, Reach, ToolSpec};
 use serde::Deserialize;
 
 use crate::arguments::Args;
+use crate::seen::Seen;
 use crate::{ImageLimits, change, command, find, read};
 
 const FULL_SPECS: &str = include_str!("../specs/full.json");
@@ -52,31 +52,7 @@ impl Toolbox {
 
     /// Takes the stamps of a resumed conversation, oldest first.
     pub fn remember(&self, stamp: &FileStamp) {
-        self.seen.versions().insert(stamp.path.clone(), stamp.version.clone());
-    }
-}
-
-/// The version of each file that the model last saw.
-#[derive(Clone, Default)]
-pub struct Seen(Arc<Mutex<HashMap<String, String>>>);
-
-impl Seen {
-    pub fn record(&self, file: &Location, version: String) -> FileStamp {
-        self.versions().insert(absolute(file), version.clone());
-        FileStamp { path: absolute(file), version }
-    }
-
-    pub fn has(&self, file: &Location) -> bool {
-        self.versions().contains_key(&absolute(file))
-    }
-
-    /// A file that the model never saw is not stale, and nor is one that is gone.
-    pub fn is_stale(&self, file: &Location, now: Option<&str>) -> bool {
-        self.versions().get(&absolute(file)).zip(now).is_some_and(|(seen, now)| seen != now)
-    }
-
-    fn versions(&self) -> MutexGuard<'_, HashMap<String, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.seen.remember(stamp);
     }
 }
 
@@ -184,6 +160,10 @@ impl Tool for BuiltIn {
 
     fn is_read_only(&self) -> bool {
         matches!(self.kind, Kind::ReadFile | Kind::ListFiles | Kind::Search)
+    }
+
+    fn on_results_sent(&self) {
+        self.kit.seen.confirm_reads();
     }
 
     async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError> {

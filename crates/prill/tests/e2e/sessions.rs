@@ -50,7 +50,10 @@ fn a_conversation_is_shown_exported_and_deleted() {
     let project = Project::new([call("run_command", json!({"command": "echo out"})), say("Done.")]);
     project.run(&["--yes", "go"]).ok();
     let markdown = project.run(&["export", "1"]).ok().stdout;
-    assert_has(&markdown, &["## User (turn 1)\n\ngo", "**Call: run_command**", "echo out", "```text\nout\n", "Done."]);
+    assert_has(
+        &markdown,
+        &["## User (turn 1)\n\ngo", "**Call: run_command**", "echo out", "```text\nout\n", "Done."],
+    );
     let log = project.run(&["export", "1", "--format", "json"]).ok().json();
     assert_eq!(log["entries"][1]["system"], project.model.last_request().system());
     let atif = project.run(&["export", "1", "--format", "atif"]).ok().json();

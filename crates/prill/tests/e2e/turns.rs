@@ -61,6 +61,40 @@ fn what_needs_approval_is_refused_without_yes() {
 }
 
 #[test]
+fn a_changed_file_is_overwritten_only_after_the_model_has_seen_all_of_it() {
+    let read = |limit| ("read_file", json!({"path": "f", "limit": limit}));
+    let write = || ("write_file", json!({"path": "f", "content": "agent\n"}));
+    let project = Project::new([
+        calls(&[read(9), crate::harness::command("echo theirs >> f")]),
+        calls(&[read(1)]),
+        calls(&[write(), ("delete_file", json!({"path": "f"})), read(9), write()]),
+        calls(&[write()]),
+        say("Done."),
+    ]);
+    project.write("f", "one\n");
+    project.run(&["--yes", "go"]).ok();
+    let results = project.model.last_request().results();
+    let is_stale: Vec<bool> = results[3..].iter().map(|text| text.contains("has changed since")).collect();
+    assert_eq!(is_stale, [true, true, false, true, false]);
+}
+
+#[test]
+fn write_file_says_what_it_cannot_do() {
+    let append = ("write_file", json!({"path": "f", "content": "more", "append": true}));
+    let project = Project::new([
+        calls(&[append, ("write_file", json!({"path": "f", "content": "a\nb\n"}))]),
+        say("I see."),
+    ]);
+    project.write("f", "a\r\nb\r\n");
+    project.run(&["--yes", "go"]).ok();
+    assert_has(
+        &project.model.last_request().results().concat(),
+        &["add to it with edit_file", "is unchanged", "line endings"],
+    );
+    assert_eq!(project.read("f").unwrap(), "a\r\nb\r\n");
+}
+
+#[test]
 fn yes_does_not_lift_a_denial() {
     let project = Project::new([call("run_command", json!({"command": "touch made"})), say("Denied.")]);
     project.set("approval: {default_mode: deny}");

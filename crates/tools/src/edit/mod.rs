@@ -26,10 +26,13 @@ pub struct Edit {
 
 pub enum Miss {
     Empty,
-    /// With the numbered lines that look most like the text, if any do. Also for a match that is too
-    /// inexact to tell how the result should be indented.
+    /// With the numbered lines that look most like the text, if any do.
     NotFound {
         nearest: Vec<(usize, String)>,
+    },
+    /// It matched these lines, but how the result should be indented is not clear.
+    Unclear {
+        lines: Vec<(usize, String)>,
     },
     Ambiguous {
         places: usize,
@@ -70,8 +73,7 @@ pub fn replace(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Ed
     for place in &places {
         let is_safe = !(is_exact_deletion && edges::strands_margin(text, place, breaks));
         let changes = rewrite.at(place.clone()).filter(|_| is_safe);
-        splices
-            .extend(changes.ok_or_else(|| Miss::NotFound { nearest: nearest::around(text, place, breaks) })?);
+        splices.extend(changes.ok_or_else(|| Miss::Unclear { lines: nearest::around(text, place, breaks) })?);
     }
     Ok(Edit {
         splices,

@@ -126,7 +126,8 @@ async fn the_line_after_the_match_keeps_its_indentation() {
 async fn unclear_indentation_is_refused_with_the_real_lines() {
     let before = "if a:\n\tx()\n\ty()\nz()\n";
     let rig = Rig::with("f", before);
-    let message = "old_string is not in f; copy it exactly. The nearest lines are:\n\
+    let message = "This edit could break the indentation of f, so nothing changed; copy it exactly, in whole \
+                   lines with their indentation. The nearest lines are:\n\
                    1\tif a:\n2\t\tx()\n3\t\ty()\n4\tz()";
     for (old, new) in [
         ("x()\ny()", "    x()\n    v()"),

@@ -82,6 +82,7 @@ impl Rig {
     pub async fn prepare(&self, tool: &str, arguments: Value) -> Result<Action, ToolError> {
         let tools = self.toolbox.tools(&self.options);
         let tool = tools.iter().find(|it| it.spec().name == tool || it.aliases().contains(&tool)).unwrap();
+        tool.on_results_sent();
         tool.prepare(arguments.as_object().unwrap().clone()).await
     }
 
