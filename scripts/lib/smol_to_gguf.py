@@ -86,6 +86,8 @@ def convert(name: str, folder: Path, out: Path) -> None:
         elif source.endswith("k_proj.weight"):
             weight = interleave_rotary(weight, kv_heads)
         target = names.get_name(source, try_suffixes=(".weight",))
+        if target is None:
+            sys.exit(f"{source} has no place in a Llama model, so {name} cannot be converted.")
         if weight.ndim == 1:
             writer.add_tensor(target, weight)
         else:

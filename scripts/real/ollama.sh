@@ -27,7 +27,7 @@ explains_an_unknown_model() {
     local status=0
     clean_prill --provider ollama --model no-such-model "$QUESTION" >out 2>err || status=$?
     cat out err
-    expect 'exit code' "$status" 2
+    expect 'exit code' "$status" 1
     expect 'stdout' "$(<out)" ''
     expect 'lines on stderr' "$(grep -c '' err)" 1
     grep -q "no-such-model.*$MODEL" err
