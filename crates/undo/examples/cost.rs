@@ -12,7 +12,7 @@ use prill_undo::{Limits, Scope, Tracker, TrackerOptions};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-const ROUNDS: usize = 41;
+const ROUNDS: usize = 21;
 
 fn main() -> Result {
     std::env::args().skip(1).try_for_each(|files| measure(files.parse()?))
@@ -33,7 +33,7 @@ fn measure(files: usize) -> Result {
     std::thread::sleep(Duration::from_millis(1100));
     ["init -q", "add .", "commit -qm Start"].iter().try_for_each(|step| git(&root, step))?;
     println!("{files} files");
-    report("git status", median(|_| git(&root, "status --porcelain"))?);
+    report("git status", median(|_| timed(|| git(&root, "status --porcelain")))?);
 
     let store_dir = folder.path().join("home/snapshots");
     let options =
@@ -45,11 +45,14 @@ fn measure(files: usize) -> Result {
     for (baseline, kind, tracker) in trackers {
         report(baseline, timed(|| Ok(tracker.gaps().map(drop)?))?);
         let command = |round| {
+            let start = Instant::now();
             let ticket = tracker.before("cost", Scope::Tree)?;
-            fs::write(root.join("src/part0/file0.py"), format!("{kind} {round}\n").repeat(100))?;
-            tracker.after(ticket)?.map(drop).ok_or("the change was missed".into())
+            let text = format!("{kind} {round}\n").repeat(100);
+            let own_time = timed(|| Ok(fs::write(root.join("src/part0/file0.py"), text)?))?;
+            tracker.after(ticket)?.ok_or("the change was missed")?;
+            Ok(start.elapsed() - own_time)
         };
-        report(&format!("first command, {kind}"), timed(|| command(ROUNDS))?);
+        report(&format!("first command, {kind}"), command(ROUNDS)?);
         report(&format!("each command, {kind}"), median(command)?);
     }
     Ok(())
@@ -75,8 +78,8 @@ fn timed(work: impl FnOnce() -> Result) -> Result<Duration> {
     work().map(|()| start.elapsed())
 }
 
-fn median(work: impl Fn(usize) -> Result) -> Result<Duration> {
-    let mut times = (0..ROUNDS).map(|round| timed(|| work(round))).collect::<Result<Vec<_>>>()?;
+fn median(work: impl Fn(usize) -> Result<Duration>) -> Result<Duration> {
+    let mut times = (0..ROUNDS).map(work).collect::<Result<Vec<_>>>()?;
     times.sort();
     Ok(times[ROUNDS / 2])
 }

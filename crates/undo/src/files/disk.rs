@@ -59,6 +59,7 @@ fn examine(path: &Path, read: impl FnOnce(File, u64) -> Result<io::Result<Id>>) 
         Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(State::Absent),
         Err(error) => return Err(failed(error.into())),
     };
+    #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
     let mode = u32::from(Mode::from_raw_mode(found.st_mode).bits()) & 0o7777;
     Ok(match FileType::from_raw_mode(found.st_mode) {
         FileType::Directory => State::Folder { mode },
