@@ -46,6 +46,11 @@ impl Scene<'_> {
                 .or_else(|| (is_offline && names_outside_server(line)).then_some(Obstacle::Network)),
             "unwritable" => Some(hidden().map_or_else(|| self.refused_write(all), Obstacle::Hidden)),
             "denied" => hidden().map(Obstacle::Hidden).or_else(|| self.denied(line, all)),
+            // Node reports a folder that it may not make as missing.
+            "missing" if line.contains(", mkdir '") => {
+                let is_refused = self.paths(line).any(|path| self.rules.access(&path) != Access::Writable);
+                is_refused.then(|| self.refused_write(all))
+            }
             "missing" => hidden().filter(|path| path.exists()).map(Obstacle::Hidden),
             "privilege" => Some(Obstacle::Privilege),
             _ => None,

@@ -110,3 +110,37 @@ impl Survey {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn near_folders_are_watched_always_far_ones_in_time_and_built_ones_never() {
+        let project = tempfile::tempdir().unwrap();
+        let put = |name: &str| {
+            let path = project.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        };
+        let found = |survey: &mut Survey| -> Vec<String> {
+            survey.refresh();
+            let names = survey.env_files.iter().map(|file| file.strip_prefix(&project).unwrap());
+            names.map(|name| name.to_string_lossy().into()).collect()
+        };
+        (0..NEAR_FOLDERS).for_each(|number| put(&format!("{number}/f")));
+        ["0/far/.env", "node_modules/a/.env", "target/CACHEDIR.TAG", "target/a/.env"]
+            .into_iter()
+            .for_each(put);
+        let mut survey = Survey::new(project.path());
+        assert_eq!(found(&mut survey), ["0/far/.env"]);
+
+        [".envrc", "new/deep/.env", "0/far/.env.local"].into_iter().for_each(put);
+        survey.last_full = Some(Instant::now() + Duration::from_secs(3600));
+        assert_eq!(found(&mut survey), [".envrc", "0/far/.env", "new/deep/.env"]);
+
+        fs::remove_dir_all(project.path().join("new")).unwrap();
+        survey.last_full = None;
+        assert_eq!(found(&mut survey), [".envrc", "0/far/.env", "0/far/.env.local"]);
+    }
+}

@@ -156,6 +156,8 @@ impl Step {
         match self {
             Self::Copy { slot, attributes } => held[slot] = Some(copy(path, attributes)?),
             Self::Attach { slot } => attach(held[slot].take().ok_or(Errno::BADF)?, path)?,
+            // Sockets in a temporary folder come and go.
+            Self::Mask | Self::Pin if open(path).err() == Some(Errno::NOENT) => {}
             Self::Mask => attach(copy(c"/dev/null", READ_ONLY | libc::MOUNT_ATTR_NODEV)?, path)?,
             // With a link on the way, it is the link that has to stay, and that has a pin of its own.
             Self::Pin if open(path).err() == Some(Errno::LOOP) => {}

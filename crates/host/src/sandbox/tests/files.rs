@@ -250,6 +250,7 @@ async fn only_failures_that_the_sandbox_caused_are_put_down_to_it() {
             ("cat $H/.ssh/id", Some(Obstacle::Hidden(world.home.join(".ssh/id")))),
             ("echo 'curl: (6) Could not resolve host: example.com'; exit 6", Some(Obstacle::Network)),
             ("echo 'Read-only file system'", None),
+            ("echo \"ENOENT: no such file or directory, mkdir '$H/a'\"; exit 1", Some(Obstacle::Write)),
             ("./script", None),
             ("cat missing $H/.aws/missing", None),
             ("echo 'test failed: permission denied for guest'; exit 1", None),
