@@ -184,7 +184,10 @@ impl Sandbox {
             if self.is_off() {
                 return Err("The sandbox is off.".into());
             }
-            Ok(self.enforce_with(system::System::start(self.policy())?))
+            let enforcer = self.enforce_with(system::System::start(self.policy())?);
+            // Now, while the model thinks, rather than when its first command comes.
+            lock(&enforcer).survey.refresh();
+            Ok(enforcer)
         })
     }
 
