@@ -10,9 +10,10 @@ mod process;
 mod protection;
 mod sandbox;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use prill_text::Masker;
 use tokio_util::sync::CancellationToken;
 
 pub use error::HostError;
@@ -40,6 +41,13 @@ pub trait Host: Send + Sync {
 
     /// Whether confined commands have the network without asking.
     fn has_network(&self) -> bool;
+
+    /// The project's `.env` files and the examples beside them, the shallowest first. The tree is read
+    /// once, and after that only where it has changed.
+    async fn env_files(&self) -> Vec<PathBuf>;
+
+    /// Keeps these secrets out of the files that later commands' output is saved in.
+    fn mask_saved_output(&self, masker: Masker);
 
     async fn shells(&self) -> Vec<ShellInfo>;
 

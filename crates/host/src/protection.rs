@@ -60,6 +60,9 @@ pub enum Obstacle {
     Cache,
     Write,
     Hidden(PathBuf),
+    /// A program that goes through whole folders came upon a hidden path. Letting it out would only
+    /// put the secret in a commit or a copy.
+    PassedOver(PathBuf),
     /// A system call was refused.
     Privilege,
     /// The command made a protected path that did not exist, so that was renamed.

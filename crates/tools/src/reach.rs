@@ -51,6 +51,13 @@ pub fn advice(obstacle: &Obstacle) -> String {
         Obstacle::Write => ("The sandbox does not let commands change that path".into(), "all"),
         Obstacle::Privilege => ("The sandbox does not allow that operation".into(), "all"),
         Obstacle::Hidden(path) => (format!("The sandbox hides {} (see `sandbox.expose`)", name(path)), "all"),
+        Obstacle::PassedOver(path) => {
+            return format!(
+                "The sandbox hides {}, which may hold secrets. Leave it out and go on; with git, add the \
+                 pathspec `':!PATH'`. If the task needs it, the user can list it in `sandbox.expose`.",
+                name(path)
+            );
+        }
         Obstacle::SetAside { path, now_at } => {
             let now_at = now_at.file_name().unwrap_or_default().display();
             (format!("The sandbox does not let commands make {}, so it is now {now_at}", name(path)), "all")

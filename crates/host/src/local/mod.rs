@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use prill_text::Masker;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use files::open;
@@ -88,6 +89,15 @@ impl Host for LocalHost {
 
     fn has_network(&self) -> bool {
         self.sandbox.options.sandbox.network
+    }
+
+    async fn env_files(&self) -> Vec<PathBuf> {
+        let sandbox = Arc::clone(&self.sandbox);
+        tokio::task::spawn_blocking(move || sandbox.list_env_files()).await.unwrap_or_default()
+    }
+
+    fn mask_saved_output(&self, masker: Masker) {
+        *lock(&self.processes.masker) = masker;
     }
 
     async fn shells(&self) -> Vec<ShellInfo> {

@@ -1,4 +1,4 @@
-//! Tells from a failed command's output whether the sandbox is the likely cause.
+//! Tells from a command's output whether the sandbox got in its way.
 
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
@@ -16,30 +16,65 @@ pub struct Scene<'a> {
     pub rules: &'a Rules,
     pub subject: Subject,
     pub workspace: &'a Path,
+    /// If not, the output may well be a file that only mentions an error, so more proof is needed.
+    pub has_failed: bool,
 }
 
 impl Scene<'_> {
     pub fn blame<'a>(&self, lines: impl DoubleEndedIterator<Item = &'a str>) -> Option<Obstacle> {
+        let lines: Vec<&str> = lines.filter(|line| self.has_failed || is_complaint(line)).collect();
+        if lines.is_empty() {
+            return None;
+        }
         let signs: Vec<(&str, &str)> = SIGNS
             .lines()
             .filter(|line| !line.starts_with('#'))
             .filter_map(|line| line.split_once(' '))
             .collect();
-        let lines: Vec<&str> = lines.collect();
         let mut found = lines.iter().rev().filter_map(|line| {
             let lower = line.to_lowercase();
-            let mut kinds = signs.iter().filter(|(_, text)| lower.contains(text)).map(|(kind, _)| *kind);
-            kinds.find_map(|kind| self.judge(kind, line, &lines))
+            let is_said = |text: &str| {
+                lower.split_once(text).is_some_and(|(before, _)| self.has_failed || !ends_in_quote(before))
+            };
+            let mut kinds = signs.iter().filter(|(_, text)| is_said(text)).map(|(kind, _)| *kind);
+            let obstacle = kinds.find_map(|kind| self.judge(kind, line, &lines))?;
+            match obstacle {
+                _ if !self.has_failed && !self.is_proven(&obstacle, line) => None,
+                Obstacle::Hidden(path) if is_started_by("walkers ", line) => Some(Obstacle::PassedOver(path)),
+                obstacle => Some(obstacle),
+            }
         });
         // An install that is offline often fails to write its log as well.
         let last = found.next()?;
         Some(found.find(|obstacle| *obstacle == Obstacle::Network).unwrap_or(last))
     }
 
+    fn is_proven(&self, obstacle: &Obstacle, line: &str) -> bool {
+        let word = first_word(line);
+        // A search puts the file's name first, and so does a script with its own errors.
+        if self.workspace.join(word).is_file() && !line.contains(": line ") {
+            return false;
+        }
+        match obstacle {
+            Obstacle::Hidden(_) | Obstacle::PassedOver(_) => true,
+            Obstacle::Write | Obstacle::Cache => {
+                self.paths(line).any(|path| self.rules.access(&path) != Access::Writable)
+            }
+            _ => is_started_by("speakers ", line) || word.ends_with("Error") || word.ends_with("Exception"),
+        }
+    }
+
+    /// The line may give the path from another folder, or that of a copy.
+    fn hidden_namesake(&self, line: &str) -> Option<PathBuf> {
+        let hidden = self.rules.hidden_in(&self.policy.project);
+        self.paths(line).find_map(|path| hidden.iter().find(|it| it.file_name() == path.file_name()).cloned())
+    }
+
     fn judge(&self, kind: &str, line: &str, all: &[&str]) -> Option<Obstacle> {
         let is_offline = !self.subject.has_network;
         let hidden = || self.paths(line).find(|path| self.rules.access(path) == Access::Hidden);
         match kind {
+            "passed" => hidden().or_else(|| self.hidden_namesake(line)).map(Obstacle::PassedOver),
             "offline" => is_offline.then_some(Obstacle::Network),
             "unanswered" => hidden()
                 .map(Obstacle::Hidden)
@@ -101,6 +136,31 @@ impl Scene<'_> {
         })
         .map(|(_, path)| real(&path))
     }
+}
+
+/// Shaped like `program: what went wrong`, and not like code, a comment, a diff or a numbered line.
+fn is_complaint(line: &str) -> bool {
+    let word = first_word(line);
+    let rest = &line[word.len()..];
+    let has_label = rest.starts_with(": ") && !rest.starts_with(":  ") || word == "npm";
+    has_label
+        && word.starts_with(|c: char| c.is_alphabetic() || "./".contains(c))
+        && !line.ends_with([',', ';', '{', '\\'])
+}
+
+fn first_word(line: &str) -> &str {
+    line.split([':', ' ']).next().unwrap_or_default()
+}
+
+/// `list` is the start of a line of the signs.
+fn is_started_by(list: &str, line: &str) -> bool {
+    let program = first_word(line).rsplit('/').next().unwrap_or_default();
+    let mut names = SIGNS.lines().filter_map(|line| line.strip_prefix(list)).flat_map(|it| it.split(' '));
+    names.any(|name| name.eq_ignore_ascii_case(program))
+}
+
+fn ends_in_quote(text: &str) -> bool {
+    text.ends_with(['\'', '`']) || text.matches('"').count() % 2 == 1
 }
 
 fn is_writable_outside(path: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! `.env` files hold secrets, unless git tracks them or they are named as examples.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -19,6 +19,17 @@ pub fn has_secret_name(path: &Path) -> bool {
     let rest = String::from_utf8_lossy(&name[4..]).to_lowercase();
     let mut words = rest.split(['.', '-', '_']);
     matches!(words.next(), Some("" | "rc")) && !words.any(|word| EXAMPLE_WORDS.contains(&word))
+}
+
+/// `files` and their neighbours that are named as examples, the shallowest first.
+pub fn with_examples(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let folders: BTreeSet<PathBuf> = files.iter().filter_map(|file| Some(file.parent()?.into())).collect();
+    let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    let alike = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".env"));
+    files.extend(alike.map(|entry| entry.path()).filter(|path| !has_secret_name(path)));
+    files.retain(|file| file.is_file());
+    files.sort_by_cached_key(|file| (file.components().count(), file.clone()));
+    files
 }
 
 /// The first answer for a file stands, because a command can put any name in git's index.
@@ -65,7 +76,7 @@ impl EnvFiles {
 }
 
 /// Not one that a command could have put in, say, the project's virtual environment.
-fn trusted_git(policy: &Policy) -> Option<PathBuf> {
+pub fn trusted_git(policy: &Policy) -> Option<PathBuf> {
     let rules = policy.rules(Subject::FILE_TOOLS);
     find_program("git", |git| [git, &real(git)].iter().all(|path| rules.access(path) != Access::Writable))
 }

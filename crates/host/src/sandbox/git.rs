@@ -103,8 +103,7 @@ pub fn is_control(path: &Path) -> bool {
 /// The git folder of a linked worktree or a submodule. Anyone can write a `.git` file, so it counts
 /// only if the folder names the checkout in return.
 pub fn folder_elsewhere(checkout: &Path) -> Option<PathBuf> {
-    let entrance = checkout.join(".git");
-    let folder = real(&checkout.join(read(&entrance)?.strip_prefix("gitdir:")?.trim()));
+    let (entrance, folder) = (checkout.join(".git"), named_folder(checkout)?);
     if let Some(back) = read(&folder.join("gitdir")) {
         let worktrees = folder.parent().filter(|parent| parent.ends_with("worktrees"))?;
         let common = worktrees.parent().filter(|common| common.join("objects").is_dir())?;
@@ -115,6 +114,11 @@ pub fn folder_elsewhere(checkout: &Path) -> Option<PathBuf> {
     (real(&folder.join(back)) == checkout && folder.join("objects").is_dir()).then_some(folder)
 }
 
+/// The folder that the checkout's `.git` names, if that is a file.
+pub fn named_folder(checkout: &Path) -> Option<PathBuf> {
+    Some(real(&checkout.join(read(&checkout.join(".git"))?.strip_prefix("gitdir:")?.trim())))
+}
+
 /// Those of `files` that the repository at `checkout` tracks. If git cannot say, none.
 pub fn tracked(git: &Path, checkout: &Path, files: &[&Path]) -> HashSet<PathBuf> {
     let mut command = Command::new(git);
@@ -122,19 +126,36 @@ pub fn tracked(git: &Path, checkout: &Path, files: &[&Path]) -> HashSet<PathBuf>
     command.args(["--literal-pathspecs", "-c", "core.fsmonitor=", "ls-files", "-z", "--"]).args(files);
     command.env_clear().env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
     command.envs(std::env::var_os("HOME").map(|home| ("HOME", home))).current_dir(checkout);
+    let names = output_of(command);
+    names.split(|byte| *byte == 0).map(|name| checkout.join(OsStr::from_bytes(name))).collect()
+}
+
+/// The user's own file of ignored names, as git would choose it in `checkout`.
+pub fn excludes_file(git: &Path, checkout: &Path, home: Option<&Path>) -> Option<PathBuf> {
+    let mut command = Command::new(git);
+    command.args(["config", "--null", "--path", "--get", "core.excludesFile"]).current_dir(checkout);
+    command.envs(home.map(|home| ("HOME", home)));
+    if let Some(name) = output_of(command).strip_suffix(b"\0") {
+        return Some(checkout.join(OsStr::from_bytes(name)));
+    }
+    let settings = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+    Some(settings.map(PathBuf::from).or_else(|| Some(home?.join(".config")))?.join("git/ignore"))
+}
+
+fn output_of(mut command: Command) -> Vec<u8> {
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-    let Ok(mut child) = spawned else { return HashSet::new() };
+    let Ok(mut child) = spawned else { return Vec::new() };
     let (sender, receiver) = std::sync::mpsc::channel();
     if let Some(output) = child.stdout.take() {
         std::thread::spawn(move || {
-            let mut names = Vec::new();
-            let _ = output.take(MAX_FILE_BYTES).read_to_end(&mut names);
-            sender.send(names)
+            let mut bytes = Vec::new();
+            let _ = output.take(MAX_FILE_BYTES).read_to_end(&mut bytes);
+            sender.send(bytes)
         });
     }
-    let names = receiver.recv_timeout(GIT_WAIT).unwrap_or_default();
+    let bytes = receiver.recv_timeout(GIT_WAIT).unwrap_or_default();
     let _ = child.kill().and_then(|()| child.wait());
-    names.split(|byte| *byte == 0).map(|name| checkout.join(OsStr::from_bytes(name))).collect()
+    bytes
 }
 
 fn subfolders(folder: &Path) -> Vec<PathBuf> {
@@ -143,7 +164,7 @@ fn subfolders(folder: &Path) -> Vec<PathBuf> {
     folders.map(|entry| entry.path()).take(MAX_PARTS).collect()
 }
 
-fn read(path: &Path) -> Option<String> {
+pub fn read(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     crate::local::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())

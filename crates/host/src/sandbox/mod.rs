@@ -2,6 +2,7 @@
 
 mod blame;
 mod env_files;
+mod excludes;
 mod git;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -15,7 +16,7 @@ mod survey;
 mod tests;
 
 use std::collections::BTreeSet;
-use std::ffi::CString;
+use std::ffi::{CString, OsStr};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ use seatbelt as system;
 use crate::local::{Launch, c_string, lock};
 use crate::{Escalation, HostError, LocalOptions, Obstacle, Output, Permit, Protection, SandboxMode};
 use env_files::{EnvFiles, has_secret_name};
+use excludes::Excludes;
 use policy::{Policy, SETTINGS_FOLDER, Subject};
 use rules::{Access, Rules};
 use survey::Survey;
@@ -43,6 +45,8 @@ pub struct Sandbox {
     env_files: EnvFiles,
     /// Decided once: a sandbox that was reported is never swapped for a weaker one.
     enforcer: OnceLock<Result<Mutex<Enforcer>, String>>,
+    /// For when there is no enforcer, which has its own.
+    survey: OnceLock<Mutex<Survey>>,
     /// Paths that must stay absent for as long as any command may be running.
     forbidden: Mutex<BTreeSet<PathBuf>>,
     protection: OnceLock<Protection>,
@@ -51,6 +55,7 @@ pub struct Sandbox {
 struct Enforcer {
     system: system::System,
     survey: Survey,
+    excludes: Excludes,
 }
 
 /// All that it takes to start one command in the sandbox, and to judge how it went.
@@ -60,6 +65,7 @@ pub struct Confinement {
     rules: Rules,
     cell: Arc<system::Cell>,
     variables: Vec<(&'static str, PathBuf)>,
+    git_settings: Vec<excludes::Setting>,
     /// The settings folder, if there is none and the command could make it.
     absent_settings: Option<PathBuf>,
 }
@@ -72,8 +78,8 @@ pub struct Veil<'a> {
 
 impl Sandbox {
     pub fn new(options: LocalOptions) -> Self {
-        let (policy, env_files, enforcer, forbidden, protection) = Default::default();
-        Self { options, policy, env_files, enforcer, forbidden, protection }
+        let (policy, env_files, enforcer, survey, forbidden, protection) = Default::default();
+        Self { options, policy, env_files, enforcer, survey, forbidden, protection }
     }
 
     pub async fn protection(self: &Arc<Self>) -> Protection {
@@ -86,6 +92,19 @@ impl Sandbox {
 
     pub fn veil(&self) -> Veil<'_> {
         Veil { sandbox: self, rules: self.policy().rules(Subject::FILE_TOOLS) }
+    }
+
+    pub fn list_env_files(&self) -> Vec<PathBuf> {
+        let list = |survey: &mut Survey| {
+            survey.refresh();
+            let matches = survey.matches.iter().filter(|path| has_secret_name(path));
+            survey.env_files.iter().chain(matches).cloned().collect()
+        };
+        let alone = || Mutex::new(Survey::new(&self.policy().project));
+        env_files::with_examples(match self.enforcer() {
+            Ok(enforcer) => list(&mut lock(enforcer).survey),
+            Err(_) => list(&mut lock(self.survey.get_or_init(alone))),
+        })
     }
 
     /// `None` only if the command is let out, or [`Self::protection`] says that there is no sandbox.
@@ -134,7 +153,7 @@ impl Sandbox {
         enforcer: &mut Enforcer,
         has_network: bool,
     ) -> Result<Confinement, HostError> {
-        let (policy, Enforcer { system, survey }) = (self.policy(), enforcer);
+        let (policy, Enforcer { system, survey, excludes }) = (self.policy(), enforcer);
         let subject = Subject { has_network, can_nest: system.can_nest() };
         let variables = policy.provide(subject);
         let mut rules = policy.rules(subject);
@@ -151,6 +170,7 @@ impl Sandbox {
             .iter()
             .filter(|path| policy.hides_by_pattern(path))
             .for_each(|path| policy::hide(&mut rules, path));
+        let git_settings = excludes.settings(policy, &mut rules);
         let could_be_made = |path: &PathBuf| {
             path.symlink_metadata().is_err()
                 && path.parent().is_some_and(|folder| rules.access(folder) == Access::Writable)
@@ -158,7 +178,15 @@ impl Sandbox {
         lock(&self.forbidden).extend(controls.redirections().filter(could_be_made));
         let absent_settings = Some(policy.project.join(SETTINGS_FOLDER)).filter(could_be_made);
         let cell = system.cell(policy, &mut rules, has_network).map_err(HostError::NoSandbox)?;
-        Ok(Confinement { sandbox: Arc::clone(self), subject, rules, cell, variables, absent_settings })
+        Ok(Confinement {
+            sandbox: Arc::clone(self),
+            subject,
+            rules,
+            cell,
+            variables,
+            git_settings,
+            absent_settings,
+        })
     }
 
     /// No mount can stop a new name in a writable folder, so such a one is renamed afterwards.
@@ -192,8 +220,10 @@ impl Sandbox {
     }
 
     fn enforce_with(&self, system: system::System) -> Mutex<Enforcer> {
+        self.policy().make_writable_folders();
         Mutex::new(Enforcer {
             system,
+            excludes: Excludes::default(),
             survey: Survey::new(&self.policy().project).also_finding(self.policy().patterns.clone()),
         })
     }
@@ -203,7 +233,11 @@ impl Confinement {
     /// Like [`Launch::spawn`].
     pub fn spawn(&self, launch: &Launch, input: BorrowedFd, output: BorrowedFd) -> io::Result<Pid> {
         let mut environment: Vec<CString> = launch.environment.to_vec();
-        for (name, value) in &self.variables {
+        let for_git = excludes::variables(&self.git_settings, launch.environment);
+        let for_git = for_git.iter().map(|(name, value)| (name.as_str(), OsStr::new(value)));
+        for (name, value) in
+            self.variables.iter().map(|(name, path)| (*name, path.as_os_str())).chain(for_git)
+        {
             let mut variable = std::ffi::OsString::from(format!("{name}="));
             environment.retain(|old| !old.as_bytes().starts_with(variable.as_encoded_bytes()));
             variable.push(value);
@@ -223,11 +257,12 @@ impl Confinement {
         self.sandbox.set_aside(self.absent_settings.as_ref().filter(|_| is_first_report))
     }
 
-    pub fn blame(&self, output: &Output) -> Option<Obstacle> {
+    pub fn blame(&self, output: &Output, has_failed: bool) -> Option<Obstacle> {
         let scene = blame::Scene {
             policy: self.sandbox.policy(),
             rules: &self.rules,
             subject: self.subject,
+            has_failed,
             workspace: &self.sandbox.options.workspace,
         };
         let tail = output.omitted.iter().flat_map(|omitted| omitted.tail.lines());

@@ -10,6 +10,9 @@ use crate::{Links, LocalOptions, Permit, SandboxMode};
 
 const BUILT_IN: &str = include_str!("paths.txt");
 pub const SETTINGS_FOLDER: &str = ".prill";
+/// Other agents' files in a project, whose hooks prill runs too.
+const HOOK_SETTINGS: [&str; 4] =
+    [".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".codex"];
 
 /// Whatever grants access is resolved once, so that no link made later can widen it. What takes
 /// access away is resolved afresh for each use.
@@ -22,7 +25,7 @@ pub struct Policy {
     pub patterns: Patterns,
     /// For what only confined commands use.
     pub cache: Option<PathBuf>,
-    prill_home: Option<PathBuf>,
+    pub prill_home: Option<PathBuf>,
     /// The parts of prill's home that stay readable.
     shared: Vec<PathBuf>,
     /// A linked worktree's or a submodule's git folder, which is outside the project.
@@ -104,6 +107,7 @@ impl Policy {
             }
         }
         protect(&mut rules, &self.project.join(SETTINGS_FOLDER));
+        self.hook_settings().for_each(|path| protect(&mut rules, &path));
         let downloads = self.downloads.iter().map(|(_, folder)| folder).filter(|_| subject.has_network);
         for folder in downloads.chain(self.writable.iter().filter(|_| may_write)).chain(&self.cache) {
             rules.set_writable(folder.clone(), true);
@@ -131,6 +135,9 @@ impl Policy {
         if is_named_so || (path.starts_with(&settings) && !self.project.starts_with(&settings)) {
             return outside("`.prill` holds prill's own settings");
         }
+        if self.is_hook_setting(path) {
+            return outside("it sets up hooks, which run outside the sandbox");
+        }
         let was_writable = rules.access(path) == Access::Writable;
         git::Controls::of([self.project.as_path()]).protect(&mut rules);
         let is_writable = rules.access(path) == Access::Writable;
@@ -143,6 +150,33 @@ impl Policy {
             _ if is_writable => Permit::Inside,
             _ if is_in_project => outside("it sets up programs that run outside the sandbox"),
             _ => outside("it is outside the writable folders"),
+        }
+    }
+
+    /// Those whose top folder exists. Most projects have none, and this runs before every command.
+    fn hook_settings(&self) -> impl Iterator<Item = PathBuf> {
+        let has_folder = |name: &&str| {
+            name.split('/').next().is_some_and(|top| self.project.join(top).symlink_metadata().is_ok())
+        };
+        HOOK_SETTINGS.into_iter().filter(has_folder).map(|name| self.project.join(name))
+    }
+
+    /// By its name at any depth, or as the place that such a name in the project's root leads to.
+    fn is_hook_setting(&self, path: &Path) -> bool {
+        let is_named_so = path.strip_prefix(&self.project).is_ok_and(|rest| {
+            let rest = PathBuf::from(rest.as_os_str().to_ascii_lowercase());
+            rest.ancestors().any(|place| HOOK_SETTINGS.iter().any(|name| place.ends_with(name)))
+        });
+        let mut targets = self.hook_settings().map(|setting| real(&setting));
+        is_named_so || targets.any(|target| path.starts_with(&target) && !self.project.starts_with(&target))
+    }
+
+    /// Only what exists can be made writable. This is for before the first command, which could put a
+    /// link on the way.
+    pub fn make_writable_folders(&self) {
+        let is_missing = |folder: &&PathBuf| !is_device(folder) && !folder.exists();
+        if self.mode == SandboxMode::Workspace {
+            self.writable.iter().filter(is_missing).for_each(|folder| drop(std::fs::create_dir_all(folder)));
         }
     }
 

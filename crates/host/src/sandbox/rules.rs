@@ -58,6 +58,16 @@ impl Rules {
         }
     }
 
+    /// The paths below `folder` that have a rule which hides them, and exist.
+    pub fn hidden_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let is_hidden = |path: &&PathBuf| {
+            self.is_hidden.get(&*key(path)) == Some(&true)
+                && path.starts_with(folder)
+                && path.symlink_metadata().is_ok()
+        };
+        self.paths.iter().filter(is_hidden).cloned().collect()
+    }
+
     /// Outer ones first. Below them all, everything is read-only.
     pub fn layers(&self) -> Vec<Layer> {
         let layer = |path: &PathBuf| {

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use crate::rig::{Rig, assert_passes, rerun};
 
-const STALE: &str = "f has changed since you last read it, so it was left as it is; read it again, to its end, first.";
+const STALE: &str =
+    "f has changed since you last read it, so it was left as it is; read it again, to its end, first.";
 const CHANGED: &str = "f changed while this call waited, so nothing was done; read it again first.";
 
 #[tokio::test]

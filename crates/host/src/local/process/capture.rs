@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use prill_text::{OutputCleaner, head, tail};
+use prill_text::{Masker, OutputCleaner, head, tail};
 
 use super::live::Live;
 use super::spill::Spill;
@@ -12,6 +12,7 @@ pub struct Capture {
     cleaner: OutputCleaner,
     limits: Limits,
     spill_folder: Option<PathBuf>,
+    masker: Masker,
     unreported: Unreported,
     live: Live,
 }
@@ -27,9 +28,9 @@ struct Unreported {
 }
 
 impl Capture {
-    pub fn new(limits: Limits, spill_folder: Option<PathBuf>) -> Self {
+    pub fn new(limits: Limits, spill_folder: Option<PathBuf>, masker: Masker) -> Self {
         let (cleaner, unreported, live) = Default::default();
-        Self { cleaner, limits, spill_folder, unreported, live }
+        Self { cleaner, limits, spill_folder, masker, unreported, live }
     }
 
     pub async fn push(&mut self, bytes: &[u8]) {
@@ -61,11 +62,15 @@ impl Capture {
             lines: self.limits.lines - self.limits.lines / 3,
         };
         let tail = last_lines(tail(&end, (bytes - head.len() as u64) as usize), room).to_owned();
+        let saved = match spill {
+            Some(spill) => Some(spill.finish().await),
+            None => None,
+        };
         let omitted = Omitted {
             bytes: bytes - (head.len() + tail.len()) as u64,
             lines: lines - newlines(&head) - newlines(&tail),
             tail,
-            saved: spill.map(|spill| spill.saved),
+            saved,
         };
         Output { head, omitted: Some(omitted) }
     }
@@ -88,7 +93,7 @@ impl Capture {
             let third = Limits { bytes: limits.bytes / 3, lines: limits.lines / 3 };
             kept.head = Some(first_lines(&kept.end, third).to_owned());
             if let Some(folder) = &self.spill_folder {
-                kept.spill = Spill::create(folder.clone()).await;
+                kept.spill = Spill::create(folder.clone(), self.masker.stream()).await;
             }
             unsaved = &kept.end;
         }

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use prill_text::Masker;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -40,6 +41,8 @@ const REAP_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Processes {
     pub shell: Shell,
+    /// For saved output.
+    pub masker: Mutex<Masker>,
     sandbox: Arc<Sandbox>,
     sessions: Arc<Sessions>,
     background: Mutex<BTreeMap<ProcessId, Background>>,
@@ -54,7 +57,13 @@ struct Background {
 impl Processes {
     pub fn new(sandbox: Arc<Sandbox>) -> Self {
         let shell = Shell::new(sandbox.options.clone());
-        Self { shell, sandbox, sessions: Arc::default(), background: Mutex::default() }
+        Self {
+            shell,
+            masker: Mutex::default(),
+            sandbox,
+            sessions: Arc::default(),
+            background: Mutex::default(),
+        }
     }
 
     pub async fn run(
@@ -183,7 +192,8 @@ impl Processes {
         confinement: Option<Confinement>,
         is_background: bool,
     ) -> Result<Arc<Child>, HostError> {
-        let capture = Capture::new(request.limits, self.sandbox.options.saved_output.clone());
+        let masker = lock(&self.masker).clone();
+        let capture = Capture::new(request.limits, self.sandbox.options.saved_output.clone(), masker);
         let child = Child::spawn(&self.shell, &request.command, confinement, capture, is_background)
             .map_err(|error| {
                 HostError::io(format!("start the command in {}", self.shell.folder().display()), &error)
@@ -215,7 +225,7 @@ async fn report(child: &Child, status: Status, is_first: bool) -> Report {
     let output = child.capture.lock().await.take().await;
     let obstacle = child.confinement.as_ref().and_then(|confinement| {
         let has_failed = matches!(status, Status::Exited(1..) | Status::Signalled(_) | Status::TimedOut);
-        confinement.tidy(is_first).or_else(|| has_failed.then(|| confinement.blame(&output)).flatten())
+        confinement.tidy(is_first).or_else(|| confinement.blame(&output, has_failed))
     });
     Report { status, output, obstacle }
 }

@@ -1,4 +1,5 @@
-//! Files that hold the output that did not fit in a report.
+//! Files that hold the output that did not fit in a report. Commands can read them, and they are
+//! kept for days, so secrets are masked on the way in.
 
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use prill_text::MaskStream;
 use tokio::task::spawn_blocking;
 
 use crate::Saved;
@@ -21,23 +23,42 @@ const SUFFIX: &str = ".txt";
 pub struct Spill {
     file: Arc<File>,
     room: usize,
-    pub saved: Saved,
+    masking: MaskStream,
+    saved: Saved,
 }
 
 impl Spill {
     /// `None` if the folder cannot be written. The report then does without.
-    pub async fn create(folder: PathBuf) -> Option<Self> {
+    pub async fn create(folder: PathBuf, masking: MaskStream) -> Option<Self> {
         let create = move || -> io::Result<_> {
             DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
             prune(&folder, MAX_FOLDER_BYTES - MAX_FILE_BYTES as u64);
             Ok(tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempfile_in(&folder)?.keep()?)
         };
         let (file, path) = spawn_blocking(create).await.ok()?.ok()?;
-        Some(Self { file: Arc::new(file), room: MAX_FILE_BYTES, saved: Saved { path, is_complete: true } })
+        Some(Self {
+            file: Arc::new(file),
+            room: MAX_FILE_BYTES,
+            masking,
+            saved: Saved { path, is_complete: true },
+        })
     }
 
     pub async fn append(&mut self, text: &str) {
-        if !self.saved.is_complete {
+        if self.saved.is_complete {
+            let settled = self.masking.push(text);
+            self.write(&settled).await;
+        }
+    }
+
+    pub async fn finish(mut self) -> Saved {
+        let rest = self.masking.finish();
+        self.write(&rest).await;
+        self.saved
+    }
+
+    async fn write(&mut self, text: &str) {
+        if !self.saved.is_complete || text.is_empty() {
             return;
         }
         let kept = prill_text::head(text, self.room).to_owned();

@@ -12,7 +12,7 @@ fn host(home: &Path, mode: SandboxMode) -> LocalHost {
     let line = format!(
         "for f in {files}; do mkdir -p $(dirname $f); echo text > $f; done; cd project; \
          ln -s ../.ssh ssh; ln -s .env alias; ln -s ../diary .env.link; ln -s .git/hooks hooks; \
-         git init -q; git add .env.test"
+         ln -s codex .codex; git init -q; git add .env.test"
     );
     assert!(
         std::process::Command::new("sh").args(["-ec", &line]).current_dir(home).status().unwrap().success()
@@ -69,7 +69,14 @@ async fn a_change_that_a_command_could_not_make_says_why() {
     let (settings, read_only) =
         (outside("`.prill` holds prill's own settings"), outside("the sandbox is read-only"));
     let elsewhere = outside("it is outside the writable folders");
+    let hooks = outside("it sets up hooks, which run outside the sandbox");
     let cases = [
+        (".claude/skills/s/SKILL.md", Permit::Inside, Permit::Inside),
+        (".claude/settings.json", hooks.clone(), hooks.clone()),
+        ("a/.Claude/settings.local.json", hooks.clone(), hooks.clone()),
+        (".claude/hooks/h", hooks.clone(), hooks.clone()),
+        (".codex/hooks.json", hooks.clone(), hooks.clone()),
+        ("codex/hooks.json", hooks.clone(), hooks),
         ("new/file", Permit::Inside, Permit::Inside),
         (".git/refs/heads/config", Permit::Inside, Permit::Inside),
         ("~/data/f", Permit::Inside, Permit::Unconfined),

@@ -7,11 +7,10 @@ const REPOSITORY: &str = "git init -q; echo 1 > a; git add a; git commit -qm one
 
 #[tokio::test]
 async fn only_the_project_and_the_listed_folders_can_be_written() {
-    let list = |options: &mut LocalOptions| options.sandbox.writable = vec!["~/data".into()];
+    let list = |options: &mut LocalOptions| options.sandbox.writable = vec!["~/data/new".into()];
     for world in ALL.iter().filter_map(|kernel| World::new(*kernel, list)) {
-        world.user("mkdir $H/data; echo 1 > $H/mine; ln -s $H/mine link").await;
-        let work =
-            "mkdir d; echo x > d/f; mv d/f g; cp g $H/data; t=$(mktemp); cat g > $t; cat $t $H/mine; rm $t";
+        world.user("echo 1 > $H/mine; ln -s $H/mine link").await;
+        let work = "mkdir d; echo x > d/f; mv d/f g; cp g $H/data/new; t=$(mktemp); cat g > $t; cat $t $H/mine; rm $t";
         assert_eq!(world.allows(&format!("{work}; echo 2 > /dev/stderr; : > /dev/null")).await, "x\n1\n2\n");
         let changes = ["echo > $H/new", "echo 2 >> link", ": > $H/mine", "ln $H/mine hard", "mv $H/mine ."];
         world.stops(&changes).await;
@@ -242,9 +241,19 @@ async fn a_download_cache_is_writable_only_with_the_network() {
 }
 
 #[tokio::test]
-async fn only_failures_that_the_sandbox_caused_are_put_down_to_it() {
+async fn only_errors_that_the_sandbox_caused_are_put_down_to_it() {
     for world in World::each(&ALL) {
         world.user("mkdir $H/.ssh; touch $H/.ssh/id script").await;
+        let source = [
+            "offline could not resolve host",
+            "message: could not resolve host",
+            "error: \"could not resolve host\"",
+            "    fail('curl: (6) Could not resolve host');",
+            " touch: cannot touch '/f': Read-only file system",
+            "// touch: cannot touch '/f': Read-only file system",
+            "note: a read-only file system is refused",
+        ];
+        fs::write(world.project.join("source"), source.join("\n")).unwrap();
         for (line, obstacle) in [
             ("echo > $H/f", Some(Obstacle::Write)),
             ("cat $H/.ssh/id", Some(Obstacle::Hidden(world.home.join(".ssh/id")))),
@@ -252,11 +261,44 @@ async fn only_failures_that_the_sandbox_caused_are_put_down_to_it() {
             ("echo 'Read-only file system'", None),
             ("echo \"ENOENT: no such file or directory, mkdir '$H/a'\"; exit 1", Some(Obstacle::Write)),
             ("./script", None),
+            ("touch $H/f 2>&1 | tail -1", Some(Obstacle::Write)),
+            ("cat $H/.ssh/id 2>&1 | tail -1", Some(Obstacle::Hidden(world.home.join(".ssh/id")))),
+            ("cp $H/.ssh/id .", Some(Obstacle::PassedOver(world.home.join(".ssh/id")))),
+            ("echo 'curl: (6) Could not resolve host: example.com'", Some(Obstacle::Network)),
+            ("cat source; grep -n . source; grep -H . source; grep -Hn . source", None),
             ("cat missing $H/.aws/missing", None),
             ("echo 'test failed: permission denied for guest'; exit 1", None),
         ] {
             let report = world.run(line, None).await;
             assert_eq!(report.obstacle, obstacle, "{:?} {}", world.kernel, report.output.head);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_refused_change_to_gits_settings_is_noticed_although_git_succeeds() {
+    for world in World::each(&MOUNTS) {
+        let remote = "git remote add origin $H/none; git update-ref refs/remotes/origin/feat HEAD";
+        world.user(&format!("{REPOSITORY}; {remote}")).await;
+        let report = world.run("git checkout feat || true", None).await;
+        assert_eq!(report.obstacle, Some(Obstacle::Write), "{}", report.output.head);
+    }
+}
+
+#[tokio::test]
+async fn other_agents_hook_settings_hold_but_their_skills_do_not() {
+    for world in World::each(&MOUNTS) {
+        let files = "touch .claude/settings.json .claude/settings.local.json";
+        world.user(&format!("mkdir -p .claude/hooks .codex; {files}")).await;
+        world.allows("mkdir .claude/skills; touch .claude/skills/s; cat .claude/settings.json").await;
+        world
+            .stops(&[
+                "echo > .claude/settings.json",
+                "rm .claude/settings.local.json",
+                "touch .claude/hooks/h",
+                "touch .codex/hooks.json",
+                "mv .claude old",
+            ])
+            .await;
     }
 }

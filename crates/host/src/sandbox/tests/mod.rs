@@ -7,6 +7,7 @@ mod files;
 mod kernels;
 mod probe;
 mod processes;
+mod secrets;
 
 use std::fs;
 use std::path::PathBuf;
