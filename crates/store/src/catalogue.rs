@@ -58,8 +58,10 @@ impl Store {
         let _lock = SessionLock::take(&self.path, number)?;
         // People delete a conversation to be rid of what it holds, so its pages are overwritten.
         self.read(|connection| connection.execute_batch("PRAGMA secure_delete = ON"))?;
-        self.write(|connection| connection.execute("DELETE FROM sessions WHERE number = ?1", [number]))
-            .map(drop)
+        self.write(|connection| connection.execute("DELETE FROM sessions WHERE number = ?1", [number]))?;
+        // The conversation is gone either way, and a later checkpoint does the same.
+        let _ = self.empty_write_ahead_log();
+        Ok(())
     }
 
     fn highest_number(&self) -> Result<i64, StoreError> {

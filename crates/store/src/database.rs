@@ -16,6 +16,7 @@ use crate::StoreError;
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/1-sessions.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"pril");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+const CHECKPOINT_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Journal {
@@ -62,6 +63,15 @@ impl Store {
     ) -> Result<T, StoreError> {
         let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         query(&connection).map_err(|error| StoreError::from_sqlite(&self.path, &error))
+    }
+
+    /// It holds old pages for as long as any process has the database open.
+    pub(crate) fn empty_write_ahead_log(&self) -> Result<(), StoreError> {
+        self.read(|connection| {
+            connection.busy_timeout(CHECKPOINT_TIMEOUT)?;
+            let emptied = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+            connection.busy_timeout(BUSY_TIMEOUT).and(emptied)
+        })
     }
 
     /// The write lock is taken first: SQLite does not wait for one that a reader asks for later.

@@ -107,9 +107,13 @@ fn a_conversation_has_one_writer() {
 #[test]
 fn a_deleted_conversation_leaves_no_text_in_the_file() {
     let (_folder, path) = scratch();
-    saved(&Store::open(&path, Journal::WriteAhead).unwrap(), "/p", &"pasted-by-mistake ".repeat(900));
+    let still_open = Store::open(&path, Journal::WriteAhead).unwrap();
+    saved(&still_open, "/p", &"pasted-by-mistake ".repeat(900));
     Store::open(&path, Journal::WriteAhead).unwrap().delete(1).unwrap();
-    assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap()).contains("pasted-by-mistake"));
+    for suffix in ["", "-wal"] {
+        let bytes = fs::read(format!("{}{suffix}", path.display())).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains("pasted-by-mistake"), "{suffix}");
+    }
 }
 
 #[test]
