@@ -19,6 +19,20 @@ pub enum UndoError {
         "the snapshot of {0} is missing or damaged, perhaps pruned for age or size; revert fewer turns, or only the conversation with --conversation"
     )]
     Missing(String),
+    #[error(
+        "nothing was changed, because the project is no longer at {0}; move it back, or revert only the conversation with --conversation"
+    )]
+    ProjectGone(PathBuf),
+    #[error(
+        "the interrupted revert or redo cannot go on ({0}); mend that, or add --force to give it up and leave the files as they are"
+    )]
+    Stuck(String),
+    #[error(
+        "the interrupted revert or redo was given up ({0}); check the files, since some are not restored"
+    )]
+    GivenUp(String),
+    #[error("no snapshots were kept of those calls, so files cannot be reverted; leave out --files")]
+    Unrecorded,
     #[error("cannot read {path} ({cause}); check its permissions")]
     Unreadable { path: String, cause: String },
     #[error("cannot restore {path} ({cause}); fix that, then run `revert` to finish or `redo` to go back")]
@@ -54,6 +68,13 @@ impl UndoError {
             Self::Store(error) => error.is_bad_usage(),
             other => matches!(other, Self::NoSuchTurn { .. }),
         }
+    }
+
+    /// The sentence without its next step.
+    pub(crate) fn cause(&self) -> String {
+        let sentence = self.to_string();
+        let cause = sentence.rsplit_once("; ").map_or(&*sentence, |(cause, _)| cause);
+        cause.trim_start_matches("nothing was changed, because ").to_owned()
     }
 
     pub(crate) fn unusable(path: &Path, error: &io::Error) -> Self {

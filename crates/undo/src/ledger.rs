@@ -7,7 +7,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use prill_protocol::{ChangedFiles, Entry, EntryId, NoteKind, Record, Rewind};
 
+use crate::Direction;
 use crate::files::listed;
+use crate::tracker::is_unrecorded;
 
 const UNDONE: &str = include_str!("../data/note-undone.md");
 const KEPT: &str = include_str!("../data/note-kept.md");
@@ -43,6 +45,12 @@ pub(crate) struct Unfinished {
     pub redone_at: Option<(usize, EntryId)>,
 }
 
+impl Unfinished {
+    pub(crate) fn direction(&self) -> Direction {
+        if self.redone_at.is_some() { Direction::Redo } else { Direction::Revert }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Ledger {
     /// The oldest first.
@@ -61,7 +69,7 @@ impl Ledger {
                     ledger.reverts.iter_mut().for_each(|revert| revert.is_stale = true);
                     ledger.unfinished = None;
                 }
-                Record::Changed(changed) => ledger.effects.push(Effect {
+                Record::Changed(changed) if !is_unrecorded(changed) => ledger.effects.push(Effect {
                     position: entry.id,
                     snapshot: changed.snapshot.clone(),
                     logged: Some((entry.id, changed.clone())),

@@ -13,7 +13,9 @@ mod tracker;
 mod turns;
 
 pub use error::UndoError;
-pub use files::{Action, FilePreview, Gaps, Limits, Scope, Ticket, TrackerOptions};
+pub use files::{
+    Action, FilePreview, Gaps, Limits, Scope, Ticket, TrackerOptions, is_private, is_repository,
+};
 pub use fork::fork;
 pub use preview::{Direction, Preview};
 pub use rewind::{Plan, What, apply, plan_redo, plan_revert, unfinished};

@@ -32,6 +32,10 @@ pub struct Preview {
     pub commits: Vec<String>,
     /// Some changes were worked out after a crash, and may include the user's.
     pub after_crash: bool,
+    /// Calls that can change files ran with no snapshot, so what they did stays.
+    pub has_unrecorded: bool,
+    /// Why the interrupted revert or redo cannot be finished, if it is given up instead.
+    pub gives_up: Option<String>,
 }
 
 impl Preview {
@@ -47,6 +51,13 @@ impl Preview {
 
 impl fmt::Display for Preview {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(cause) = &self.gives_up {
+            let cause = printable(cause);
+            return write!(
+                out,
+                "Give up the interrupted revert or redo ({cause}); the files stay as they are"
+            );
+        }
         let verb = match (self.finishes, self.direction) {
             (false, Direction::Revert) => "Revert",
             (false, Direction::Redo) => "Redo",
@@ -54,6 +65,7 @@ impl fmt::Display for Preview {
             (true, Direction::Redo) => "Finish the interrupted redo",
         };
         let parts = match (self.moves_conversation, self.files.is_empty()) {
+            (true, true) if self.has_unrecorded => "the conversation only",
             (true, true) => "the conversation; no files change",
             (true, false) => "the conversation and files",
             (false, true) => "no files change",
@@ -72,6 +84,9 @@ impl fmt::Display for Preview {
         }
         if files.len() > MAX_FILES_SHOWN {
             write!(out, "\n  … and {} more", files.len() - MAX_FILES_SHOWN)?;
+        }
+        if self.has_unrecorded {
+            write!(out, "\nSome calls ran with no snapshot, so whatever they did to files stays.")?;
         }
         if self.after_crash {
             write!(

@@ -24,6 +24,8 @@ pub struct Plan {
     /// The entry that `records` will follow.
     parent: Option<EntryId>,
     records: Vec<Record>,
+    /// It is forced on an interrupted revert or redo, which it ends whatever cannot be written.
+    is_last_try: bool,
 }
 
 struct Planner<'a> {
@@ -35,7 +37,8 @@ struct Planner<'a> {
 }
 
 /// Undoes turn `to` and all later ones. `None` is the last turn, or for files alone the last whose
-/// changes they still hold. If a revert or redo was cut short, the plan only finishes that.
+/// changes they still hold. If a revert or redo was cut short, the plan only finishes that,
+/// and with `force` gives up what cannot be finished.
 pub fn plan_revert(
     tracker: &Tracker,
     log: &SessionLog,
@@ -56,8 +59,9 @@ pub fn plan_revert(
     let (turn, span) = turns::find(&path, if what == What::Files { to.or_else(last_to_change) } else { to })?;
     let first = &path[span.start];
     let effects = if what == What::Conversation { &[] } else { planner.ledger.since(first.id) };
+    let has_unrecorded = what != What::Conversation && turns::has_unrecorded(&path[span.start..]);
     if what == What::Files && effects.is_empty() {
-        return Err(UndoError::NoChanges);
+        return Err(if has_unrecorded { UndoError::Unrecorded } else { UndoError::NoChanges });
     }
     let after_crash = effects.iter().flat_map(|effect| &effect.logged).any(|(_, changed)| changed.recovered);
     let snapshots: Vec<String> = effects.iter().map(|effect| effect.snapshot.clone()).collect();
@@ -71,6 +75,7 @@ pub fn plan_revert(
     plan.preview.message = Some(turns::message(first));
     plan.preview.commits = tracker.snapshots.commits_since(first.created_ms);
     plan.preview.after_crash = after_crash;
+    plan.preview.has_unrecorded = has_unrecorded;
     Ok(plan)
 }
 
@@ -85,7 +90,11 @@ pub fn plan_redo(tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Pla
     if revert.is_stale && !force {
         return Err(UndoError::MovedOn);
     }
-    let restoration = revert.files.map(|files| planner.restore(Request::Undo(vec![files]))).transpose()?;
+    let restoration = revert.files.map(|files| planner.restore(Request::Undo(vec![files]))).transpose();
+    let restoration = match (restoration, planner.ledger.unfinished.clone()) {
+        (Err(error), Some(unfinished)) => return planner.give_up(&unfinished, &error),
+        (restoration, _) => restoration?,
+    };
     let step = Rewind::Redo {
         files: restoration.as_ref().map(|restoration| restoration.snapshot.clone()),
         displaced: restoration.as_ref().and_then(|restoration| restoration.displaced.clone()),
@@ -118,10 +127,24 @@ pub(crate) fn apply_steps(
     if log.head() != plan.head {
         return Err(UndoError::Outdated("the conversation".to_owned()));
     }
-    let writer = plan.restoration.as_ref().map(|files| tracker.snapshots.prepare(files)).transpose()?;
+    let give_up = |log: &mut SessionLog, error: UndoError| {
+        log.append(Record::Rewind(Rewind::Done))?;
+        Err(UndoError::GivenUp(error.cause()))
+    };
+    let writer = match plan.restoration.as_ref().map(|files| tracker.snapshots.prepare(files)).transpose() {
+        Err(error) if plan.is_last_try && !matches!(error, UndoError::Outdated(_)) => {
+            return give_up(log, error);
+        }
+        writer => writer?,
+    };
     log.branch(plan.parent, plan.records.clone())?;
     if let Some(writer) = writer {
-        if writer.steps().take(limit).try_fold(0, |count, step| step.map(|()| count + 1))? == limit {
+        if plan.is_last_try {
+            let failures: Vec<_> = writer.steps().filter_map(Result::err).collect();
+            if let Some(first) = failures.into_iter().next() {
+                return give_up(log, first);
+            }
+        } else if writer.steps().take(limit).try_fold(0, |count, step| step.map(|()| count + 1))? == limit {
             return Ok(false);
         }
         log.append(Record::Rewind(Rewind::Done))?;
@@ -140,12 +163,26 @@ impl<'a> Planner<'a> {
     }
 
     fn finish(self, unfinished: Unfinished) -> Result<Plan> {
-        let restoration = self.restore(Request::Finish(unfinished.files))?;
+        let restoration = match self.restore(Request::Finish(unfinished.files.clone())) {
+            Ok(restoration) => restoration,
+            Err(error) => return self.give_up(&unfinished, &error),
+        };
         let step =
             Rewind::Finish { files: restoration.snapshot.clone(), displaced: restoration.displaced.clone() };
-        let direction = if unfinished.redone_at.is_some() { Direction::Redo } else { Direction::Revert };
+        let (head, is_last_try) = (self.log.head(), self.force);
+        let plan = self.plan(unfinished.direction(), unfinished.turn, step, head, Some(restoration));
+        Ok(Plan { is_last_try, ..plan })
+    }
+
+    /// Without this, a lost snapshot would leave the conversation unfinished for good.
+    fn give_up(self, unfinished: &Unfinished, error: &UndoError) -> Result<Plan> {
+        if !self.force {
+            return Err(UndoError::Stuck(error.cause()));
+        }
         let head = self.log.head();
-        Ok(self.plan(direction, unfinished.turn, step, head, Some(restoration)))
+        let mut plan = self.plan(unfinished.direction(), unfinished.turn, Rewind::Done, head, None);
+        plan.preview.gives_up = Some(error.cause());
+        Ok(plan)
     }
 
     fn plan(
@@ -171,6 +208,8 @@ impl<'a> Planner<'a> {
                 .unwrap_or_default(),
             commits: Vec::new(),
             after_crash: false,
+            has_unrecorded: false,
+            gives_up: None,
         };
         Plan {
             preview,
@@ -178,6 +217,7 @@ impl<'a> Planner<'a> {
             head,
             parent,
             records: [Record::Rewind(step)].into_iter().chain(note).collect(),
+            is_last_try: false,
         }
     }
 }

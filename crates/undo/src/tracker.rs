@@ -40,9 +40,17 @@ impl Tracker {
         self.snapshots.before(conversation, &scope)
     }
 
-    /// The record to log after the call's result, if it changed anything.
+    /// The record to log after the call's result, if it changed anything or was not covered.
     pub fn after(&self, ticket: Ticket) -> Result<Option<Record>> {
+        if !ticket.is_covered() {
+            return Ok(Some(Self::unrecorded()));
+        }
         Ok(self.snapshots.after(ticket)?.map(|recorded| record(recorded, false)))
+    }
+
+    /// The record to log for a call that may change files with no snapshot, so that a revert says so.
+    pub fn unrecorded() -> Record {
+        record(Recorded { snapshot: String::new(), count: 0, paths: Vec::new() }, false)
     }
 
     /// The record for calls that a dead process left open. The caller holds the conversation's log.
@@ -54,6 +62,10 @@ impl Tracker {
     pub fn forget(&self, conversation: &str) -> Result<()> {
         self.snapshots.forget(conversation)
     }
+}
+
+pub(crate) fn is_unrecorded(changed: &ChangedFiles) -> bool {
+    changed.snapshot.is_empty()
 }
 
 fn record(Recorded { snapshot, count, paths }: Recorded, recovered: bool) -> Record {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::Tracker;
 use crate::error::{Result, UndoError};
+use crate::tracker::is_unrecorded;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct TurnInfo {
@@ -29,8 +30,17 @@ pub fn turns(entries: &[Entry]) -> Vec<TurnInfo> {
 /// What one turn's calls changed, or with `None` every turn's, without the user's edits between them.
 pub fn diff(tracker: &Tracker, entries: &[Entry], turn: Option<u32>) -> Result<String> {
     let span = if turn.is_some() { find(entries, turn)?.1 } else { 0..entries.len() };
-    let snapshots: Vec<&str> = changes(&entries[span]).map(|changed| changed.snapshot.as_str()).collect();
-    if snapshots.is_empty() { Ok(String::new()) } else { tracker.snapshots.diff(&snapshots) }
+    let snapshots: Vec<&str> =
+        changes(&entries[span.clone()]).map(|changed| changed.snapshot.as_str()).collect();
+    let mut diff = if snapshots.is_empty() { String::new() } else { tracker.snapshots.diff(&snapshots)? };
+    if has_unrecorded(&entries[span]) {
+        diff += "Some calls ran with no snapshot, so what they did to files is not shown.\n";
+    }
+    Ok(diff)
+}
+
+pub(crate) fn has_unrecorded(entries: &[Entry]) -> bool {
+    entries.iter().any(|entry| matches!(&entry.record, Record::Changed(changed) if is_unrecorded(changed)))
 }
 
 /// The number of `turn`, or of the last, and its entries up to where the next begins.
@@ -59,4 +69,5 @@ fn changes(entries: &[Entry]) -> impl Iterator<Item = &ChangedFiles> {
     entries
         .iter()
         .filter_map(|entry| if let Record::Changed(changed) = &entry.record { Some(changed) } else { None })
+        .filter(|changed| !is_unrecorded(changed))
 }

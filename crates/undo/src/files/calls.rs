@@ -53,6 +53,10 @@ pub(super) struct Marker {
 }
 
 impl Ticket {
+    pub(crate) fn is_covered(&self) -> bool {
+        !matches!(self.watched, Watched::Nothing)
+    }
+
     pub(super) fn uncovered(owner: &str) -> Self {
         Self { owner: owner.to_owned(), began_ms: now_ms(), watched: Watched::Nothing, _marker: None }
     }

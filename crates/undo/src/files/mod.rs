@@ -32,6 +32,7 @@ mod watch;
 pub use calls::{Scope, Ticket};
 pub use gaps::Gaps;
 pub(crate) use restore::{Request, Restoration};
+pub use rules::{is_private, is_repository};
 pub(crate) use show::listed;
 pub use show::{Action, FilePreview};
 pub use snapshots::{Limits, TrackerOptions};

@@ -1,7 +1,9 @@
 //! Planning a restoration, and carrying it out.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::File;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,14 +45,23 @@ impl Snapshots {
     /// Touches nothing outside the store.
     pub(crate) fn plan(&self, owner: &str, request: &Request, force: bool) -> Result<Restoration> {
         let (vault, root) = (self.vault()?, self.root());
-        let mut wanted = Vec::new();
+        let (mut wanted, mut roots) = (Vec::new(), Vec::new());
+        let mut deleted_project = false;
         match request {
-            Request::Finish(snapshot) => wanted = vault.changes(snapshot)?,
+            Request::Finish(snapshot) => (wanted, roots) = vault.changes_and_roots(snapshot)?,
             Request::Undo(snapshots) => {
                 for snapshot in snapshots.iter().rev() {
-                    wanted.extend(vault.changes(snapshot)?.into_iter().rev().map(Change::reversed));
+                    let (changes, made_in) = vault.changes_and_roots(snapshot)?;
+                    wanted.extend(changes.into_iter().rev().map(Change::reversed));
+                    deleted_project |= made_in.is_empty();
+                    roots.extend(made_in);
                 }
             }
+        }
+        roots.sort();
+        roots.dedup();
+        if !deleted_project {
+            check_roots(&roots, &wanted)?;
         }
         let steps = resolve(&vault, wanted.clone(), force)?;
         let mut written: Vec<Change> = writes(&steps).map(|step| step.change.clone()).collect();
@@ -70,8 +81,10 @@ impl Snapshots {
             .collect();
         Ok(Restoration {
             files: show::previews(&vault, &root, &steps)?,
-            snapshot: vault.put_changes(owner, &written)?,
-            displaced: (!displaced.is_empty()).then(|| vault.put_changes(owner, &displaced)).transpose()?,
+            snapshot: vault.put_changes(owner, &written, &roots)?,
+            displaced: (!displaced.is_empty())
+                .then(|| vault.put_changes(owner, &displaced, &roots))
+                .transpose()?,
             steps,
         })
     }
@@ -150,6 +163,16 @@ impl Writer<'_> {
         }
         disk::write(&self.vault, change).map_err(|error| failed(error.to_string()))
     }
+}
+
+/// A project that the user moved is not made again. One that the changes themselves make is.
+fn check_roots(roots: &[OsString], changes: &[Change]) -> Result<()> {
+    let is_gone = |root: &&Path| {
+        !root.symlink_metadata().is_ok_and(|found| found.is_dir())
+            && changes.iter().any(|change| change.path.starts_with(root))
+            && changes.iter().all(|change| change.path != *root)
+    };
+    roots.iter().map(Path::new).find(is_gone).map_or(Ok(()), |root| Err(UndoError::ProjectGone(root.into())))
 }
 
 fn writes(steps: &[Step]) -> impl Iterator<Item = &Step> {

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -17,7 +18,6 @@ const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 pub(super) struct Rules {
     root: PathBuf,
     excluded: Vec<PathBuf>,
-    private: Gitignore,
     /// The built-in rules and `.git/info/exclude`, which any `.gitignore` overrides.
     weakest: Gitignore,
     by_folder: HashMap<PathBuf, Gitignore>,
@@ -32,7 +32,6 @@ impl Rules {
         Self {
             root: root.to_owned(),
             excluded: real.chain(named).filter_map(within).collect(),
-            private: compile(include_str!("../../data/private")),
             weakest: compile(&weakest),
             by_folder: HashMap::new(),
         }
@@ -48,9 +47,7 @@ impl Rules {
         if path.file_name().is_some_and(is_repository) {
             return Some(Skip::Repository);
         }
-        if self.excluded.iter().any(|excluded| excluded == path)
-            || self.private.matched(path, is_folder).is_ignore()
-        {
+        if self.excluded.iter().any(|excluded| excluded == path) || is_private(path, is_folder) {
             return Some(Skip::Private);
         }
         for folder in path.ancestors().skip(1) {
@@ -70,8 +67,14 @@ impl Rules {
     }
 }
 
+/// Whether `path`, from the project's root, is itself one of the credentials that are never copied.
+pub fn is_private(path: &Path, is_folder: bool) -> bool {
+    static PRIVATE: LazyLock<Gitignore> = LazyLock::new(|| compile(include_str!("../../data/private")));
+    PRIVATE.matched(path, is_folder).is_ignore()
+}
+
 /// In any case, since some file systems make no difference.
-pub(super) fn is_repository(name: &OsStr) -> bool {
+pub fn is_repository(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(".git")
 }
 

@@ -49,7 +49,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            max_file_bytes: 5 << 20,
+            max_file_bytes: 10 << 20,
             max_tree_bytes: 256 << 20,
             max_files: 100_000,
             max_store_bytes: 2 << 30,
@@ -282,7 +282,13 @@ impl Snapshots {
         }
         let root = self.root();
         let paths = changes.iter().take(MAX_NAMED).map(|change| show::name(&root, &change.path)).collect();
-        Ok(Some(Recorded { snapshot: vault.put_changes(owner, changes)?, count: changes.len(), paths }))
+        // A call that deleted the project names none, so that a revert may bring it back.
+        let roots = root.is_dir().then(|| root.into());
+        Ok(Some(Recorded {
+            snapshot: vault.put_changes(owner, changes, roots.as_slice())?,
+            count: changes.len(),
+            paths,
+        }))
     }
 
     /// Prunes if that is due. One that fails leaves it due.

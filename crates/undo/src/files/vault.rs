@@ -1,5 +1,6 @@
 //! The store on disk. While a `Vault` is open, no process prunes it.
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, BufReader, BufWriter, Cursor, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
@@ -162,9 +163,10 @@ impl Vault {
         File::open(self.object(id)).and_then(|file| file.sync_all()).map_err(|error| self.failure(error))
     }
 
-    /// Keeps `changes`, and all that they name, for `owner`.
-    pub(super) fn put_changes(&self, owner: &str, changes: &[Change]) -> Result<String> {
-        let encoded = postcard::to_stdvec(changes).map_err(|error| self.failure(io::Error::other(error)))?;
+    /// Keeps `changes`, and all that they name, for `owner`. `roots` are the projects that they were made in.
+    pub(super) fn put_changes(&self, owner: &str, changes: &[Change], roots: &[OsString]) -> Result<String> {
+        let encoded =
+            postcard::to_stdvec(&(changes, roots)).map_err(|error| self.failure(io::Error::other(error)))?;
         let name = hex(self.put(&encoded)?);
         // The newline comes first, so that a line cut short spoils no other.
         self.add_uses(owner, format!("\n{} {name}", now_ms()).as_bytes())?;
@@ -172,6 +174,10 @@ impl Vault {
     }
 
     pub(super) fn changes(&self, name: &str) -> Result<Vec<Change>> {
+        self.changes_and_roots(name).map(|(changes, _)| changes)
+    }
+
+    pub(super) fn changes_and_roots(&self, name: &str) -> Result<(Vec<Change>, Vec<OsString>)> {
         const WHAT: &str = "a turn's changes";
         let missing = || UndoError::Missing(WHAT.to_owned());
         let bytes = self.get(from_hex(name).ok_or_else(missing)?, MAX_LIST_BYTES, WHAT)?;

@@ -184,3 +184,42 @@ fn a_command_that_passes_the_limit_on_files_is_still_recorded() {
         assert_eq!(actions(&world.revert()), [("a", Action::Create), ("many", Action::Skip)]);
     }
 }
+
+#[test]
+fn a_project_that_was_renamed_is_not_made_again() {
+    let mut world = World::new("echo old > a");
+    world.turn("echo agent > a");
+    world.shell("mv ../project ../moved");
+    for root in [world.root.clone(), world.root.with_file_name("moved")] {
+        world.options.root = root;
+        world.restart();
+        let error = world.try_revert(None, What::Both, true).unwrap_err();
+        assert!(matches!(&error, UndoError::ProjectGone(root) if *root == world.root), "{error}");
+    }
+    fs::rename(&world.options.root, &world.root).unwrap();
+    world.revert();
+    assert_eq!(world.read("a"), "old\n");
+}
+
+#[test]
+fn a_revert_says_when_calls_had_no_snapshot() {
+    let mut world = World::with(Tracker::new, Limits { max_files: 1, ..Limits::default() }, "touch a b c");
+    world.turn("rm a");
+    world.begin("undo is off");
+    world.log.append(Tracker::unrecorded()).unwrap();
+    world.end();
+    assert_eq!(
+        diff(&world.tracker, &world.log.entries().unwrap(), None).unwrap(),
+        "Some calls ran with no snapshot, so what they did to files is not shown.\n"
+    );
+    assert!(matches!(world.try_revert(None, What::Files, false), Err(UndoError::Unrecorded)));
+    for (turn, message) in [(2, "undo is off"), (1, "rm a")] {
+        assert_eq!(
+            world.revert().to_string(),
+            format!(
+                "Revert from turn {turn} on (the conversation only): {message}\n\
+                 Some calls ran with no snapshot, so whatever they did to files stays."
+            )
+        );
+    }
+}

@@ -119,3 +119,51 @@ fn an_edit_long_after_a_crash_is_the_users() {
     assert_eq!(actions(&world.revert()), [("a", Action::Skip), ("b", Action::Create)]);
     assert_eq!(world.read("a"), "user\n");
 }
+
+fn cut_short(direction: Direction) -> World {
+    let mut world = World::new("mkdir d; echo old | tee a d/b");
+    world.turn("echo agent | tee a d/b");
+    let plan = match direction {
+        Direction::Revert => world.plan(None, What::Both, false),
+        Direction::Redo => {
+            world.revert();
+            plan_redo(&world.tracker, &world.log, false).unwrap()
+        }
+    };
+    apply_steps(&plan, &world.tracker, &mut world.log, 1).unwrap();
+    world
+}
+
+#[test]
+fn force_gives_up_what_cannot_be_finished() {
+    let harms = ["rm -r ../home/snapshots", "echo 9 > ../home/snapshots/format", "mv ../project ../moved"];
+    for harm in harms {
+        for (direction, redoes) in
+            [Direction::Revert, Direction::Redo].into_iter().flat_map(|it| [(it, false), (it, true)])
+        {
+            let mut world = cut_short(direction);
+            world.shell(harm);
+            let files = world.picture();
+            let mut take = |force| {
+                if redoes { world.try_redo(force) } else { world.try_revert(None, What::Both, force) }
+            };
+            assert!(matches!(take(false), Err(UndoError::Stuck(_))), "{harm}");
+            assert!(take(true).unwrap().gives_up.is_some(), "{harm}");
+            assert_eq!((unfinished(&world.log).unwrap(), world.picture()), (false, files), "{harm}");
+        }
+    }
+}
+
+#[test]
+fn force_ends_an_interrupted_step_that_something_is_in_the_way_of() {
+    for direction in [Direction::Revert, Direction::Redo] {
+        let mut world = cut_short(direction);
+        world.shell("rm -r d; echo user > d");
+        let error = world.try_revert(None, What::Both, true).unwrap_err();
+        assert!(
+            matches!(&error, UndoError::GivenUp(why) if why == "something else is in the way of d/b"),
+            "{error}"
+        );
+        assert_eq!((unfinished(&world.log).unwrap(), world.read("d")), (false, "user\n".into()));
+    }
+}
