@@ -1,22 +1,36 @@
 //! Looks at the project's files for what a command would destroy beyond undo.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
+use prill_undo::{is_private, is_repository};
 use serde::Deserialize;
 
+use crate::ignored::IgnoreFiles;
 use crate::pattern::wildcard;
 use crate::shell::Arg;
+use crate::tracked;
 
 /// How many files one command is checked against before it asks instead.
 const MAX_ENTRIES: usize = 200_000;
 const COST_OF_A_GLOB: usize = 100;
 const MAX_COMPONENTS: usize = 256;
-const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
-const GIT: &str = ".git";
+
+/// What the settings keep out of undo's snapshots.
+pub struct Uncopied {
+    pub max_file_bytes: u64,
+    pub hidden: Vec<PathBuf>,
+}
+
+/// Where `cp` or `mv` puts a source.
+#[derive(Clone)]
+pub struct Destination {
+    pub path: Arg,
+    /// The source goes into it under its own name.
+    pub is_folder: bool,
+}
 
 /// Names of what is no loss though it is ignored.
 #[derive(Deserialize)]
@@ -40,17 +54,26 @@ pub enum Harm {
 #[derive(Debug)]
 pub enum Loss {
     History(String),
-    Ignored(String),
+    Uncovered(String, Gap),
     Unknown,
+}
+
+/// Why undo has no copy of a file.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Gap {
+    Ignored,
+    Private,
+    Oversized,
 }
 
 /// Stops the search.
 type Search = Result<(), Loss>;
+type Visit<'v, 'a> = &'v dyn Fn(&mut Disk<'a>, &Path) -> Search;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Covered,
-    Ignored,
+    Uncovered(Gap),
     Rebuildable,
     History,
 }
@@ -65,7 +88,11 @@ pub struct Disk<'a> {
     given_project: &'a Path,
     project: PathBuf,
     rebuildable: fn() -> &'static Rebuildable,
-    ignore_files: HashMap<PathBuf, Gitignore>,
+    uncopied: &'a Uncopied,
+    hidden: Vec<PathBuf>,
+    ignore_files: IgnoreFiles,
+    /// Where the script has moved things so far, and where each is on the disk now.
+    moved: BTreeMap<PathBuf, PathBuf>,
     entries_left: usize,
 }
 
@@ -85,26 +112,107 @@ pub fn resolved(path: &Path) -> PathBuf {
     done
 }
 
+/// A lock that a killed git left behind is no loss.
+pub fn is_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "lock")
+}
+
+fn is_real_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
+}
+
+/// Unlike `join`, it adds no final slash for an empty `rest`.
+fn below(folder: &Path, rest: &Path) -> PathBuf {
+    folder.components().chain(rest.components()).collect()
+}
+
 fn is_named(path: &Path, names: &[String]) -> bool {
     path.file_name().is_some_and(|name| names.iter().any(|it| wildcard(it, &name.to_string_lossy())))
 }
 
 impl<'a> Disk<'a> {
-    pub fn new(project: &'a Path, rebuildable: fn() -> &'static Rebuildable) -> Self {
-        let ignore_files = HashMap::new();
+    pub fn new(project: &'a Path, uncopied: &'a Uncopied, rebuildable: fn() -> &'static Rebuildable) -> Self {
         Self {
             given_project: project,
             project: PathBuf::new(),
             rebuildable,
-            ignore_files,
+            uncopied,
+            hidden: Vec::new(),
+            ignore_files: IgnoreFiles::default(),
+            moved: BTreeMap::new(),
             entries_left: MAX_ENTRIES,
         }
     }
 
     pub fn loss(&mut self, harm: Harm, folder: &Arg, path: &Arg) -> Option<Loss> {
+        self.search(harm, folder, path, &|disk, path| disk.check(harm, path))
+    }
+
+    /// What copying the folder `source` overwrites, at any depth.
+    pub fn loss_by_copy(&mut self, folder: &Arg, source: &Arg, to: &Destination) -> Option<Loss> {
+        let target = resolved(Path::new(folder.join(&to.path).as_literal()?));
+        let names_itself = to.is_folder && !source.file_name().is(".");
+        // To rsync and BSD's cp, a final slash means the folder's contents.
+        let names_contents = !names_itself || source.text().ends_with('/');
+        self.search(Harm::Overwrite, folder, source, &|disk, source| {
+            if names_itself {
+                disk.check_copy(source, &target.join(source.file_name().unwrap_or_default()))?;
+            }
+            if names_contents { disk.check_copy(source, &target) } else { Ok(()) }
+        })
+    }
+
+    /// Also notes the move, so that later harm to the new place counts against what was moved.
+    pub fn loss_by_move(&mut self, folder: &Arg, source: &Arg, to: &Destination) -> Option<Loss> {
+        let target = folder.join(&to.path).as_literal().map(|path| resolved(Path::new(path)));
+        self.search(Harm::Move, folder, source, &|disk, source| {
+            disk.check(Harm::Move, source)?;
+            let name = source.file_name().filter(|_| to.is_folder).unwrap_or_default();
+            let target = target.as_ref().map(|target| below(target, Path::new(name)));
+            // Nothing would ask before it is deleted from outside the project, or from a cache.
+            let is_guarded = |target: &PathBuf| {
+                target.starts_with(&disk.project)
+                    && disk.status(target, is_real_folder(source)) != Status::Rebuildable
+            };
+            let Some(target) = target.filter(is_guarded) else { return disk.check(Harm::Delete, source) };
+            for (rest, origin) in disk.origins(source) {
+                disk.spend(1)?;
+                disk.moved.insert(below(&target, &rest), origin);
+            }
+            Ok(())
+        })
+    }
+
+    /// What git would lose by discarding the edits to tracked files under `pathspecs`.
+    pub fn loss_by_discard(&mut self, folder: &Arg, pathspecs: &[Arg]) -> Option<Loss> {
+        self.prepare();
+        let is_plain = |it: &Arg| !it.starts_with(":") && !it.text().contains(['*', '?', '[']);
+        let scope = |it: &Arg| match folder.join(it).as_literal().filter(|_| is_plain(it)) {
+            Some(path) => resolved(Path::new(path)),
+            None => self.project.clone(),
+        };
+        let scopes: Vec<_> = pathspecs.iter().map(scope).collect();
+        let here = folder.as_literal().map_or_else(|| self.project.clone(), |it| resolved(Path::new(it)));
+        let files = here.ancestors().find_map(tracked::files)?;
+        let mut reached = files.iter().filter(|file| scopes.iter().any(|it| file.path.starts_with(it)));
+        let checked = reached.try_for_each(|file| {
+            self.spend(1)?;
+            let is_edited =
+                file.path.symlink_metadata().is_ok_and(|it| it.is_file() && file.differs_from(&it));
+            if is_edited { self.check(Harm::Overwrite, &file.path) } else { Ok(()) }
+        });
+        checked.err()
+    }
+
+    fn prepare(&mut self) {
         if self.project.as_os_str().is_empty() {
             self.project = resolved(self.given_project);
+            self.hidden = self.uncopied.hidden.iter().map(|path| resolved(path)).collect();
         }
+    }
+
+    fn search(&mut self, harm: Harm, folder: &Arg, path: &Arg, visit: Visit<'_, 'a>) -> Option<Loss> {
+        self.prepare();
         let whole = folder.join(path);
         let mut components = whole.components();
         if *path == Arg::default() {
@@ -140,7 +248,7 @@ impl<'a> Disk<'a> {
         let is_found = components.iter().any(Arg::is_any_depth);
         let steps = components.iter().map(|it| step(it, is_found)).collect::<Vec<_>>();
         let globs = steps.iter().filter(|step| matches!(step, Step::Glob { .. })).count();
-        self.spend(globs * COST_OF_A_GLOB).and_then(|()| self.expand(harm, from, &steps)).err()
+        self.spend(globs * COST_OF_A_GLOB).and_then(|()| self.expand(visit, from, &steps)).err()
     }
 
     fn spend(&mut self, entries: usize) -> Search {
@@ -159,8 +267,47 @@ impl<'a> Disk<'a> {
         Ok(children)
     }
 
-    fn expand(&mut self, harm: Harm, path: PathBuf, steps: &[Step]) -> Search {
-        let Some((step, rest)) = steps.split_first() else { return self.check(harm, &path) };
+    /// With what the script has moved there.
+    fn children_by_now(&mut self, folder: &Path) -> Result<Vec<(PathBuf, bool)>, Loss> {
+        let mut children = Vec::new();
+        for (rest, origin) in self.origins(folder) {
+            self.spend(1)?;
+            match rest.iter().next() {
+                Some(name) => children.push((folder.join(name), rest != name || is_real_folder(&origin))),
+                None => children.extend(self.children(&origin)?.into_iter().map(|(child, is_folder)| {
+                    (folder.join(child.file_name().unwrap_or_default()), is_folder)
+                })),
+            }
+        }
+        children.sort();
+        children.dedup();
+        Ok(children)
+    }
+
+    /// What will be at or below `path` after the moves so far: where below it, and where it is now.
+    fn origins(&self, path: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let carried = path.ancestors().skip(1).filter_map(|above| {
+            Some((PathBuf::new(), below(self.moved.get(above)?, path.strip_prefix(above).ok()?)))
+        });
+        let inside = self
+            .moved
+            .range(path.to_owned()..)
+            .map_while(|(place, origin)| Some((place.strip_prefix(path).ok()?.to_owned(), origin.clone())));
+        [(PathBuf::new(), path.to_owned())].into_iter().chain(carried).chain(inside).collect()
+    }
+
+    fn check_copy(&mut self, source: &Path, target: &Path) -> Search {
+        if !source.is_dir() || !target.is_dir() {
+            return Ok(());
+        }
+        self.children(source)?.into_iter().try_for_each(|(child, is_folder)| {
+            let target = target.join(child.file_name().unwrap_or_default());
+            if is_folder { self.check_copy(&child, &target) } else { self.check(Harm::Overwrite, &target) }
+        })
+    }
+
+    fn expand(&mut self, visit: Visit<'_, 'a>, path: PathBuf, steps: &[Step]) -> Search {
+        let Some((step, rest)) = steps.split_first() else { return visit(self, &path) };
         let folder = if path.is_symlink() { resolved(&path) } else { path };
         if let Step::Name(name) = step {
             let next = match name.as_str() {
@@ -168,30 +315,36 @@ impl<'a> Disk<'a> {
                 ".." => folder.parent().unwrap_or(&folder).to_owned(),
                 name => folder.join(name),
             };
-            return self.expand(harm, next, rest);
+            return self.expand(visit, next, rest);
         }
         self.spend(1)?;
         let is_inside = folder.starts_with(&self.project);
-        if !is_inside && !self.project.starts_with(&folder) {
+        if matches!(step, Step::AnyDepth) && !is_inside && !self.project.starts_with(&folder) {
             return Ok(());
         }
         if let Step::Glob { matcher, sees_hidden } = step {
-            for (child, _) in self.children(&folder)? {
+            for (child, _) in self.children_by_now(&folder)? {
                 let name = child.file_name().unwrap_or_default();
                 if matcher.is_match(name) && (*sees_hidden || !name.as_encoded_bytes().starts_with(b".")) {
-                    self.expand(harm, child, rest)?;
+                    self.expand(visit, child, rest)?;
                 }
             }
         } else if !is_inside || self.status(&folder, true) != Status::Rebuildable {
-            self.expand(harm, folder.clone(), rest)?;
-            for (child, _) in self.children(&folder)?.into_iter().filter(|(_, is_folder)| *is_folder) {
-                self.expand(harm, child, steps)?;
+            self.expand(visit, folder.clone(), rest)?;
+            for (child, _) in self.children_by_now(&folder)?.into_iter().filter(|(_, is_folder)| *is_folder) {
+                self.expand(visit, child, steps)?;
             }
         }
         Ok(())
     }
 
     fn check(&mut self, harm: Harm, path: &Path) -> Search {
+        let mut origins = self.origins(path);
+        origins.retain(|(rest, _)| harm == Harm::Delete || rest.as_os_str().is_empty());
+        origins.iter().try_for_each(|(_, origin)| self.check_on_disk(harm, origin))
+    }
+
+    fn check_on_disk(&mut self, harm: Harm, path: &Path) -> Search {
         self.spend(1)?;
         // Writing goes through a link; deleting and renaming act on the link itself.
         let path = if harm == Harm::Overwrite { resolved(path) } else { path.to_owned() };
@@ -214,11 +367,17 @@ impl<'a> Disk<'a> {
     fn check_under(&mut self, path: &Path, is_folder: bool, status: Status) -> Search {
         let shown = || path.strip_prefix(&self.project).unwrap_or(path).to_string_lossy().into_owned();
         match status {
-            // A lock that a killed git left behind.
-            Status::History if path.extension().is_some_and(|it| it == "lock") => Ok(()),
+            Status::History if is_lock(path) => Ok(()),
             Status::History => Err(Loss::History(shown())),
-            Status::Ignored if !is_folder => Err(Loss::Ignored(shown())),
-            Status::Ignored | Status::Covered if is_folder => {
+            Status::Uncovered(gap) if !is_folder => Err(Loss::Uncovered(shown(), gap)),
+            Status::Covered
+                if path
+                    .symlink_metadata()
+                    .is_ok_and(|it| it.is_file() && it.len() > self.uncopied.max_file_bytes) =>
+            {
+                Err(Loss::Uncovered(shown(), Gap::Oversized))
+            }
+            Status::Uncovered(_) | Status::Covered if is_folder => {
                 self.children(path)?.into_iter().try_for_each(|(child, is_folder)| {
                     let status = self.status_in(status, &child, is_folder);
                     self.check_under(&child, is_folder, status)
@@ -238,71 +397,29 @@ impl<'a> Disk<'a> {
 
     fn status_in(&mut self, parent: Status, path: &Path, is_folder: bool) -> Status {
         let Rebuildable { caches, outputs, .. } = (self.rebuildable)();
-        if matches!(parent, Status::History | Status::Rebuildable) {
+        if matches!(parent, Status::History | Status::Rebuildable | Status::Uncovered(Gap::Private)) {
             parent
-        } else if path.ends_with(GIT) {
+        } else if path.file_name().is_some_and(is_repository) {
             Status::History
+        } else if self.hidden.iter().any(|it| it == path)
+            || path.strip_prefix(&self.project).is_ok_and(|path| is_private(path, is_folder))
+        {
+            Status::Uncovered(Gap::Private)
         } else if is_named(path, caches) {
             Status::Rebuildable
-        } else if parent == Status::Ignored {
-            Status::Ignored
-        } else if is_folder && is_named(path, outputs) && self.ignores_all_in(path) {
+        } else if parent != Status::Covered {
+            parent
+        } else if is_folder
+            && is_named(path, outputs)
+            && self.ignore_files.ignores_all_in(&self.project, path)
+        {
             Status::Rebuildable
-        } else if self.is_ignored(path, is_folder) {
-            Status::Ignored
+        } else if self.ignore_files.is_ignored(&self.project, path, is_folder) {
+            Status::Uncovered(Gap::Ignored)
         } else {
             Status::Covered
         }
     }
-
-    /// By `dist/`, or by `dist/*`.
-    fn ignores_all_in(&mut self, folder: &Path) -> bool {
-        self.is_ignored(folder, true) || self.is_ignored(&folder.join("any"), false)
-    }
-
-    fn is_ignored(&mut self, path: &Path, is_folder: bool) -> bool {
-        for folder in path.ancestors().skip(1).take_while(|it| it.starts_with(&self.project)) {
-            if !self.ignore_files.contains_key(folder) {
-                self.ignore_files.insert(folder.to_owned(), ignore_rules(folder));
-            }
-            let found = self.ignore_files[folder].matched(path, is_folder);
-            if !found.is_none() {
-                return found.is_ignore();
-            }
-        }
-        false
-    }
-}
-
-/// The rules that start at `folder`. Later files win.
-fn ignore_rules(folder: &Path) -> Gitignore {
-    let mut files = Vec::new();
-    if let Some(git) = git_folder(folder) {
-        files.extend(gitconfig_excludes_path());
-        files.push(git.join("info/exclude"));
-    }
-    files.push(folder.join(".gitignore"));
-    let mut builder = GitignoreBuilder::new(folder);
-    for file in files.iter().filter(|file| is_small_file(file)) {
-        // Like git, it skips the lines that it cannot read.
-        builder.add(file);
-    }
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
-}
-
-fn is_small_file(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_IGNORE_FILE_BYTES)
-}
-
-/// The repository's own folder, which for a linked worktree is that of the main one.
-fn git_folder(folder: &Path) -> Option<PathBuf> {
-    let read = |path: &Path| is_small_file(path).then(|| fs::read_to_string(path).ok()).flatten();
-    let git = folder.join(GIT);
-    if git.is_dir() {
-        return Some(git);
-    }
-    let own = folder.join(read(&git)?.strip_prefix("gitdir:")?.trim());
-    Some(own.join(read(&own.join("commondir")).unwrap_or_default().trim()))
 }
 
 /// A shell's `*` skips names that start with a dot, and `find`'s does not.

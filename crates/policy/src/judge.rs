@@ -6,8 +6,8 @@ use prill_config::ApprovalMode;
 use prill_protocol::Effect;
 use prill_text::one_line;
 
-use crate::danger::Dangers;
-use crate::disk::resolved;
+use crate::danger::{self, Dangers};
+use crate::disk::{Uncopied, resolved};
 use crate::pattern::Fit;
 use crate::rule::{Class, Resource, Rule};
 use crate::shell::{self, Arg, Command, Part, Script, Start, Step};
@@ -18,6 +18,7 @@ pub struct Judge<'a> {
     pub rules: Vec<&'a Rule>,
     pub default_mode: ApprovalMode,
     pub start: &'a Start,
+    pub uncopied: &'a Uncopied,
     pub call: &'a Call<'a>,
 }
 
@@ -57,7 +58,8 @@ impl<'a> Judge<'a> {
     }
 
     fn on(&self, resource: Resource) -> Ruling {
-        self.winner(resource).map_or_else(|| self.by_default(|| None), Rule::ruling)
+        self.winner(resource)
+            .map_or_else(|| self.by_default(|| danger::of_file_tool(self.call.effect)), Rule::ruling)
     }
 
     fn by_default(&self, danger: impl FnOnce() -> Option<String>) -> Ruling {
@@ -95,7 +97,7 @@ impl<'a> Judge<'a> {
     }
 
     fn on_script(&self, script: &Script, line: &str) -> Ruling {
-        let mut dangers = Dangers::new(self.start, script);
+        let mut dangers = Dangers::new(self.start, self.uncopied, script);
         let mut winners: Vec<Option<&Rule>> = Vec::new();
         let mut ruling = Ruling::Allow;
         let mut is_judged = false;
@@ -127,6 +129,9 @@ impl<'a> Judge<'a> {
                 is_judged = true;
                 // Looking at the disk again cannot make the ruling stricter.
                 let is_asking = matches!(ruling, Ruling::Ask(_) | Ruling::Deny(_));
+                if winner.is_some() && self.default_mode == ApprovalMode::Auto {
+                    dangers.follow(part);
+                }
                 let danger = || if is_asking { None } else { dangers.of(part) };
                 ruling = ruling.stricter(winner.map_or_else(|| self.by_default(danger), Rule::ruling));
             }

@@ -2,6 +2,7 @@
 
 mod danger;
 mod disk;
+mod ignored;
 mod judge;
 mod manage;
 mod modes;
@@ -10,6 +11,7 @@ mod rule;
 mod saved;
 mod shell;
 mod tools;
+mod tracked;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use prill_config::{ApprovalMode, Config, RuleAction};
 use prill_protocol::Effect;
 
+use crate::disk::Uncopied;
 use crate::judge::Judge;
 use crate::modes::Definition;
 pub use crate::modes::Mode;
@@ -93,6 +96,7 @@ pub struct Policy {
     rules: Vec<Rule>,
     modes: Vec<Definition>,
     start: Start,
+    uncopied: Uncopied,
     file: SavedFile,
     state: Mutex<State>,
 }
@@ -148,6 +152,16 @@ impl Policy {
             rules,
             modes,
             start,
+            uncopied: Uncopied {
+                max_file_bytes: settings.undo.max_file_bytes,
+                hidden: settings
+                    .sandbox
+                    .hide
+                    .iter()
+                    .map(|path| config.project.join(path))
+                    .chain(config.home.snapshots().parent().map(PathBuf::from))
+                    .collect(),
+            },
             file: SavedFile { folder: config.home.project_state(&config.project) },
             state: Mutex::new(State { mode, ..State::default() }),
         };
@@ -197,8 +211,13 @@ impl Policy {
         let rules = state.saved_rules.iter().chain(&self.rules).collect();
         let call_if_confined =
             &Call { is_covered: call.is_covered || call.leaves_sandbox.is_some(), ..*call };
-        let judge =
-            Judge { rules, default_mode: self.default_mode, start: &self.start, call: call_if_confined };
+        let judge = Judge {
+            rules,
+            default_mode: self.default_mode,
+            start: &self.start,
+            uncopied: &self.uncopied,
+            call: call_if_confined,
+        };
         let is_remembered = || {
             let answer = Answer::to(call);
             state.answers.contains(&answer) || state.saved.answers.contains(&answer)

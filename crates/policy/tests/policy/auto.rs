@@ -71,6 +71,12 @@ fn ordinary_work_never_asks() {
         find src -type f -delete; find . -type d -empty -delete
         mv src/old.rs src/new.rs; mv notes.txt data/; mv app service
         rsync -a src/ data/
+        git branch -m old new; git branch -c a b
+        mv src old && rm -rf old
+        mv data old && rm -rf docs && mv old data
+        mv app old && rm old/main.py
+        mv target /tmp/target; mv notes.txt /tmp
+        cp -r src/. data/; cp -r docs app; cp -r data /tmp/copy
     "#;
     let project = Project::new();
     assert_all(&project.policy("auto", json!([])), "allow", table);
@@ -91,6 +97,9 @@ fn destroying_history_asks() {
         git push --force-with-lease=main
         git branch -D work
         git branch -df work
+        git branch -M work
+        git branch -C main work
+        git worktree add -B work ../other
         git checkout -B main HEAD~2
         git tag -d v1
         git rebase -i HEAD~3
@@ -181,6 +190,14 @@ fn destroying_ignored_files_asks() {
         cd "$dir" && rm dev.sqlite
         d=docs; while true; do rm -rf $d; d=data; done
         mv a "$b"
+        mv data old && rm -rf old
+        mv data old; mv old older; rm -r o*/raw/*
+        mkdir t; mv data t; rm -r t/data
+        mv app/* docs/ && find docs -name '*.sqlite' -delete
+        mv .env docs && rm -r docs
+        mv .env saved; echo > saved
+        mv data /tmp/data
+        mv data target/
     "#;
     let project = Project::new();
     assert_all(&project.policy("auto", json!([])), "ask", table);
@@ -230,5 +247,96 @@ fn what_is_not_covered_asks_unless_it_only_reads() {
     ] {
         assert_eq!(&policy.rule_on(&Call { is_covered: false, ..call(tool, &effect) }), expected);
         assert_eq!(policy.rule_on(&call(tool, &effect)), Ruling::Allow);
+    }
+}
+
+fn put(project: &Project, name: &str, text: &str) {
+    let path = project.config.project.join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+#[test]
+fn destroying_large_and_private_files_asks() {
+    let project = Project::new();
+    for name in ["infra/.kube/config", "infra/main.tf", "own/keys/a"] {
+        put(&project, name, "");
+    }
+    for (name, size) in [("media/big.bin", 101), ("media/small.bin", 100), ("target/big", 101)] {
+        put(&project, name, &"x".repeat(size));
+    }
+    let (policy, _) =
+        project.load(json!({"undo": {"max_file_bytes": 100}, "sandbox": {"hide": ["own/keys"]}}));
+    assert_all(&policy, "ask", "rm media/big.bin\nrm -r media\n: > media/big.bin\nrm -rf infra\nrm -r own");
+    assert_all(&policy, "allow", "rm media/small.bin infra/main.tf\nrm -r target\nmv media assets");
+}
+
+#[test]
+fn copying_a_folder_over_ignored_files_asks() {
+    let project = Project::new();
+    put(&project, "sub/raw/one.bin", "");
+    put(&project, "../backup/data/raw/one.bin", "");
+    let table = "
+        cp -r sub/. data/
+        cp -r sub/* data
+        cp -a sub/raw data
+        cp -rT sub data
+        cp -r ../backup/* .
+        rsync -a sub/ data
+    ";
+    let policy = project.policy("auto", json!([]));
+    assert_all(&policy, "ask", table);
+    assert_all(&policy, "allow", "cp -r sub data\ncp -rn sub/. data\ncp -r sub/. docs");
+}
+
+#[test]
+fn a_move_that_a_rule_allows_is_still_followed() {
+    let project = Project::new();
+    assert_all(&project.policy("auto", json!([for_commands("allow", "mv *")])), "ask", "mv data a; rm -r a");
+}
+
+#[test]
+fn discarding_an_edit_to_a_tracked_file_that_is_ignored_asks() {
+    for (hash, version) in [("sha1", 3), ("sha1", 4), ("sha256", 3)] {
+        let project = Project::new();
+        let setup = format!(
+            "rm -r .git; git init -q --object-format={hash}; git add -f README.md data lib src; git add -N docs
+             git update-index --index-version {version}; echo edit > src/main.rs"
+        );
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", &setup]).current_dir(&project.config.project).env_clear();
+        assert!(shell.env("PATH", std::env::var_os("PATH").unwrap()).status().unwrap().success());
+        let policy = project.policy("auto", json!([]));
+        let table = "
+            git restore .
+            git checkout -- .
+            git restore -SW '*.cfg'
+            git -C lib checkout HEAD local.cfg
+            git switch -f main
+            git rm -rf lib
+        ";
+        assert_all(&policy, "allow", table);
+        put(&project, "lib/local.cfg", "edit");
+        assert_all(&policy, "ask", table);
+        assert_all(&policy, "allow", "git restore src data\ngit restore --staged .\ngit checkout main");
+    }
+}
+
+#[test]
+fn a_file_tool_asks_before_it_changes_a_repository() {
+    let project = Project::new();
+    std::os::unix::fs::symlink(".git/HEAD", project.path("head")).unwrap();
+    let delete = |name| Effect::Delete { path: project.path(name) };
+    let policy = project.policy("auto", json!([]));
+    for (tool, effect, expected) in [
+        ("write_file", project.write(".git/HEAD"), "ask"),
+        ("edit_file", project.write("lib/.git"), "ask"),
+        ("write_file", project.write("head"), "ask"),
+        ("delete_file", delete(".git/refs/heads/main"), "ask"),
+        ("delete_file", delete(".git/index.lock"), "allow"),
+        ("write_file", project.write(".gitignore"), "allow"),
+        ("read_file", project.read(".git/HEAD"), "allow"),
+    ] {
+        assert_eq!(kind(&policy.rule_on(&call(tool, &effect))), expected, "{effect:?}");
     }
 }

@@ -48,6 +48,7 @@ fn the_user_adds_and_changes_modes() {
     let names: Vec<_> = policy.modes().into_iter().map(|mode| mode.name).collect();
     assert_eq!(names, ["coder", "planner", "debugger", "review"]);
     let review = Mode {
+        is_default: false,
         name: "review".into(),
         description: "Reviews".into(),
         announcement: "Mode: review. Only these tools will run: search, reed_file.\nBe brief.".into(),
