@@ -1,12 +1,13 @@
-//! Does work in a new process that borrows this one's memory, as `posix_spawn` does, so nothing is
-//! copied. The calling thread sleeps until that process runs a program or exits.
+//! Does work in a new process. The calling thread sleeps until that process runs a program or exits.
+//! It borrows this one's memory, as with `posix_spawn`, unless it is a command that joins others in
+//! the sandbox: that gets a copy, so that nothing in there ever shares prill's own.
 //!
 //! Other threads go on meanwhile, so every closure given to this module must only make system
 //! calls: it must not allocate, lock or panic.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
-use std::io;
+use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -58,7 +59,7 @@ pub fn spawn(
 /// Does `work` in a process that then exits. Files that it opens are open here too.
 pub fn run(birth: Birth, work: Work) -> io::Result<()> {
     let mut is_done = false;
-    end(start(birth, libc::CLONE_FILES, &mut || work().map(|()| is_done = true))?);
+    end(start(birth, libc::CLONE_FILES | libc::CLONE_VM, &mut || work().map(|()| is_done = true))?);
     if is_done { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
 }
 
@@ -80,10 +81,20 @@ fn start(birth: Birth, flags: c_int, work: Work) -> io::Result<Pid> {
     // A handler of ours must not run in a process that shares our memory.
     let mask = block_signals(true);
     let result = match birth {
-        Birth::Direct(namespaces) => clone(flags | namespaces, outer_stack, &mut id, work),
-        Birth::After(before) => clone(flags, outer_stack, &mut between, &mut || {
-            before()?;
-            clone(flags | libc::CLONE_PARENT, inner_stack, &mut id, work)
+        Birth::Direct(namespaces) => clone(flags | namespaces | libc::CLONE_VM, outer_stack, &mut id, work),
+        Birth::After(before) => io::pipe().and_then(|(mut reader, mut writer)| {
+            clone(flags, outer_stack, &mut between, &mut || {
+                let (mut id, flags) = (None, flags | libc::CLONE_PARENT | libc::CLONE_VM);
+                let done = before().and_then(|()| clone(flags, inner_stack, &mut id, work));
+                let error = done.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EINVAL));
+                writer.write_all([Pid::as_raw(id), error].map(i32::to_ne_bytes).as_flattened())
+            })?;
+            drop(writer);
+            let mut report = [[0; 4]; 2];
+            reader.read_exact(report.as_flattened_mut())?;
+            let [number, error] = report.map(i32::from_ne_bytes);
+            id = Pid::from_raw(number);
+            if error == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(error)) }
         }),
     };
     // SAFETY: `mask` is the set that the same call gave.
@@ -102,7 +113,7 @@ fn clone(flags: c_int, stack: &mut [MaybeUninit<u128>], id: &mut Option<Pid>, wo
         0
     }
     let mut task: (Work, io::Result<()>) = (work, Ok(()));
-    let flags = flags | libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let flags = flags | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: the stack is aligned and otherwise unused, and `work` keeps to this module's rule.
     let number =
         unsafe { libc::clone(enter, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut task).cast()) };
