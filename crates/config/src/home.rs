@@ -58,6 +58,11 @@ impl Home {
         self.0.join("projects").join(&files::sha256(project.as_os_str().as_encoded_bytes())[..32])
     }
 
+    /// Those of open conversations, for hooks to read.
+    pub fn transcripts(&self) -> PathBuf {
+        self.0.join("transcripts")
+    }
+
     pub fn traces(&self) -> PathBuf {
         self.0.join("traces")
     }

@@ -81,8 +81,17 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
 
     (config.settings, config.provenance) = layers.finish(&mut problems);
     let Settings { sandbox, tool_output, .. } = &mut config.settings;
-    let lists = [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose];
-    for path in lists.into_iter().flatten().chain(&mut tool_output.store_dir) {
+    for path in &mut sandbox.hide {
+        // As in an ignore file, a bare pattern matches at any depth.
+        if path.to_str().is_some_and(|text| text.contains(['*', '?']) && !text.contains('/')) {
+            *path = Path::new("**").join(&path);
+        }
+    }
+    // From the project's root, so that a guard does not depend on the folder that prill starts in.
+    for path in [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose].into_iter().flatten() {
+        *path = files::resolve(path, &config.project, &config.env);
+    }
+    if let Some(path) = &mut tool_output.store_dir {
         *path = files::resolve(path, &config.cwd, &config.env);
     }
     (config, problems)

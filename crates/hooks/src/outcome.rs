@@ -41,8 +41,14 @@ impl HookOutcome {
         let name = format!("The {} hook `{}`", hook.event, one_line(&hook.command, 80));
         let answer = answer.unwrap_or_else(|failure| {
             let sentence = format!("{name} {}.", failure.to_string().trim_end_matches('.'));
-            let blocks = hook.fail_closed && happening.can_fail_closed();
-            let reason = Some(format!("{sentence} It is set to block when it fails."));
+            // The agent can edit a guard's script, and that must not be a way to switch it off.
+            let is_tampered = matches!(failure, Failure::Changed(_)) && hook.event != HookEvent::PostToolUse;
+            let blocks = (hook.fail_closed || is_tampered) && happening.can_fail_closed();
+            let reason = Some(if is_tampered {
+                sentence.clone()
+            } else {
+                format!("{sentence} It is set to block when it fails.")
+            });
             Answer {
                 verdict: blocks.then_some(Verdict::Block),
                 reason,

@@ -255,7 +255,10 @@ async fn examine(resolved: &Resolved) -> Vec<Finding> {
 
 fn window(resolved: &Resolved) -> Finding {
     let tokens = resolved.model.endpoint().abilities.context_window;
-    let detail = format!("{tokens} tokens, with the {} prompt.", if resolved.lean { "lean" } else { "full" });
+    let detail = format!(
+        "{tokens} tokens, with the {} prompt.",
+        if resolved.model.endpoint().is_lean { "lean" } else { "full" }
+    );
     if tokens >= CRAMPED_WINDOW {
         return Finding::new("window", Status::Ok, detail);
     }

@@ -24,8 +24,6 @@ pub struct Resolved {
     pub model: Arc<dyn Model>,
     /// The profile whose settings hold.
     pub profile: Option<String>,
-    /// Whether to use the short prompt and the small set of tools.
-    pub lean: bool,
     /// What the user should be told once.
     pub notices: Vec<String>,
 }
@@ -130,7 +128,7 @@ pub(crate) async fn finish(
     endpoint.is_lean = lean;
     endpoint.abilities = abilities;
     endpoint.tuning = tuning(settings)?;
-    Ok(Resolved { model: prill_llm::connect(endpoint), profile, lean, notices })
+    Ok(Resolved { model: prill_llm::connect(endpoint), profile, notices })
 }
 
 /// The model that the user set for this provider, or its usual one where that is sure to be there.

@@ -73,7 +73,7 @@ fn describe(resolved: &Resolved) -> String {
         resolved.profile.as_ref().map(|profile| format!("profile {profile}")),
         Some(format!("{}-token window", grouped(endpoint.abilities.context_window))),
         (endpoint.abilities.tool_calls == ToolCalls::Text).then(|| "tool calls as text".to_owned()),
-        resolved.lean.then(|| "lean prompt".to_owned()),
+        endpoint.is_lean.then(|| "lean prompt".to_owned()),
     ];
     format!("Model: {} ({})", endpoint.origin(), traits.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }

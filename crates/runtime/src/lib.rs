@@ -15,6 +15,7 @@ mod recorder;
 mod rewind;
 mod serve;
 mod session;
+mod transcript;
 mod turn;
 mod workspace;
 

@@ -1,6 +1,7 @@
 //! Writes a conversation's log, and tells the front end what is written and what is streaming.
 
 use std::mem;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use prill_agent::{Journal, JournalError};
@@ -8,6 +9,7 @@ use prill_protocol::{Event, Level, Partial, Record, SessionInfo};
 use prill_store::{SessionLog, StoreError};
 
 use crate::events::Events;
+use crate::transcript::Transcript;
 
 pub(crate) struct Recorder {
     state: Mutex<State>,
@@ -20,12 +22,19 @@ struct State {
     streamed: Partial,
     /// Since the last checkpoint.
     unsaved: Partial,
+    /// Only once a hook has needed it.
+    transcript: Option<Transcript>,
 }
 
 impl Recorder {
     pub(crate) fn new(log: SessionLog, events: Events) -> Self {
         Self {
-            state: Mutex::new(State { log, streamed: Partial::default(), unsaved: Partial::default() }),
+            state: Mutex::new(State {
+                log,
+                streamed: Partial::default(),
+                unsaved: Partial::default(),
+                transcript: None,
+            }),
             events,
         }
     }
@@ -36,6 +45,21 @@ impl Recorder {
 
     pub(crate) fn with_log<T>(&self, change: impl FnOnce(&mut SessionLog) -> T) -> T {
         change(&mut self.state().log)
+    }
+
+    /// The path of a transcript in `folder` that is up to date, if one can be written.
+    pub(crate) fn transcript(&self, folder: &Path) -> Option<PathBuf> {
+        let mut state = self.state();
+        if state.transcript.is_none() {
+            state.transcript =
+                Transcript::create(folder, &state.log.info().uuid, &state.log.entries().ok()?).ok();
+        }
+        state.transcript.as_ref().map(|transcript| transcript.path().to_owned())
+    }
+
+    /// For when the head has moved.
+    pub(crate) fn drop_transcript(&self) {
+        self.state().transcript = None;
     }
 
     pub(crate) fn streamed(&self) -> Partial {
@@ -71,6 +95,8 @@ impl Journal for Recorder {
     fn append(&self, record: Record) -> Result<(), JournalError> {
         let mut state = self.state();
         let entry = state.log.append(record).map_err(|error| JournalError(error.to_string()))?;
+        let State { log, transcript, .. } = &mut *state;
+        transcript.take_if(|transcript| transcript.add(&log.info().uuid, &entry).is_err());
         // The entry has deleted the checkpoints. Unless it takes their place, they are made again.
         if matches!(entry.record, Record::Wasted { .. } | Record::Changed(_)) {
             state.unsaved = state.streamed.clone();

@@ -87,6 +87,7 @@ impl Session {
             .recorder
             .with_log(|log| (prill_undo::apply(&plan, &guards.tracker, log), log.entries()));
         self.replay(entries?);
+        self.is_half_reverted = self.conversation.recorder.with_log(|log| prill_undo::unfinished(log))?;
         applied.map(|()| "Done.".to_owned())
     }
 

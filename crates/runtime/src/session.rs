@@ -55,6 +55,8 @@ pub(crate) struct Session {
     pub spent_usd: f64,
     /// How the conversation came to be open, until its `SessionStart` hooks have run.
     pub unstarted: Option<&'static str>,
+    /// A revert or redo was cut short, and a turn would bury it.
+    pub is_half_reverted: bool,
     database: PathBuf,
     store: Option<Store>,
     is_announced: bool,
@@ -84,6 +86,7 @@ impl Session {
             model: ModelSlot::new(config, events, choice),
             spent_usd: 0.0,
             unstarted: Some("startup"),
+            is_half_reverted: false,
             store: None,
             is_announced: false,
             guards,
@@ -125,18 +128,14 @@ impl Session {
                 format!("conversation {number} began in {began_in}, and goes on in {here}"),
             );
         }
-        if is_half_reverted {
-            events.notice(
-                Level::Warning,
-                "a revert or redo was cut short; /revert finishes it, and /redo goes back",
-            );
-        }
+        self.is_half_reverted = is_half_reverted;
         Ok(())
     }
 
     /// Builds the context anew from a path through the log.
     pub(crate) fn replay(&mut self, entries: Vec<Entry>) {
         self.guards.mailbox.forget();
+        self.conversation.recorder.drop_transcript();
         self.conversation = conversation(self.conversation.recorder.clone(), &self.guards);
         entries.into_iter().for_each(|entry| self.conversation.replay(entry.record, &self.guards.mailbox));
     }
@@ -156,7 +155,7 @@ impl Session {
         self.conversation = conversation(recorder(log, &self.guards), &self.guards);
         self.guards.mailbox.forget();
         self.guards.policy.forget_conversation();
-        (self.is_announced, self.unstarted) = (false, Some(source));
+        (self.is_announced, self.is_half_reverted, self.unstarted) = (false, false, Some(source));
     }
 
     /// Runs the `SessionEnd` hooks, if the conversation ever started.

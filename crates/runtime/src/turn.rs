@@ -75,6 +75,10 @@ impl Session {
     /// The message is saved before the model is even looked for, so no failure there can lose it.
     /// Only a hook comes first, since it may be there to keep a secret out of the log.
     async fn begin(&mut self, message: UserMessage, passage: &Passage) -> Result<(), Ending> {
+        if self.is_half_reverted {
+            let cause = "a revert or redo was cut short, so the files are half one way; first finish it with `revert`, or go back with `redo`";
+            return Err(Ending::failed(cause));
+        }
         let (source, text) = (self.unstarted.take(), message.text());
         let screened = async {
             if let Some(source) = source
@@ -160,19 +164,22 @@ impl Session {
     fn brief(&mut self, resolved: &Resolved) -> Result<Vec<Arc<dyn Tool>>, Ending> {
         let (guards, endpoint) = (&self.guards, resolved.model.endpoint());
         let window = endpoint.abilities.context_window;
-        let tools =
-            self.conversation.toolbox.tools(&workspace::tool_options(&guards.config, resolved.lean, window));
+        let tools = self.conversation.toolbox.tools(&workspace::tool_options(
+            &guards.config,
+            endpoint.is_lean,
+            window,
+        ));
         let (files, problems) = instructions::at_start(&guards.config);
         problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
         guards.mailbox.mark_given(files.iter().map(prompt::instructions));
         guards.mailbox.set_room(prompt::result_chars(window));
 
-        let prompt = Prompt::new(resolved.lean, &guards.config, guards.host.as_ref(), &files);
+        let prompt = Prompt::new(endpoint.is_lean, &guards.config, guards.host.as_ref(), &files);
         let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
         let setup = self.conversation.setup_for(endpoint.origin(), resolved.profile.clone(), &prompt, specs);
         prompt.check_fits(&setup, window).map_err(Ending::failed)?;
         self.conversation.brief(setup, &prompt)?;
-        self.tell_news(resolved.lean)?;
+        self.tell_news(endpoint.is_lean)?;
         Ok(tools)
     }
 

@@ -82,7 +82,11 @@ impl Repl<'_> {
         self.printer.console.note_enter();
         self.is_leaving = false;
         if let Some(id) = self.asking.take() {
-            self.session.send(Op::Decide { id, decision: decision(&line) });
+            let is_command = Command::split(&line).is_some();
+            self.session.send(Op::Decide { id, decision: decision(if is_command { "no" } else { &line }) });
+            if is_command {
+                self.send(Op::Command { line });
+            }
         } else if line.trim().is_empty() {
             self.prompt();
         } else if Command::split(&line).is_some() {

@@ -106,7 +106,7 @@ async fn a_script_that_changed_since_it_was_trusted_does_not_run() {
             "The PreToolUse hook `{command}` was not run: `{name}` has changed since this project was trusted; \
              review it, run `prill trust` and start prill again."
         );
-        let block = fail_closed.then(|| format!("{notice} It is set to block when it fails."));
+        let block = Some(notice.clone());
         assert_eq!(
             (project.before_ls().await, project.take("ran")),
             (HookOutcome { block, ..noticed(&notice) }, None)

@@ -107,6 +107,19 @@ fn a_path_that_may_not_be_read_is_hidden_from_searches_and_commands_too() {
 }
 
 #[test]
+fn hidden_paths_start_at_the_projects_root_and_a_bare_pattern_holds_at_any_depth() {
+    let paths = ["../private/a", "deep/k.pem", "deep/notes"];
+    let project =
+        Project::new([calls(&paths.map(|path| ("read_file", json!({"path": path})))), say("Done.")]);
+    paths.iter().for_each(|path| project.write(format!("sub/{path}"), "the words"));
+    project.set("sandbox: {hide: [private, '*.pem']}");
+    project.run(&["--cwd", "sub", "go"]).ok();
+    let is_read: Vec<bool> =
+        project.model.last_request().results().iter().map(|text| text.contains("the words")).collect();
+    assert_eq!(is_read, [false, false, true]);
+}
+
+#[test]
 fn planner_changes_nothing_even_when_resumed_and_a_switch_keeps_the_prefix() {
     let change = || calls(&[("write_file", json!({"path": "a", "content": "1"})), command("touch b")]);
     let project =

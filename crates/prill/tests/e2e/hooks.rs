@@ -80,6 +80,47 @@ fn a_stop_hook_sends_the_model_back_but_not_for_ever() {
 }
 
 #[test]
+fn a_hook_can_read_the_transcript_while_the_conversation_is_open() {
+    let copy = r#"cp "$(sed 's/.*"transcript_path":"\([^"]*\)".*/\1/')" copy"#;
+    let project = with_users_hooks(
+        Project::new([calls(&[command("true")]), say("Done.")]),
+        &[("PreToolUse", "true"), ("Stop", copy)],
+    );
+    project.run(&["--yes", "go"]).ok();
+    assert_has(
+        &project.read("copy").unwrap(),
+        &[r#""content":"go""#, "tool_use", "tool_result", r#""text":"Done.""#],
+    );
+    assert_eq!(std::fs::read_dir(project.home().join("transcripts")).unwrap().count(), 0);
+}
+
+#[test]
+fn what_a_formatter_hook_changes_is_reverted_with_the_call() {
+    let write = ("write_file", json!({"path": "a", "content": "a=1\n"}));
+    let project = with_users_hooks(
+        Project::new([calls(&[write]), say("Done.")]),
+        &[("PostToolUse", "echo 'a = 1' > a")],
+    );
+    project.write("a", "a = 0\n");
+    project.run(&["go"]).ok();
+    assert_eq!(project.read("a").unwrap(), "a = 1\n");
+    project.run(&["revert", "1"]).ok();
+    assert_eq!(project.read("a").unwrap(), "a = 0\n");
+}
+
+#[test]
+fn editing_a_guards_script_does_not_switch_it_off() {
+    let project =
+        Project::new([calls(&[command("echo '# x' >> guard.sh"), command("touch made")]), say("Blocked.")]);
+    project.write(".prill/hooks.json", hooks(&[("PreToolUse", "sh guard.sh")]));
+    project.write("guard.sh", "true\n");
+    project.run(&["trust"]).ok();
+    project.run(&["--yes", "go"]).ok();
+    assert_has(&project.model.last_request().results()[1], &["Blocked by a hook", "has changed"]);
+    assert_eq!(project.read("made"), None);
+}
+
+#[test]
 fn a_projects_hook_runs_only_while_what_was_trusted_is_unchanged() {
     let project = Project::with(ScriptedModel::answering(|_| say("Done.")));
     project.write(".claude/settings.json", hooks(&[("SessionStart", "sh hook.sh")]));

@@ -15,7 +15,7 @@ async fn traits(user: &User, flags: &str) -> String {
         (tool_calls == ToolCalls::Text, " text-calls"),
         (vision, " vision"),
         (endpoint.abilities.reasoning == Some(true), " thinks"),
-        (resolved.lean, " lean"),
+        (resolved.model.endpoint().is_lean, " lean"),
         (endpoint.price == Some(Price::default()), " free"),
     ];
     let words: String = words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect();

@@ -372,7 +372,7 @@ models:
     let Abilities { context_window, tool_calls, vision, .. } = endpoint.abilities;
     let inherited = Tuning { max_tokens: Some(77), temperature: Some(0.5), ..Tuning::default() };
     let two = Duration::from_secs(2);
-    assert_eq!((resolved.profile.as_deref(), resolved.lean), (Some("mine"), true));
+    assert_eq!((resolved.profile.as_deref(), resolved.model.endpoint().is_lean), (Some("mine"), true));
     assert_eq!((context_window, tool_calls, vision), (9000, ToolCalls::Text, false));
     assert_eq!(endpoint.price, Some(Price { input: 1.0, output: 2.0, ..Price::default() }));
     assert_eq!(endpoint.tuning, Tuning { reasoning_effort: Some("low".into()), ..inherited.clone() });
@@ -381,5 +381,8 @@ models:
 
     assert_eq!(user.endpoint("-m unheard-of").await.price, None);
     let other = user.resolve("--provider xai").await.unwrap();
-    assert_eq!((other.profile, other.lean, &other.model.endpoint().tuning), (None, false, &inherited));
+    assert_eq!(
+        (other.profile.clone(), other.model.endpoint().is_lean, &other.model.endpoint().tuning),
+        (None, false, &inherited)
+    );
 }

@@ -53,7 +53,7 @@ impl Passage {
         HookSession {
             session_id: info.uuid,
             cwd: self.guards.config.cwd.clone(),
-            transcript_path: None,
+            transcript_path: self.recorder.transcript(&self.guards.config.home.transcripts()),
             model: info.model.unwrap_or_default(),
             permission_mode: permission_mode.to_owned(),
         }

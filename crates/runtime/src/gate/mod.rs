@@ -9,7 +9,7 @@ mod snapshots;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use prill_agent::{Action, Arguments, CallContext, Gate, Tool, ToolError, ToolOutput};
+use prill_agent::{Action, Arguments, Gate, Tool, ToolError, ToolOutput};
 use prill_config::Config;
 use prill_hooks::{Hooks, Occasion};
 use prill_host::Host;
@@ -19,7 +19,7 @@ use prill_text::Masker;
 use prill_undo::Tracker;
 use tokio_util::sync::CancellationToken;
 
-use self::approval::{Cleared, Request};
+use self::approval::Request;
 use crate::events::Events;
 use crate::inbox::Mailbox;
 use crate::questions::Questions;
@@ -63,6 +63,7 @@ pub(crate) struct Passage {
 impl Gate for Passage {
     async fn admit(&self, call_id: &str, tool: &dyn Tool, arguments: Arguments) -> Result<Action, ToolError> {
         let name = &tool.spec().name;
+        self.gather_secrets().await;
         let mut hooked = self.hook(Occasion::PreToolUse { tool: name, call_id, input: &arguments }).await;
         if let Some(reason) = hooked.block.or(hooked.stop) {
             return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
@@ -76,20 +77,14 @@ impl Gate for Passage {
 
         let (this, call_id, name) = (self.clone(), call_id.to_owned(), name.clone());
         Ok(Action::new(self.mask_intent(&cleared.action.intent), move |context| async move {
-            let mut output = this.run(cleared, context).await?;
-            let (text, is_error) = (&output.text, output.is_error);
-            let done = Occasion::PostToolUse {
-                tool: &name,
-                call_id: &call_id,
-                input: &arguments,
-                output: text,
-                is_error,
-            };
-            let hooked = this.cancel.run_until_cancelled(this.hook(done)).await.unwrap_or_default();
-            if let Some(complaint) = hooked.block {
-                output.text += &format!("\n\nA hook objects: {complaint}");
+            let ticket = this.snapshot_before(&cleared.action.intent.effect, cleared.counts_on_undo).await?;
+            let mut ran = this.run_masked(cleared.action, context).await;
+            // Within the snapshot, so that what a formatter hook changes counts as the call's.
+            if let Ok(output) = &mut ran {
+                this.report_to_hooks(&name, &call_id, &arguments, output).await;
             }
-            Ok(output)
+            this.snapshot_after(ticket).await;
+            ran
         }))
     }
 }
@@ -117,10 +112,13 @@ impl Passage {
         Ok(action)
     }
 
-    async fn run(&self, cleared: Cleared, context: CallContext) -> Result<ToolOutput, ToolError> {
-        let ticket = self.snapshot_before(&cleared.action.intent.effect, cleared.counts_on_undo).await?;
-        let ran = self.run_masked(cleared.action, context).await;
-        self.snapshot_after(ticket).await;
-        ran
+    async fn report_to_hooks(&self, tool: &str, call_id: &str, input: &Arguments, output: &mut ToolOutput) {
+        let done =
+            Occasion::PostToolUse { tool, call_id, input, output: &output.text, is_error: output.is_error };
+        if let Some(complaint) =
+            self.cancel.run_until_cancelled(self.hook(done)).await.and_then(|hooked| hooked.block)
+        {
+            output.text += &format!("\n\nA hook objects: {complaint}");
+        }
     }
 }

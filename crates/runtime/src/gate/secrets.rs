@@ -29,6 +29,10 @@ impl Passage {
         Self { key, masker: Arc::default(), ..self.clone() }
     }
 
+    pub(super) async fn gather_secrets(&self) {
+        self.masker();
+    }
+
     /// The secrets are gathered once in a turn, when first needed.
     pub(super) fn masker(&self) -> &Masker {
         self.masker.get_or_init(|| {
