@@ -76,7 +76,8 @@ impl Session {
     /// Only a hook comes first, since it may be there to keep a secret out of the log.
     async fn begin(&mut self, message: UserMessage, passage: &Passage) -> Result<(), Ending> {
         if self.is_half_reverted {
-            let cause = "a revert or redo was cut short, so the files are half one way; first finish it with `revert`, or go back with `redo`";
+            let cause = "a revert or redo was cut short; first finish it with `revert` or go back with `redo`, \
+                         with --force if need be";
             return Err(Ending::failed(cause));
         }
         let (source, text) = (self.unstarted.take(), message.text());

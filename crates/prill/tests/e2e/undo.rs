@@ -93,6 +93,28 @@ fn a_missing_snapshot_is_an_error_and_deletes_nothing() {
 }
 
 #[test]
+fn hidden_files_are_never_copied_into_the_snapshots() {
+    let stored = |settings: &str| {
+        let project = obedient();
+        project.set(settings);
+        project.write("deep/k.pem", "private");
+        project.run(&["--yes", "$ true"]).ok();
+        let found = crate::harness::run(
+            project.command("find").arg(project.home().join("snapshots/objects")).args(["-type", "f"]),
+        );
+        found.ok().stdout.lines().count()
+    };
+    assert_eq!(stored("sandbox: {hide: ['*.pem']}") + 1, stored(""));
+}
+
+#[test]
+fn a_turn_that_ran_without_snapshots_is_not_said_to_have_changed_nothing() {
+    let project = obedient();
+    project.run(&["--yes", "--set", "undo.enabled=false", "$ touch b"]).ok();
+    assert_eq!(project.run(&["revert", "1", "--dry-run", "--json"]).ok().json()["has_unrecorded"], true);
+}
+
+#[test]
 fn a_fork_goes_on_from_its_turn_and_leaves_the_original() {
     let project = obedient();
     project.run_with_input(&[], "first\nsecond\n").ok();

@@ -2,7 +2,7 @@
 
 use prill_agent::{Journal, ToolError};
 use prill_protocol::{Effect, Level};
-use prill_undo::{Scope, Ticket};
+use prill_undo::{Scope, Ticket, Tracker};
 
 use super::Passage;
 use crate::workspace::blocking;
@@ -31,8 +31,10 @@ impl Passage {
         effect: &Effect,
         counts_on_undo: bool,
     ) -> Result<Option<Ticket>, ToolError> {
-        let is_on = self.guards.config.settings.undo.enabled;
-        let Some(scope) = scope(effect).filter(|_| is_on) else { return Ok(None) };
+        let Some(scope) = scope(effect) else { return Ok(None) };
+        if !self.guards.config.settings.undo.enabled {
+            return self.go_unrecorded();
+        }
         let (tracker, conversation) = (self.guards.tracker.clone(), self.recorder.info().uuid);
         let taken = blocking(move || tracker.before(&conversation, scope)).await;
         match taken {
@@ -48,10 +50,18 @@ impl Passage {
                     true => Err(ToolError::Failed(format!(
                         "Not run, because it could not be undone: {error}. Tell the user."
                     ))),
-                    false => Ok(None),
+                    false => self.go_unrecorded(),
                 }
             }
         }
+    }
+
+    /// So that a revert does not claim that no file changed.
+    fn go_unrecorded(&self) -> Result<Option<Ticket>, ToolError> {
+        self.recorder
+            .append(Tracker::unrecorded())
+            .map(|()| None)
+            .map_err(|error| ToolError::Failed(format!("Not run: {error}")))
     }
 
     /// What changed is logged before the call's result, so that no crash can part the two.

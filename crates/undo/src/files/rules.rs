@@ -18,6 +18,8 @@ const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 pub(super) struct Rules {
     root: PathBuf,
     excluded: Vec<PathBuf>,
+    /// Those of `excluded` that are globs.
+    excluded_patterns: Gitignore,
     /// The built-in rules and `.git/info/exclude`, which any `.gitignore` overrides.
     weakest: Gitignore,
     by_folder: HashMap<PathBuf, Gitignore>,
@@ -29,9 +31,15 @@ impl Rules {
         let named = excluded.iter().map(|path| root.join(path));
         let within = |path: PathBuf| Some(path.strip_prefix(root).ok()?.to_owned());
         let weakest = include_str!("../../data/ignored").to_owned() + &read(&root.join(".git/info/exclude"));
+        let excluded: Vec<PathBuf> = real.chain(named).filter_map(within).collect();
+        let globs = excluded
+            .iter()
+            .filter_map(|path| path.to_str())
+            .filter(|text| text.contains(['*', '?', '[', '{']));
         Self {
             root: root.to_owned(),
-            excluded: real.chain(named).filter_map(within).collect(),
+            excluded_patterns: compile(&globs.map(|glob| format!("/{glob}\n")).collect::<String>()),
+            excluded,
             weakest: compile(&weakest),
             by_folder: HashMap::new(),
         }
@@ -47,7 +55,10 @@ impl Rules {
         if path.file_name().is_some_and(is_repository) {
             return Some(Skip::Repository);
         }
-        if self.excluded.iter().any(|excluded| excluded == path) || is_private(path, is_folder) {
+        if self.excluded.iter().any(|excluded| excluded == path)
+            || self.excluded_patterns.matched(path, is_folder).is_ignore()
+            || is_private(path, is_folder)
+        {
             return Some(Skip::Private);
         }
         for folder in path.ancestors().skip(1) {
