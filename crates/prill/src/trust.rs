@@ -16,6 +16,10 @@ pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) ->
         return report(&format!("{project} is no longer trusted."), options, console);
     }
     settings::stop_on_error(&problems)?;
+    // A hook file that cannot be read asks for nothing, and the user should hear why.
+    for problem in problems.iter().filter(|problem| !problem.message.contains("`prill trust`")) {
+        console.notice(Level::Warning, &problem.to_string());
+    }
     if config.trust().state == TrustState::NotNeeded {
         return report(&format!("Nothing in {project} needs trust."), options, console);
     }

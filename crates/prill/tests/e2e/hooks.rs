@@ -121,6 +121,13 @@ fn editing_a_guards_script_does_not_switch_it_off() {
 }
 
 #[test]
+fn trust_names_a_hook_file_that_it_cannot_read() {
+    let project = Project::new([]);
+    project.write(".prill/hooks.json", "{\"hooks\": {},}");
+    assert_has(&project.run(&["trust"]).ok().stderr, &["warning:", "hooks.json"]);
+}
+
+#[test]
 fn a_projects_hook_runs_only_while_what_was_trusted_is_unchanged() {
     let project = Project::with(ScriptedModel::answering(|_| say("Done.")));
     project.write(".claude/settings.json", hooks(&[("SessionStart", "sh hook.sh")]));
