@@ -1,8 +1,11 @@
 //! Keeps known secrets out of all that a call gives back, and the mask out of all that it writes.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use prill_agent::{Action, Arguments, CallContext, ToolError, ToolOutput};
+use prill_config::Config;
+use prill_host::Host;
 use prill_protocol::{Effect, Intent, Secret};
 use prill_text::{MASK, Masker};
 
@@ -22,6 +25,18 @@ pub(super) fn refuse_mask(arguments: &Arguments) -> Result<(), ToolError> {
     )))
 }
 
+async fn gather(config: &Config, host: &dyn Host, key: Option<&Secret>) -> Masker {
+    let masker = masker_of(config, key, &host.env_files().await);
+    host.mask_saved_output(masker.clone());
+    masker
+}
+
+fn masker_of(config: &Config, key: Option<&Secret>, env_files: &[PathBuf]) -> Masker {
+    let is_key_variable = |name: &str| prill_providers::is_key_variable(config, name);
+    let known = prill_config::known_secrets(config, &is_key_variable, env_files);
+    Masker::new(known.into_iter().chain(key.map(|key| key.expose().to_owned())))
+}
+
 impl Passage {
     /// Also masks the key in use, which may have come from a command and so be in no file or variable.
     pub(crate) fn with_key(&self, key: &Secret) -> Self {
@@ -29,21 +44,17 @@ impl Passage {
         Self { key, masker: Arc::default(), ..self.clone() }
     }
 
+    /// Once in a turn, before its first call.
     pub(super) async fn gather_secrets(&self) {
-        self.masker();
+        if self.masker.get().is_none() {
+            let masker = gather(&self.guards.config, &*self.guards.host, self.key.as_ref()).await;
+            self.masker.get_or_init(|| masker);
+        }
     }
 
-    /// The secrets are gathered once in a turn, when first needed.
-    pub(super) fn masker(&self) -> &Masker {
-        self.masker.get_or_init(|| {
-            let config = &self.guards.config;
-            let known = prill_config::known_secrets(
-                config,
-                &|name| prill_providers::is_key_variable(config, name),
-                &[],
-            );
-            Masker::new(known.into_iter().chain(self.key.as_ref().map(|key| key.expose().to_owned())))
-        })
+    /// A hook may speak before any call. That does not wait for the project to be searched.
+    pub(super) fn masker(&self) -> Masker {
+        self.masker.get().cloned().unwrap_or_else(|| masker_of(&self.guards.config, self.key.as_ref(), &[]))
     }
 
     pub(super) async fn run_masked(
@@ -89,5 +100,45 @@ impl Passage {
             *diff = self.masker().mask(diff).into_owned();
         }
         shown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::time::Duration;
+
+    use prill_config::LoadOptions;
+    use prill_host::{CommandRequest, Limits, LocalHost, LocalOptions, SandboxOptions};
+    use prill_testkit::Scratch;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_nested_secret_is_masked_in_results_and_saved_output_but_its_example_is_not() {
+        let scratch = Scratch::default();
+        let (example, secret) = ("API_TOKEN=Qp47-mm2Xw-u8Rd5\n", "DB_PASSWORD=Zx81-kq7Vt-r4Lm2-pW9\n");
+        fs::create_dir_all(scratch.project().join("svc")).unwrap();
+        fs::write(scratch.project().join("svc/.env.example"), example).unwrap();
+        fs::write(scratch.project().join("svc/.env"), [example, secret].concat()).unwrap();
+        let env = [("PRILL_HOME", scratch.home().to_str().unwrap())].into_iter().collect();
+        let options = LoadOptions { cwd: scratch.project(), env, config_file: None, overrides: vec![] };
+        let host = LocalHost::new(LocalOptions {
+            workspace: scratch.project(),
+            saved_output: Some(scratch.home().join("output")),
+            is_hidden_variable: Arc::new(|_| false),
+            sandbox: SandboxOptions::default(),
+        });
+
+        let masker = gather(&prill_config::load(&options).0, &host, None).await;
+        let expected = format!("{example}DB_PASSWORD={MASK}\n");
+        assert_eq!(masker.mask(&[example, secret].concat()), expected);
+
+        let limits = Limits { bytes: 30, lines: 9 };
+        let request = CommandRequest { command: "cat svc/.env".into(), limits, escalation: None };
+        let report = host.run(request, Duration::from_secs(60), &|_| {}, &CancellationToken::new()).await;
+        let saved = report.unwrap().output.omitted.unwrap().saved.unwrap();
+        assert_eq!(fs::read_to_string(saved.path).unwrap(), expected);
     }
 }
