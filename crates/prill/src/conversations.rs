@@ -1,5 +1,7 @@
 //! The commands on saved conversations.
 
+use std::io::{self, IsTerminal};
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use prill_config::Config;
@@ -79,7 +81,8 @@ impl Shelf {
         let name = session.name.as_ref().map(|name| format!("[{}] ", one_line(name, 60))).unwrap_or_default();
         [
             session.number.to_string(),
-            prill_text::head(&session.uuid, 8).to_owned(),
+            prill_text::head(&session.uuid, if io::stdout().is_terminal() { 8 } else { usize::MAX })
+                .to_owned(),
             updated.strftime("%Y-%m-%d %H:%M").to_string(),
             one_line(session.model.as_deref().unwrap_or(""), 36),
             session.spend.cost_usd().map(dollars).unwrap_or_default(),

@@ -7,7 +7,7 @@ use prill_agent::Context;
 use prill_config::{Config, ImageRetention, Source};
 use prill_hooks::{Hooks, Occasion};
 use prill_policy::Policy;
-use prill_protocol::{Entry, Event, Level, turn_starts};
+use prill_protocol::{Entry, Event, Level, SessionInfo, turn_starts};
 use prill_providers::Choice;
 use prill_store::{SessionLog, Store, StoreError};
 use prill_tools::Toolbox;
@@ -94,7 +94,11 @@ impl Session {
         };
         match opening {
             Opening::Draft => {}
-            Opening::New { name } => session.save(name)?,
+            Opening::New { name } => {
+                session.save(name)?;
+                let SessionInfo { number, uuid, .. } = session.conversation.recorder.info();
+                session.guards.events.notice(Level::Info, format!("Started conversation {number} ({uuid})."));
+            }
             Opening::Resume { store, number } => {
                 session.store = Some(store);
                 session.resume(number)?;

@@ -26,10 +26,14 @@ fn every_way_of_resuming_extends_the_same_requests() {
     project.run(&["resume", "latest", "by latest"]).ok();
     assert_eq!(project.run_with_input(&["resume"], "1\nby picking\n").ok().stdout, "Reply 6.\n");
     project.model.assert_requests_only_grew();
-    assert_has(
-        &project.run(&["list"]).ok().stdout,
-        &["1", &uuid[..8], "compatible/mock", "[parser] by picking"],
-    );
+    assert_has(&project.run(&["list"]).ok().stdout, &["1", uuid, "compatible/mock", "[parser] by picking"]);
+}
+
+#[test]
+fn new_without_a_message_names_the_conversation_for_later() {
+    let project = echoing();
+    assert_has(&project.run(&["new", "--name", "later"]).ok().stderr, &["Started conversation 1"]);
+    assert_eq!(project.run(&["chat", "-s", "1", "now"]).ok().stdout, "Reply 1.\n");
 }
 
 #[test]
