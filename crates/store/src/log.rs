@@ -223,12 +223,13 @@ fn update_session(
     head: Option<EntryId>,
 ) -> rusqlite::Result<()> {
     let spend = json(serde_json::to_string(&info.spend))?;
-    let mut update = connection.prepare_cached(
-        "UPDATE sessions SET name = ?2, updated_ms = ?3, head = ?4, preview = ?5, model = ?6, spend = ?7
-         WHERE number = ?1",
-    )?;
-    update
-        .execute(params![info.number, info.name, info.updated_ms, head, info.preview, info.model, spend])
+    connection
+        .prepare_cached("UPDATE sessions SET name = ?2, head = ?3, preview = ?4, model = ?5, spend = ?6 WHERE number = ?1")?
+        .execute(params![info.number, info.name, head, info.preview, info.model, spend])?;
+    // Apart, because setting it rewrites a page of the index even when it has not changed.
+    connection
+        .prepare_cached("UPDATE sessions SET updated_ms = ?2 WHERE number = ?1 AND updated_ms != ?2")?
+        .execute([info.number, info.updated_ms])
         .map(drop)
 }
 

@@ -33,8 +33,7 @@ impl Passage {
             let action = self.prepare(request.tool, request.arguments).await?;
             let (tool, intent) = (&request.tool.spec().name, &action.intent);
             self.warn_of_sandbox_gaps(&intent.effect).await;
-            let is_covered = intent.reach == Reach::Confined && self.undo_covers(&intent.effect).await;
-            let ruling = self.rule_on(tool, intent, is_covered).await;
+            let (ruling, is_covered) = self.rule_on(tool, intent).await;
             let (why, hook_insists) = match (ruling, &request.by_hook) {
                 (Ruling::Deny(why), _) => {
                     return Err(ToolError::Failed(format!(
@@ -62,10 +61,14 @@ impl Passage {
         }
     }
 
-    /// Judging a command that deletes may walk the folders that it names.
-    async fn rule_on(&self, tool: &str, intent: &Intent, is_covered: bool) -> Ruling {
-        let (guards, tool, intent) = (self.guards.clone(), tool.to_owned(), intent.clone());
-        blocking(move || guards.policy.rule_on(&Call { is_covered, ..call(&tool, &intent) })).await
+    /// The ruling, and whether the sandbox confines the call and undo covers it. Both may read the disk.
+    async fn rule_on(&self, tool: &str, intent: &Intent) -> (Ruling, bool) {
+        let (this, tool, intent) = (self.clone(), tool.to_owned(), intent.clone());
+        blocking(move || {
+            let is_covered = intent.reach == Reach::Confined && this.undo_covers(&intent.effect);
+            (this.guards.policy.rule_on(&Call { is_covered, ..call(&tool, &intent) }), is_covered)
+        })
+        .await
     }
 
     /// `None` if the file changed while the question waited, so that the call must be judged again.

@@ -4,24 +4,23 @@ use prill_agent::{Journal, ToolError};
 use prill_protocol::{Effect, Level};
 use prill_undo::{Scope, Ticket, Tracker};
 
-use super::Passage;
+use super::{Guards, Passage};
 use crate::workspace::blocking;
 
 impl Passage {
-    pub(super) async fn undo_covers(&self, effect: &Effect) -> bool {
+    /// For a command, this waits for the first snapshot of the tree.
+    pub(super) fn undo_covers(&self, effect: &Effect) -> bool {
         match scope(effect) {
             None => true,
             Some(_) if !self.guards.config.settings.undo.enabled => false,
             Some(Scope::File(_)) => true,
             Some(Scope::Tree) => {
-                let (guards, is_first) = (self.guards.clone(), self.has_run_command.set(()).is_ok());
-                blocking(move || {
-                    if let Some(warning) = is_first.then(|| guards.tracker.gaps().ok()?.warning).flatten() {
-                        guards.events.notice_once(Level::Warning, warning);
-                    }
-                    guards.tracker.covers_tree()
-                })
-                .await
+                let Guards { tracker, events, .. } = &*self.guards;
+                let is_first = self.has_run_command.set(()).is_ok();
+                if let Some(warning) = is_first.then(|| tracker.gaps().ok()?.warning).flatten() {
+                    events.notice_once(Level::Warning, warning);
+                }
+                tracker.covers_tree()
             }
         }
     }
