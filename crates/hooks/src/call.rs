@@ -2,11 +2,11 @@
 //!
 //! A script must see the very value that the tool will use, whichever spelling the model chose.
 
-use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use prill_host::{Links, resolve};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -22,7 +22,6 @@ const PATH: [&str; 10] = [
     "dir_path",
     "folder",
 ];
-const MAX_LINKS: usize = 40;
 
 static FORMS: LazyLock<IndexMap<String, Form>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../data/tools.json")).expect("the built-in table is valid")
@@ -190,30 +189,15 @@ fn timeout_ms(seconds: Option<Value>, milliseconds: Option<Value>) -> Option<u64
 fn absolute(path: &str, cwd: &Path, follows_last_link: bool) -> PathBuf {
     let in_home =
         Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let mut wanted = cwd.join(in_home.unwrap_or_else(|| path.into()));
-    let mut links = 0;
-    'restart: loop {
-        let mut real = PathBuf::new();
-        let mut parts = wanted.components();
-        while let Some(part) = parts.next() {
-            if part == Component::ParentDir {
-                real.pop();
-                continue;
-            }
-            real.push(part);
-            let is_followed = links < MAX_LINKS && (follows_last_link || parts.clone().next().is_some());
-            if is_followed && let Ok(target) = fs::read_link(&real) {
-                links += 1;
-                wanted = real.with_file_name("").join(target).join(parts.as_path());
-                continue 'restart;
-            }
-        }
-        return real;
-    }
+    let wanted = cwd.join(in_home.unwrap_or_else(|| path.into()));
+    // A loop of links leads nowhere, and the tool refuses it.
+    resolve(&wanted, if follows_last_link { Links::Follow } else { Links::Keep }).unwrap_or(wanted)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// A spelling that only a tool knew would let a call pass a guard unseen.

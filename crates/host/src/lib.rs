@@ -21,7 +21,7 @@ pub use files::{
     Content, Found, Limits, Links, ListRequest, Loaded, Location, MAX_LOADED_BYTES, Match, Page,
     SearchRequest, View, ViewRequest, Viewed, WriteRequest,
 };
-pub use local::{LocalHost, LocalOptions, is_network_mount};
+pub use local::{LocalHost, LocalOptions, is_network_mount, resolve};
 pub use process::{
     CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report, Saved, ShellInfo, Status,
     Wait,

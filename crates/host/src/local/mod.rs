@@ -16,7 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use files::open;
 pub use mount::is_network_mount;
-pub(crate) use paths::{find_program, resolve};
+pub(crate) use paths::find_program;
+pub use paths::resolve;
 #[cfg(target_os = "linux")]
 pub(crate) use process::spawn::pointers;
 pub(crate) use process::spawn::{Launch, c_string};
