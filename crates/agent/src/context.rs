@@ -55,7 +55,13 @@ impl Context {
             | Record::Wasted { .. }
             | Record::Recovered(_)
             | Record::Changed(_)
-            | Record::Rewind(_) => {}
+            | Record::Rewind(_)
+            | Record::Ran(_)
+            | Record::Compacted(_)
+            | Record::Charged { .. }
+            | Record::Todos { .. }
+            | Record::Goal { .. }
+            | Record::Child(_) => {}
             Record::TurnEnd { status, .. } => self.end_turn(status),
         }
     }

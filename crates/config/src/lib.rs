@@ -1,5 +1,6 @@
 //! Layered settings with their sources, trust, hooks, credentials and instruction files.
 
+mod context;
 mod credentials;
 mod dotenv;
 mod environment;
@@ -22,12 +23,15 @@ mod settings;
 mod shape;
 mod source;
 mod trust;
+mod ui;
 mod untrusted;
 mod wishes;
+mod work;
 mod yaml;
 
 use std::path::PathBuf;
 
+pub use context::*;
 pub use credentials::{Connection, Credentials, CredentialsError};
 pub use environment::Environment;
 pub use guards::*;
@@ -40,6 +44,8 @@ pub use secrets::known_secrets;
 pub use settings::*;
 pub use source::{Provenance, Source};
 pub use trust::{ChangedScript, Trust, TrustError, TrustState};
+pub use ui::*;
+pub use work::*;
 
 /// Everything that the user has set, merged.
 #[derive(Debug, Clone, Default)]

@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ApprovalSettings, ModesSettings, SandboxSettings, UndoSettings};
+use crate::{
+    AgentSettings, ApprovalSettings, CliSettings, ContextSettings, GoalSettings, ModesSettings,
+    SandboxSettings, UiSettings, UndoSettings,
+};
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
 pub(crate) const MAX_COUNT: u32 = 2_000_000_000;
@@ -33,7 +36,10 @@ pub struct Settings {
     pub tool_output: ToolOutputSettings,
     pub attachments: AttachmentSettings,
     pub session: SessionSettings,
+    pub goal: GoalSettings,
+    pub agents: AgentSettings,
     pub ui: UiSettings,
+    pub cli: CliSettings,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +63,8 @@ pub struct AppSettings {
 pub struct ModelsSettings {
     /// The profile to use; the first if unset.
     pub active_main: Option<String>,
+    /// The profile or `provider/model` for sub-agents; the main model if unset.
+    pub active_sub: Option<String>,
     /// Named sets of model keys. Each inherits from `app`.
     pub profiles: IndexMap<String, ModelSettings>,
     /// Profiles or `provider/model` names to try, in order, when the model cannot answer.
@@ -225,21 +233,6 @@ pub struct PromptSettings {
     pub system_append: String,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ContextSettings {
-    /// `history` keeps sending a picture; `user_turn` sends it only during its own turn.
-    pub image_retention: ImageRetention,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ImageRetention {
-    #[default]
-    History,
-    UserTurn,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ShellSettings {
@@ -322,20 +315,4 @@ impl Default for SessionSettings {
     fn default() -> Self {
         Self { auto_save: true }
     }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct UiSettings {
-    /// `inline` prints the model's reasoning as it comes; `indicator` says only that it is thinking.
-    pub reasoning_display: ReasoningDisplay,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ReasoningDisplay {
-    Hidden,
-    #[default]
-    Indicator,
-    Inline,
 }

@@ -3,17 +3,31 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     Help,
+    Connect,
     Model,
     Mode,
+    Thinking,
     Approval,
     Shell,
+    Attach,
     Diff,
     Revert,
     Redo,
     Fork,
     New,
+    Reset,
     Save,
+    Session,
+    Resume,
     Tokens,
+    Compact,
+    Todos,
+    Goal,
+    Agents,
+    Theme,
+    Copy,
+    Config,
+    Debug,
     Quit,
 }
 
@@ -35,19 +49,34 @@ const fn spec(
     CommandSpec { command, names, arguments, summary }
 }
 
+#[rustfmt::skip]
 pub const COMMANDS: &[CommandSpec] = &[
-    spec(Command::Help, &["help"], "", "List the commands"),
-    spec(Command::Model, &["model"], "[NAME]", "Show the model, or go on with another"),
+    spec(Command::Help, &["help"], "", "List the commands and keys"),
+    spec(Command::Connect, &["connect"], "[PROVIDER]", "Connect a provider"),
+    spec(Command::Model, &["model"], "[NAME | set-main NAME | set-sub NAME]", "Choose the model"),
     spec(Command::Mode, &["mode"], "[NAME]", "List the modes, or switch to one"),
+    spec(Command::Thinking, &["thinking"], "[inline | show | fold | hide | effort [LEVEL]]", "Show the last reasoning, or set how much"),
     spec(Command::Approval, &["approval"], "[show | set TARGET ACTION]", "Show or change the approval rules"),
     spec(Command::Shell, &["shell"], "[use NAME | auto]", "List the shells, or choose one"),
+    spec(Command::Attach, &["attach"], "PATH", "Add a picture or a file to the draft"),
     spec(Command::Diff, &["diff"], "[TURN | all]", "Show what the last turn changed, or another, or all"),
     spec(Command::Revert, &["revert", "undo"], "[TURN] [files | conversation] [force]", "Take turns back"),
     spec(Command::Redo, &["redo"], "[force]", "Take the last revert back"),
     spec(Command::Fork, &["fork"], "[TURN]", "Go on in a copy that ends after that turn"),
     spec(Command::New, &["new"], "", "Start a new conversation"),
+    spec(Command::Reset, &["reset"], "", "Start an empty branch of this conversation"),
     spec(Command::Save, &["save"], "[NAME]", "Name the conversation, and keep it if it was in memory"),
-    spec(Command::Tokens, &["tokens"], "", "Show the tokens, cache hit rate and cost so far"),
+    spec(Command::Session, &["session"], "[all | NUMBER | ID | latest]", "List the conversations, or open one"),
+    spec(Command::Resume, &["resume"], "[all | NUMBER | ID | latest]", "Pick a conversation and go on with it"),
+    spec(Command::Tokens, &["tokens"], "", "Show the cost, and what fills the window"),
+    spec(Command::Compact, &["compact"], "[FOCUS | force STRATEGY]", "Make room in the window"),
+    spec(Command::Todos, &["todos"], "", "Show the todo list"),
+    spec(Command::Goal, &["goal"], "[OBJECTIVE | status | pause | resume | clear | budget N]", "Work until a goal is reached"),
+    spec(Command::Agents, &["agents", "jobs"], "[get | wait | message | resume | cancel | stop | cleanup]", "List or steer sub-agents"),
+    spec(Command::Theme, &["theme"], "[NAME]", "Choose the colours"),
+    spec(Command::Copy, &["copy"], "", "Copy the last reply"),
+    spec(Command::Config, &["config"], "[KEY]", "Show the settings and where they come from"),
+    spec(Command::Debug, &["debug"], "[on | off]", "Trace requests and responses to files"),
     spec(Command::Quit, &["quit", "exit"], "", "Leave"),
 ];
 
@@ -59,6 +88,11 @@ impl Command {
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         is_name.then(|| (name, arguments.trim()))
+    }
+
+    /// Only a front end with an editor and a screen can carry it out, so that one does, unsent.
+    pub fn belongs_to_front_end(self) -> bool {
+        matches!(self, Self::Attach | Self::Theme | Self::Copy)
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -3,7 +3,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AssistantMessage, Origin, Spend, ToolResult, ToolSpec, Usage, UserMessage};
+use crate::{
+    AssistantMessage, Child, Compaction, Goal, Origin, Spend, Todo, ToolResult, ToolSpec, Usage, UserMessage,
+};
 
 pub type EntryId = i64;
 
@@ -46,12 +48,40 @@ pub enum Record {
     Changed(ChangedFiles),
     /// A step of undo. It is never sent to a model.
     Rewind(Rewind),
+    /// A command that the user ran with `!`, or a goal's check.
+    Ran(Ran),
+    Compacted(Compaction),
+    /// What a request outside the conversation cost: a summary's, or a sub-agent's.
+    Charged {
+        usage: Usage,
+        cost_usd: Option<f64>,
+    },
+    /// The whole list. This and the next two are state: the model learns of them from results and notes.
+    Todos {
+        todos: Vec<Todo>,
+    },
+    /// `None` once it is cleared.
+    Goal {
+        goal: Option<Goal>,
+    },
+    Child(Child),
     TurnEnd {
         status: TurnStatus,
         /// Why, unless it completed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },
+}
+
+/// While it runs, `ToolStarted` and `ToolOutput` events carry its `call_id`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    pub call_id: String,
+    pub command: String,
+    pub output: String,
+    pub is_error: bool,
+    /// The model is told of it.
+    pub is_shared: bool,
 }
 
 /// The model and the fixed start of every request, until the next `Setup`.
@@ -84,6 +114,12 @@ pub enum NoteKind {
     },
     /// After an undo, the files are not as the conversation left them, or are so again.
     Files,
+    /// The goal has changed, or its budget is spent.
+    Goal,
+    /// A sub-agent's report or question, or for a sub-agent, its parent's message.
+    Child {
+        id: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

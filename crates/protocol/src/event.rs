@@ -1,19 +1,35 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Delivery, Entry, Intent, SessionInfo, Spend, TurnStatus, Usage};
+use crate::{Delivery, Entry, Intent, Question, Reply, SessionInfo, Spend, Status, TurnStatus, Usage};
 
 /// All that a front end learns of a session. `--json` prints these, one on a line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    /// The conversation that the following events belong to.
+    /// The conversation that the following events belong to. It comes when one is opened, and when
+    /// its head moves, and `history` then replaces what is shown.
     Session {
         session: SessionInfo,
-        /// Its latest turns, when it was resumed.
+        /// All of it for an interactive front end, and otherwise its latest turns.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         history: Vec<Entry>,
     },
+    /// The open conversation has got its number, or a name.
+    Saved {
+        session: SessionInfo,
+    },
+    /// For interactive front ends: at the start, and whenever any of it changes.
+    Status(Status),
+    Reply {
+        id: u64,
+        reply: Reply,
+    },
     TurnStarted,
+    /// A slow step with no output of its own, such as `compacting`. It lasts until the next entry,
+    /// question or `Idle`.
+    Busy {
+        doing: String,
+    },
     TextDelta {
         text: String,
     },
@@ -31,8 +47,12 @@ pub enum Event {
     Entry {
         entry: Entry,
     },
+    /// Several questions can be open at once, since sub-agents ask too.
     ApprovalRequested {
         id: u64,
+        /// The sub-agent that asks, if the main agent does not.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        child: Option<String>,
         call_id: String,
         tool: String,
         intent: Intent,
@@ -41,12 +61,9 @@ pub enum Event {
         /// Whether an answer for the conversation or the project will be kept.
         can_remember: bool,
     },
-    /// Something to confirm, such as a plan or a revert.
-    Question {
-        id: u64,
-        text: String,
-    },
-    /// What it showed is out of date, so an answer is no longer taken.
+    /// Something to confirm, choose or type. Pickers are questions too.
+    Question(Question),
+    /// An answer is no longer taken: what it showed is out of date, or its asker was stopped.
     QuestionWithdrawn {
         id: u64,
     },
@@ -59,20 +76,31 @@ pub enum Event {
         call_id: String,
         text: String,
     },
-    /// Input that arrived during a turn, and waits.
+    /// What a sub-agent is doing now, on one line. Its state comes as entries.
+    ChildActivity {
+        child: String,
+        doing: String,
+        spend: Spend,
+    },
+    /// Input that arrived during a turn, and waits until `InputTaken` or `InputReturned` names its text.
     InputQueued {
         text: String,
         delivery: Delivery,
     },
-    /// Waiting input that will not be delivered, because the turn was cancelled.
+    InputTaken {
+        text: String,
+    },
+    /// Input that will not be delivered, and belongs back in the editor.
     InputReturned {
         text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<String>,
     },
     Notice {
         level: Level,
         text: String,
     },
-    /// What a slash command has to say.
+    /// What a slash command has to say: plain text in columns, or a diff if it starts with `--- `.
     CommandOutput {
         text: String,
     },
@@ -85,7 +113,7 @@ pub enum Event {
         turn: Spend,
         conversation: Spend,
     },
-    /// Nothing is running or waiting.
+    /// Nothing is running or waiting, but for sub-agents in the background.
     Idle,
     /// How the latest input came out.
     Result(Outcome),

@@ -1,18 +1,24 @@
 //! The vocabulary that every part of prill shares. Nothing here does I/O.
 
 mod command;
+mod compaction;
 mod entry;
 mod event;
 mod handle;
 mod intent;
 mod message;
 mod op;
+mod query;
+mod question;
 mod secret;
+mod status;
 mod usage;
+mod work;
 
 pub use command::{COMMANDS, Command, CommandSpec};
+pub use compaction::{Compaction, Strategy};
 pub use entry::{
-    ChangedFiles, Entry, EntryId, NoteKind, Partial, Record, Rewind, SessionInfo, Setup, TurnStatus,
+    ChangedFiles, Entry, EntryId, NoteKind, Partial, Ran, Record, Rewind, SessionInfo, Setup, TurnStatus,
     turn_starts,
 };
 pub use event::{Event, Level, Outcome};
@@ -23,5 +29,9 @@ pub use message::{
     ToolSpec, UserMessage,
 };
 pub use op::{Decision, Delivery, Input, Op};
+pub use query::{Draft, Item, Memo, Query, Reply};
+pub use question::{Form, Question};
 pub use secret::Secret;
+pub use status::{Status, Thinking};
 pub use usage::{Spend, Usage, dollars, grouped};
+pub use work::{Child, ChildState, Goal, GoalState, Priority, Todo, TodoStatus, duration};

@@ -17,11 +17,22 @@ pub enum Message {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct UserMessage {
     pub parts: Vec<Part>,
+    /// What to show, where the parts hold more: attached files, or a command's expansion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub typed: Option<String>,
+    /// prill wrote it, to go on with a goal or to bring a sub-agent's report.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_automatic: bool,
 }
 
 impl UserMessage {
     pub fn from_text(text: impl Into<String>) -> Self {
-        Self { parts: vec![Part::Text { text: text.into() }] }
+        Self { parts: vec![Part::Text { text: text.into() }], ..Self::default() }
+    }
+
+    /// What people see of it.
+    pub fn shown(&self) -> String {
+        self.typed.clone().unwrap_or_else(|| self.text())
     }
 
     /// The text parts, a blank line apart.

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::{Memo, Query};
+
 /// All that a front end can ask of a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -11,18 +13,35 @@ pub enum Op {
         #[serde(default)]
         delivery: Delivery,
     },
-    /// A slash command, such as `/model fast`. During a turn it waits like a follow-up.
-    Command { line: String },
+    /// A slash command, such as `/model fast`, or a shell command after `!` or `!!`. During a turn,
+    /// one that only looks is answered at once, and any other waits like a follow-up.
+    Command {
+        line: String,
+    },
     /// Answers [`crate::Event::ApprovalRequested`] or [`crate::Event::Question`].
-    Decide { id: u64, decision: Decision },
+    Decide {
+        id: u64,
+        decision: Decision,
+    },
     /// Stops the running turn, and hands back the input that was waiting.
     Cancel,
+    /// Stops the running turn, and goes straight on with the input that was waiting.
+    Promote,
+    /// Hands back the input that is waiting, and lets the turn go on.
+    Withdraw,
+    /// Answered by an [`crate::Event::Reply`] with this id, also during a turn.
+    Query {
+        id: u64,
+        query: Query,
+    },
+    Remember(Memo),
     /// Cancels, ends the session's processes, and closes the event stream.
     Shutdown,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Input {
+    /// Each `@path` in it that names a file attaches that file.
     pub text: String,
     /// Paths of pictures to attach.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -45,6 +64,10 @@ pub enum Decision {
     Allow,
     AllowForConversation,
     AllowForProject,
+    /// What was chosen or typed.
+    Answer {
+        text: String,
+    },
     /// The model is told the reason.
     Refuse {
         reason: Option<String>,

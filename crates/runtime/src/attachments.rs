@@ -24,7 +24,7 @@ pub(crate) async fn message_from(input: Input, config: &Config) -> Result<UserMe
             .unwrap_or_else(|_| Err(format!("{name} cannot be decoded; save it again as PNG or JPEG")))?;
         parts.push(Part::Image(image));
     }
-    Ok(UserMessage { parts })
+    Ok(UserMessage { parts, ..UserMessage::default() })
 }
 
 /// Attachments are on the user's side, so they are not read through the host.

@@ -32,7 +32,7 @@ pub(crate) async fn run(session: &mut Session, line: &str) -> ControlFlow<()> {
         Some(Command::New) => new(session).await,
         Some(Command::Save) => save(session, argument),
         Some(Command::Tokens) => Ok(tokens(session)),
-        None => Err(unknown(name).into()),
+        Some(_) | None => Err(unknown(name).into()),
     };
     let only_looks = matches!(command, None | Some(Command::Diff | Command::Save));
     session.guards.events.send(match said {

@@ -29,7 +29,7 @@ impl Questions {
 
     pub(crate) async fn confirm(&self, text: &str, send: impl FnOnce(Event)) -> Decision {
         let (id, answer) = self.open();
-        send(Event::Question { id, text: text.to_owned() });
+        send(Event::Question(prill_protocol::Question { id, text: text.to_owned(), ..Default::default() }));
         answer.await
     }
 

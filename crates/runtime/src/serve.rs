@@ -102,7 +102,7 @@ impl Desk {
                 },
                 Op::Command { line } => return Some(Job::Command(line)),
                 Op::Shutdown => break,
-                Op::Decide { .. } | Op::Cancel => {}
+                _ => {}
             }
         }
         None
@@ -135,7 +135,7 @@ impl Desk {
                     (Ok(message), Delivery::FollowUp) => self.waiting.push_back(Job::Turn(message)),
                     (Err(cause), _) => {
                         self.guards.events.notice(Level::Error, cause);
-                        return self.guards.events.send(Event::InputReturned { text });
+                        return self.guards.events.send(Event::InputReturned { text, images: Vec::new() });
                     }
                 }
                 self.guards.events.send(Event::InputQueued { text, delivery });
@@ -147,7 +147,8 @@ impl Desk {
                 self.waiting.push_back(Job::Command(line));
             }
             Op::Decide { id, decision } => self.guards.questions.decide(id, decision),
-            Op::Cancel => cancel.cancel(),
+            Op::Cancel | Op::Promote => cancel.cancel(),
+            Op::Withdraw | Op::Query { .. } | Op::Remember(_) => {}
             Op::Shutdown => {
                 self.is_closing = true;
                 cancel.cancel();
@@ -164,7 +165,7 @@ impl Desk {
                     Job::Turn(message) => message.text(),
                     Job::Command(line) => line,
                 };
-                self.guards.events.send(Event::InputReturned { text });
+                self.guards.events.send(Event::InputReturned { text, images: Vec::new() });
             }
         }
         self.guards.events.send(Event::Result(outcome));

@@ -141,8 +141,8 @@ async fn a_cancel_during_an_approval_answers_the_call_and_returns_waiting_input(
     driver.submit("now", Delivery::Steer);
     driver.session.send(Op::Cancel);
     for expected in ["now", "later"] {
-        let returned =
-            driver.until(|event| if let Event::InputReturned { text } = event { Some(text) } else { None });
+        let returned = driver
+            .until(|event| if let Event::InputReturned { text, .. } = event { Some(text) } else { None });
         assert_eq!(returned.await, expected);
     }
     assert_eq!(driver.outcome().await.status, TurnStatus::Interrupted);
@@ -218,7 +218,9 @@ async fn approving_a_plan_switches_to_coder_and_carries_it_out() {
     let mut driver = Driver::new([say("First write f."), write_f(), say("Done.")]);
     driver.session.send(Op::Command { line: "/mode planner".into() });
     driver.submit("plan it", Delivery::FollowUp);
-    let id = driver.until(|event| if let Event::Question { id, .. } = event { Some(id) } else { None }).await;
+    let id = driver
+        .until(|event| if let Event::Question(question) = event { Some(question.id) } else { None })
+        .await;
     driver.decide(id, Decision::Allow);
     let id = driver.question().await;
     driver.decide(id, Decision::Allow);

@@ -202,9 +202,16 @@ fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {
         info.updated_ms = entry.created_ms;
     }
     match &entry.record {
-        Record::User(message) => info.preview = prill_text::one_line(&message.text(), PREVIEW_CHARS),
+        Record::User(message) if !message.is_automatic => {
+            info.preview = prill_text::one_line(&message.shown(), PREVIEW_CHARS);
+        }
+        Record::Goal { goal: Some(goal) } if info.preview.is_empty() => {
+            info.preview = prill_text::one_line(&goal.objective, PREVIEW_CHARS);
+        }
         Record::Assistant(reply) => info.spend.add(reply),
-        Record::Wasted { usage, cost_usd } => info.spend.charge(*usage, *cost_usd),
+        Record::Wasted { usage, cost_usd } | Record::Charged { usage, cost_usd } => {
+            info.spend.charge(*usage, *cost_usd)
+        }
         Record::Setup(setup) => info.model = Some(setup.model.to_string()),
         _ => {}
     }

@@ -157,7 +157,9 @@ impl<'a> Printer<'a> {
                 self.console.line(Style::Dim, "(the model will get this before its next step)");
             }
             Event::InputQueued { .. } => self.console.line(Style::Dim, "(queued for after this turn)"),
-            Event::InputReturned { text } => self.console.line(Style::Yellow, &format!("not sent: {text}")),
+            Event::InputReturned { text, .. } => {
+                self.console.line(Style::Yellow, &format!("not sent: {text}"))
+            }
             Event::CommandOutput { text } => self.console.print(text),
             Event::TurnEnded { turn, conversation } if *turn != Spend::default() => {
                 self.bill(turn, conversation)

@@ -135,7 +135,7 @@ impl Repl<'_> {
                 );
             }
             Event::ApprovalRequested { id, .. } => self.ask(*id, "Allow it? y, n, or say why not:"),
-            Event::Question { id, text } => self.ask(*id, text),
+            Event::Question(question) => self.ask(question.id, &question.text),
             Event::QuestionWithdrawn { .. } => self.asking = None,
             // The lines after it count on it: they may be meant for another model or mode.
             Event::CommandFailed { changes_course, .. } if !self.is_terminal => {

@@ -60,6 +60,7 @@ fn user_with(text: &str, images: &[Image]) -> Message {
     let images = images.iter().cloned().map(Part::Image);
     Message::User(UserMessage {
         parts: [Part::Text { text: text.to_owned() }].into_iter().chain(images).collect(),
+        ..UserMessage::default()
     })
 }
 

@@ -127,6 +127,7 @@ impl Passage {
         let (call_id, shown) = (request.call_id.to_owned(), self.mask_intent(intent));
         events.send(Event::ApprovalRequested {
             id,
+            child: None,
             call_id,
             tool: tool.clone(),
             intent: shown,
@@ -145,6 +146,9 @@ impl Passage {
             Decision::Refuse { reason } => {
                 let reason = reason.map_or(".".to_owned(), |reason| format!(": {reason}"));
                 return Err(ToolError::Failed(format!("The user refused this call{reason}")));
+            }
+            Decision::Answer { text } => {
+                return Err(ToolError::Failed(format!("The user refused this call: {text}")));
             }
             Decision::Allow => None,
             Decision::AllowForConversation => Some(Scope::Conversation),

@@ -71,7 +71,7 @@ impl Inbox for Passage {
                 Ok(()) => steering.push(Record::User(message)),
                 Err(cause) => {
                     self.guards.events.notice(Level::Error, cause);
-                    self.guards.events.send(Event::InputReturned { text });
+                    self.guards.events.send(Event::InputReturned { text, images: Vec::new() });
                 }
             }
         }

@@ -17,7 +17,18 @@ pub fn atif(session: &SessionInfo, entries: &[Entry]) -> Value {
             Record::Recovered(partial) => {
                 json!({"source": "system", "message": "Output recovered after an interruption.", "extra": partial})
             }
+            Record::Ran(ran) if ran.is_shared => {
+                json!({"source": "system", "message": format!("$ {}\n{}", ran.command, ran.output)})
+            }
+            Record::Compacted(compaction) => {
+                json!({"source": "system", "message": compaction.summary, "extra": {"compaction": compaction.strategy}})
+            }
             Record::ToolResult(_)
+            | Record::Ran(_)
+            | Record::Charged { .. }
+            | Record::Todos { .. }
+            | Record::Goal { .. }
+            | Record::Child(_)
             | Record::TurnEnd { .. }
             | Record::Changed(_)
             | Record::Rewind(_)

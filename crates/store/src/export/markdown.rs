@@ -11,8 +11,9 @@ pub fn markdown(session: &SessionInfo, entries: &[Entry]) -> String {
     for (index, entry) in entries.iter().enumerate() {
         match &entry.record {
             Record::User(message) => {
+                let who = if message.is_automatic { "prill" } else { "User" };
                 let turn = starts.binary_search(&index).map(|at| format!(" (turn {})", at + 1));
-                blocks.extend([format!("## User{}", turn.unwrap_or_default()), message.text()]);
+                blocks.extend([format!("## {who}{}", turn.unwrap_or_default()), message.shown()]);
                 blocks.extend(message.images().map(Image::label));
             }
             Record::Assistant(reply) => blocks.extend(reply_blocks(reply)),
@@ -21,6 +22,13 @@ pub fn markdown(session: &SessionInfo, entries: &[Entry]) -> String {
             Record::TurnEnd { reason: Some(reason), .. } => {
                 blocks.push(format!("*The turn ended: {reason}*"))
             }
+            Record::Ran(ran) => {
+                blocks.push(fenced("console", &format!("$ {}\n{}", ran.command, ran.output)));
+            }
+            Record::Compacted(compaction) => {
+                blocks.extend(["*The context was compacted here.*".to_owned(), quoted(&compaction.summary)]);
+            }
+            Record::Charged { .. } | Record::Todos { .. } | Record::Goal { .. } | Record::Child(_) => {}
             Record::TurnEnd { .. } | Record::Setup(_) | Record::Note { .. } => {}
             Record::Changed(_) | Record::Rewind(_) | Record::Wanted { .. } | Record::Wasted { .. } => {}
         }
