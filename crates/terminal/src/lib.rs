@@ -6,6 +6,7 @@ mod input;
 mod one_shot;
 mod printer;
 mod repl;
+mod screen;
 mod signals;
 mod table;
 

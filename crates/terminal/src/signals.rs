@@ -51,6 +51,7 @@ impl Signals {
                 _ = self.next() => {}
                 () = async { ops.closed().await; tokio::time::sleep(LAST_WORDS).await } => {}
             }
+            crate::screen::restore();
             std::process::exit(TurnStatus::Interrupted.exit_code().into());
         });
         caught

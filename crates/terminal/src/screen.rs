@@ -1,0 +1,174 @@
+//! The terminal, for a front end that reads single keys: its modes, its input, and giving it back.
+
+mod decoder;
+mod modes;
+
+use std::io::{self, Stdin};
+use std::time::Duration;
+
+use crossterm::event::Event;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{Instant, sleep_until};
+
+use decoder::Decoder;
+pub(crate) use modes::{Modes, restore};
+
+/// How long the rest of an escape sequence may take, before what has come is read as it stands.
+const ESCAPE_PATIENCE: Duration = Duration::from_millis(25);
+/// How long a paste may pause, before it is taken to have lost its end.
+const PASTE_PATIENCE: Duration = Duration::from_secs(3);
+const USUAL_SIZE: (u16, u16) = (80, 24);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// A key, a paste, the mouse, the focus or a new size.
+    Event(Event),
+    /// prill was stopped and goes on, so what it had drawn is gone.
+    Continued,
+    /// The terminal is gone. This comes once.
+    Closed,
+}
+
+/// While this lives, the terminal is in raw mode. It is read with no thread and no timer.
+pub(crate) struct Screen {
+    modes: Modes,
+    /// Only its readiness is used: it stays a blocking file, which the shell shares.
+    stdin: AsyncFd<Stdin>,
+    decoder: Decoder,
+    last_read: Instant,
+    is_closed: bool,
+    resized: Signal,
+    stopped: Signal,
+    continued: Signal,
+}
+
+impl Screen {
+    pub fn open(modes: Modes) -> io::Result<Self> {
+        let screen = Self {
+            modes,
+            stdin: AsyncFd::with_interest(io::stdin(), Interest::READABLE)?,
+            decoder: Decoder::default(),
+            last_read: Instant::now(),
+            is_closed: false,
+            resized: signal(SignalKind::window_change())?,
+            stopped: signal(SignalKind::from_raw(libc::SIGTSTP))?,
+            continued: signal(SignalKind::from_raw(libc::SIGCONT))?,
+        };
+        modes::restore_on_panic();
+        modes::enter(modes)?;
+        Ok(screen)
+    }
+
+    /// Columns and rows.
+    pub fn size(&self) -> (u16, u16) {
+        let size = rustix::termios::tcgetwinsize(self.stdin.get_ref()).map(|size| (size.ws_col, size.ws_row));
+        size.ok().filter(|&(columns, rows)| columns > 0 && rows > 0).unwrap_or(USUAL_SIZE)
+    }
+
+    /// Writes `frame` at once, and asks the terminal to show none of it until it has all of it.
+    pub fn show(&mut self, frame: &[u8]) {
+        modes::write(&[b"\x1b[?2026h", frame, b"\x1b[?2026l"].concat());
+    }
+
+    /// Nothing is lost if this is dropped before it is done, as in a `select!`.
+    pub async fn next(&mut self) -> Arrival {
+        loop {
+            if let Some(event) = self.decoder.pop() {
+                return Arrival::Event(event);
+            }
+            let patience = if self.decoder.is_pasting() { PASTE_PATIENCE } else { ESCAPE_PATIENCE };
+            let deadline = self.last_read + patience;
+            tokio::select! {
+                biased;
+                _ = self.resized.recv() => {
+                    let (columns, rows) = self.size();
+                    return Arrival::Event(Event::Resize(columns, rows));
+                }
+                _ = self.stopped.recv() => {
+                    self.suspend();
+                    return Arrival::Continued;
+                }
+                _ = self.continued.recv() => {
+                    modes::reassert();
+                    return Arrival::Continued;
+                }
+                ready = self.stdin.readable(), if !self.is_closed => {
+                    let read = ready.and_then(|mut ready| {
+                        ready.try_io(|_| read_waiting(&mut self.decoder)).unwrap_or(Ok(()))
+                    });
+                    self.last_read = Instant::now();
+                    if read.is_err() {
+                        self.is_closed = true;
+                        return Arrival::Closed;
+                    }
+                }
+                () = async { sleep_until(deadline).await }, if self.decoder.is_unfinished() => {
+                    if read_waiting(&mut self.decoder).is_err() {
+                        self.decoder.give_up();
+                    }
+                }
+            }
+        }
+    }
+
+    /// An event that has already arrived, so that a burst of keys can share one frame.
+    pub fn next_waiting(&mut self) -> Option<Event> {
+        self.decoder.pop()
+    }
+
+    /// Stops prill as Ctrl+Z does, and returns once it goes on. Everything must then be drawn again.
+    pub fn suspend(&mut self) {
+        self.lend(|| {
+            let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+        });
+    }
+
+    /// Gives the terminal back for as long as `work` runs, as for an editor. Everything must then be
+    /// drawn again.
+    pub fn lend<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        restore();
+        let done = stoppable(work);
+        // It can fail only if the terminal is gone, which `next` reports.
+        let _ = modes::enter(self.modes);
+        done
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+        modes::report_panics();
+    }
+}
+
+/// Reads what is there. `WouldBlock` if nothing is.
+fn read_waiting(decoder: &mut Decoder) -> io::Result<()> {
+    let stdin = io::stdin();
+    let mut bytes = [0; 4096];
+    let read = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::default()))
+        .and_then(|ready| if ready == 0 { Err(Errno::AGAIN) } else { rustix::io::read(&stdin, &mut bytes) });
+    match read {
+        Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+        Ok(count) => decoder.push(&bytes[..count]),
+        Err(Errno::INTR) => {}
+        Err(error) => return Err(error.into()),
+    }
+    Ok(())
+}
+
+/// Runs `work` with SIGTSTP doing what it usually does, so that the shell sees the whole job stop.
+#[allow(unsafe_code)]
+fn stoppable<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeroes are a valid `sigaction`, which asks for the default action.
+    let (usual, mut ours): (libc::sigaction, libc::sigaction) = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are to live values.
+    unsafe { libc::sigaction(libc::SIGTSTP, &usual, &mut ours) };
+    let done = work();
+    // SAFETY: this puts back the action that the call above handed out.
+    unsafe { libc::sigaction(libc::SIGTSTP, &ours, std::ptr::null_mut()) };
+    done
+}
