@@ -1,0 +1,24 @@
+//! What a conversation looks like, for both interactive front ends. Events go into a [`Transcript`],
+//! and each of its blocks comes out as [`Row`]s. Nothing here touches a terminal.
+
+mod approval;
+mod block;
+mod diff;
+mod draw;
+mod markdown;
+mod options;
+mod row;
+mod theme;
+mod transcript;
+mod wrap;
+
+pub use approval::{Approval, Asked};
+pub use block::{Block, Kind, Tool, ToolState};
+pub use diff::diff;
+pub use draw::BlockView;
+pub use markdown::{MarkdownStream, markdown};
+pub use options::{Look, Options, ToolOutput, Verbosity};
+pub use row::{Row, copy};
+pub use theme::{Depth, Theme};
+pub use transcript::{Activity, Transcript, Waiting};
+pub use wrap::{clip, plain, width};

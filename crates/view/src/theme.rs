@@ -1,0 +1,127 @@
+use std::path::Path;
+
+use ratatui::style::{Color, Style};
+
+/// How many colours the terminal shows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Depth {
+    #[default]
+    True,
+    Ansi256,
+    Ansi16,
+    None,
+}
+
+impl Depth {
+    /// From the values of `COLORTERM`, `TERM` and `NO_COLOR`.
+    pub fn detect(colorterm: Option<&str>, term: Option<&str>, no_color: Option<&str>) -> Self {
+        let term = term.unwrap_or("");
+        if no_color.is_some_and(|value| !value.is_empty()) || term == "dumb" {
+            Self::None
+        } else if matches!(colorterm, Some("truecolor" | "24bit")) {
+            Self::True
+        } else if term.contains("256") {
+            Self::Ansi256
+        } else {
+            Self::Ansi16
+        }
+    }
+}
+
+pub(crate) const ANSI: [(&str, Color); 16] = [
+    ("black", Color::Black),
+    ("red", Color::Red),
+    ("green", Color::Green),
+    ("yellow", Color::Yellow),
+    ("blue", Color::Blue),
+    ("magenta", Color::Magenta),
+    ("cyan", Color::Cyan),
+    ("white", Color::Gray),
+    ("bright-black", Color::DarkGray),
+    ("bright-red", Color::LightRed),
+    ("bright-green", Color::LightGreen),
+    ("bright-yellow", Color::LightYellow),
+    ("bright-blue", Color::LightBlue),
+    ("bright-magenta", Color::LightMagenta),
+    ("bright-cyan", Color::LightCyan),
+    ("bright-white", Color::White),
+];
+
+macro_rules! theme {
+    ($($field:ident)*) => {
+        /// Colours that are ready for the terminal. Any may be `Color::Reset`, so the methods that give
+        /// a style are the way to draw what must stand out, or recede, at every depth.
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+        pub struct Theme {
+            $(pub $field: Color,)*
+            pub depth: Depth,
+        }
+    };
+}
+
+theme! {
+    bg panel_bg text muted dim border accent ok warning error
+    user_bg user_fg sel_bg sel_fg revert_bg revert_fg
+    tool_pending_bg tool_ok_bg tool_err_bg tool_title_fg tool_call_fg tool_args_fg tool_out_fg tool_err_fg
+    diff_add_fg diff_del_fg diff_hunk_fg diff_add_bg diff_del_bg diff_add_word_bg diff_del_word_bg
+    subagent_pending_bg subagent_pending_fg subagent_ok_bg subagent_ok_fg
+    md_heading md_link md_code md_code_bg md_quote
+    md_red md_orange md_yellow md_green md_cyan md_blue md_purple
+}
+
+impl Theme {
+    /// The theme of that name and a sentence for each problem with it. What cannot be used comes from
+    /// `default`.
+    pub fn load(_name: &str, _themes_dir: &Path, depth: Depth) -> (Self, Vec<String>) {
+        (Self { depth, ..Self::default() }, Vec::new())
+    }
+
+    /// The built-in themes, and then the user's.
+    pub fn names(_themes_dir: &Path) -> Vec<String> {
+        vec!["default".to_owned()]
+    }
+
+    /// For scrollback, where the terminal's own background and text colour stay.
+    pub fn without_background(self) -> Self {
+        Self { bg: Color::Reset, text: Color::Reset, ..self }
+    }
+
+    /// What the screen is filled with first.
+    pub fn base(&self) -> Style {
+        Style::new().fg(self.text).bg(self.bg)
+    }
+
+    /// Secondary text, such as hints and the status bar.
+    pub fn quiet(&self) -> Style {
+        receding(self.muted)
+    }
+
+    /// What is seldom read, such as line numbers and placeholders.
+    pub fn faint(&self) -> Style {
+        receding(self.dim)
+    }
+
+    /// Rules and frames.
+    pub fn frame(&self) -> Style {
+        receding(self.border)
+    }
+
+    /// Selected text, and the chosen item of a list.
+    pub fn selection(&self) -> Style {
+        marked(self.sel_fg, self.sel_bg)
+    }
+
+    /// The message that a revert or a fork would start from.
+    pub fn revert(&self) -> Style {
+        marked(self.revert_fg, self.revert_bg)
+    }
+}
+
+fn receding(colour: Color) -> Style {
+    if colour == Color::Reset { Style::new().fg(colour).dim() } else { Style::new().fg(colour) }
+}
+
+fn marked(fg: Color, bg: Color) -> Style {
+    let style = Style::new().fg(fg).bg(bg).not_dim();
+    if bg == Color::Reset { style.reversed() } else { style }
+}
