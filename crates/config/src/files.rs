@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use prill_text::TextEncoding;
 use rustix::fs::{Mode, OFlags};
@@ -12,7 +12,8 @@ use sha2::{Digest, Sha256};
 use crate::Environment;
 
 pub(crate) const PRIVATE: u32 = 0o600;
-const MAX_FILE_BYTES: usize = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_LINKS: usize = 40;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ReadError {
@@ -53,9 +54,12 @@ pub(crate) fn read_start(path: &Path, max_bytes: usize) -> Result<Option<Start>,
     let is_whole = bytes.len() <= max_bytes;
     let found = TextEncoding::sniff(&bytes, is_whole).ok_or(ReadError::NotText)?;
     let (text, _) = found.encoding.decode_without_bom_handling(&bytes[found.bom_len..]);
+    Ok(Some(Start { text: with_plain_breaks(&text), is_whole }))
+}
+
+pub(crate) fn with_plain_breaks(text: &str) -> String {
     // A second mark comes from an editor that kept the first as text.
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    Ok(Some(Start { text, is_whole }))
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub(crate) fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
@@ -68,7 +72,10 @@ pub(crate) fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
 
 /// Why a repository's file must not be read, if it is a link to something that is not its to show.
 pub(crate) fn forbidden_link(path: &Path, project: &Path) -> Option<&'static str> {
-    let target = path.canonicalize().ok()?;
+    forbidden_target(&path.canonicalize().ok()?, project)
+}
+
+pub(crate) fn forbidden_target(target: &Path, project: &Path) -> Option<&'static str> {
     let project = project.canonicalize().ok()?;
     let Ok(inside) = target.strip_prefix(project) else {
         return Some("it is a link that leads out of the project, so it was skipped; copy the file in");
@@ -78,6 +85,27 @@ pub(crate) fn forbidden_link(path: &Path, project: &Path) -> Option<&'static str
     (is_git || name.starts_with(".env") || name.ends_with(".env")).then_some(
         "it is a link to a `.env` file or into `.git`, so it was skipped; make it a file of its own",
     )
+}
+
+/// `path` without links, though it or what it leads to may not exist yet.
+pub(crate) fn link_target(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        let existing = path.ancestors().find(|start| start.symlink_metadata().is_ok());
+        let existing = existing.ok_or(ErrorKind::NotFound)?;
+        let rest = path.components().skip(existing.components().count());
+        if rest.clone().any(|part| part == Component::ParentDir) {
+            return Err(ErrorKind::NotFound.into());
+        }
+        match existing.canonicalize() {
+            Ok(real) => return Ok(real.components().chain(rest).collect()),
+            Err(error) => {
+                let target = existing.with_file_name(fs::read_link(existing).map_err(|_| error)?);
+                path = target.components().chain(rest).collect();
+            }
+        }
+    }
+    Err(rustix::io::Errno::LOOP.into())
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
@@ -100,12 +128,19 @@ pub(crate) fn resolve(path: &Path, cwd: &Path, env: &Environment) -> PathBuf {
 
 /// Writes a file for the user alone, whole or not at all.
 pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    replace_bytes(path, text.as_bytes(), None)
+}
+
+pub(crate) fn replace_bytes(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
     // A link stays a link: the file that it leads to is replaced.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let mut file =
         tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
+    file.write_all(bytes)?;
+    if let Some(permissions) = permissions {
+        file.as_file().set_permissions(permissions)?;
+    }
     file.as_file().sync_all()?;
     file.persist(&path)?;
     Ok(())

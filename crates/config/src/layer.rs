@@ -302,7 +302,7 @@ fn whole(text: &str, number: f64) -> Option<Value> {
 }
 
 /// With no setting to say what is meant, YAML 1.2 decides.
-fn free_value(node: &Node) -> Value {
+pub(crate) fn free_value(node: &Node) -> Value {
     match &node.kind {
         Kind::Null => Value::Null,
         Kind::Scalar { text, is_quoted: true } => text.as_str().into(),

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::merge::{Entry, Layers};
 use crate::{Config, Hook, Problem, Severity, Source, Trust, TrustState};
-use crate::{files, hooks, load, redact, trust, untrusted};
+use crate::{files, hooks, layer, load, redact, trust, untrusted};
 
-const SETTINGS_FILE: &str = ".prill/config.yaml";
+pub(crate) const SETTINGS_FILE: &str = ".prill/config.yaml";
 const HOOK_FILES: [&str; 4] =
     [".prill/hooks.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json"];
 
@@ -29,27 +29,17 @@ pub(crate) fn read(
     extra: Option<&Path>,
     problems: &mut Vec<Problem>,
 ) -> Project {
-    let source = |path| Source::Project { path, line: 1 };
     let settings = own_file(config, SETTINGS_FILE, extra, problems);
     let mut layer = settings.and_then(|path| load::read_file(&path, source, problems)).unwrap_or_default();
     let mut hooks = hooks::take(&mut layer, &config.project, problems);
-    let paths: Vec<_> =
-        HOOK_FILES.iter().filter_map(|name| own_file(config, name, extra, problems)).collect();
-    hooks.extend(hooks::read_files(&paths, source, &config.project, problems));
+    hooks.extend(read_hook_files(config, extra, problems));
     if layer.is_empty() && hooks.is_empty() {
         return Project::default();
     }
 
     let user = &user.tree();
-    layer.retain(|entry| entry.is_active);
     let mut layer = with_rules_apart(layer);
-    let is_wish = |entry: &&Entry| !untrusted::is_allowed(entry, user) && !changes_nothing(entry, user);
-    let wishes: Vec<_> = layer.iter().filter(is_wish).collect();
-    let mut trust = Trust::default();
-    if !wishes.is_empty() || !hooks.is_empty() {
-        let hashed: Vec<_> = layer.iter().filter(|entry| untrusted::is_hashed(entry, user)).collect();
-        trust = Trust::of(config, &hashed, &hooks);
-    }
+    let (trust, wishes) = judge(config, &layer, &hooks, user);
     if trust.state != TrustState::Trusted {
         problems.extend(warning(&wishes, &hooks, trust.state, user));
         layer.retain(|entry| untrusted::is_allowed(entry, user));
@@ -60,6 +50,58 @@ pub(crate) fn read(
         .into_iter()
         .partition(|entry| matches!(entry.parts()[..], ["approval", "rules"] | ["sandbox", "hide"]));
     Project { layer, additions, hooks, trust }
+}
+
+fn source(path: PathBuf) -> Source {
+    Source::Project { path, line: 1 }
+}
+
+fn read_hook_files(config: &Config, extra: Option<&Path>, problems: &mut Vec<Problem>) -> Vec<Hook> {
+    let paths: Vec<_> =
+        HOOK_FILES.iter().filter_map(|name| own_file(config, name, extra, problems)).collect();
+    hooks::read_files(&paths, source, &config.project, problems)
+}
+
+/// How far a project is trusted, and the settings for which it needs that.
+fn judge<'a>(config: &Config, layer: &'a [Entry], hooks: &[Hook], user: &Value) -> (Trust, Vec<&'a Entry>) {
+    let is_wish = |entry: &&Entry| !untrusted::is_allowed(entry, user) && !changes_nothing(entry, user);
+    let wishes: Vec<_> = layer.iter().filter(is_wish).collect();
+    if wishes.is_empty() && hooks.is_empty() {
+        return (Trust::default(), wishes);
+    }
+    let hashed: Vec<_> = layer.iter().filter(|entry| untrusted::is_hashed(entry, user)).collect();
+    (Trust::of(config, &hashed, hooks), wishes)
+}
+
+/// The user's own file, as it is now.
+pub(crate) fn user_layers(config: &Config) -> Layers {
+    let source = |path| Source::User { path, line: 1 };
+    let mut layers = Layers::default();
+    layers.add(load::read_file(&config.home.settings_file(), source, &mut Vec::new()).unwrap_or_default());
+    layers
+}
+
+/// The trust to record once the user has changed the settings from `before` to `after`, unless that would
+/// also cover something that they never agreed to. All else is read once or compared, so that nothing can
+/// slip in between the two judgements.
+pub(crate) fn trust_after_edit(config: &Config, before: &str, after: &str) -> Option<Trust> {
+    let user = &user_layers(config).tree();
+    let from_files = read_hook_files(config, None, &mut Vec::new());
+    let [(old_layer, old), (new_layer, new)] = [before, after].map(|text| {
+        let mut layer = layer::from_file(text, &source(config.project.join(SETTINGS_FILE)), &mut Vec::new());
+        let mut hooks = hooks::take(&mut layer, &config.project, &mut Vec::new());
+        hooks.extend(from_files.iter().cloned());
+        let layer = with_rules_apart(layer);
+        let (trust, _) = judge(config, &layer, &hooks, user);
+        (layer, trust)
+    });
+    let stays = |old: &Entry| new_layer.iter().any(|new| new.path == old.path && new.value == old.value);
+    let is_agreed = match old.state {
+        TrustState::Trusted => old.has_same_scripts(&new),
+        TrustState::NotNeeded => !old_layer.iter().any(|old| untrusted::names_a_model(old) && stays(old)),
+        TrustState::Untrusted | TrustState::Changed => false,
+    };
+    is_agreed.then_some(new)
 }
 
 /// The file's path, if it exists and is the project's own.
@@ -86,7 +128,7 @@ fn own_file(
     Some(path)
 }
 
-/// The rules that only tighten become an entry of their own, since they need no trust.
+/// The active entries. The rules that only tighten become an entry of their own, since they need no trust.
 fn with_rules_apart(layer: Vec<Entry>) -> Vec<Entry> {
     let split = |entry: Entry| match &entry.value {
         Value::Array(rules) if entry.path == ["approval", "rules"] => {
@@ -96,7 +138,7 @@ fn with_rules_apart(layer: Vec<Entry>) -> Vec<Entry> {
         }
         _ => vec![entry],
     };
-    layer.into_iter().flat_map(split).collect()
+    layer.into_iter().filter(|entry| entry.is_active).flat_map(split).collect()
 }
 
 fn changes_nothing(entry: &Entry, user: &Value) -> bool {

@@ -73,6 +73,11 @@ impl Trust {
         Self { state, items, hash: Some(hash), project: config.project.clone(), scripts }
     }
 
+    /// Whether each command that both have names the same scripts, with the same contents.
+    pub(crate) fn has_same_scripts(&self, other: &Self) -> bool {
+        self.scripts.iter().all(|(command, own)| other.scripts.get(command).is_none_or(|other| other == own))
+    }
+
     /// Call it before each run of a hook's command or an `api_key_command`, since the agent can edit the
     /// scripts that they name. A command that is not the project's passes.
     pub fn check_scripts(&self, command: &str) -> Result<(), ChangedScript> {
@@ -136,7 +141,11 @@ impl Config {
 
     /// Trusts what `trust` shows, whatever the files hold by now. Load the settings again to apply it.
     pub fn grant_trust(&self) -> Result<(), TrustError> {
-        let Some(hash) = &self.trust.hash else { return Ok(()) };
+        self.record_trust(&self.trust)
+    }
+
+    pub(crate) fn record_trust(&self, trust: &Trust) -> Result<(), TrustError> {
+        let Some(hash) = &trust.hash else { return Ok(()) };
         let path = record(self);
         let folder = files::create_private_folder(&self.home.project_state(&self.project));
         folder

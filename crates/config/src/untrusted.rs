@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use crate::merge::Entry;
+use crate::{AgentSettings, GoalSettings};
 
 const MODEL_KEYS: [&str; 9] = [
     "model",
@@ -19,6 +20,7 @@ const MODEL_KEYS: [&str; 9] = [
 
 const APPROVAL_LOOSEST_FIRST: [&str; 5] = ["allow", "warn", "auto", "require_approval", "deny"];
 const SANDBOX_LOOSEST_FIRST: [&str; 3] = ["off", "workspace", "read-only"];
+const NOTICES_FEWEST_FIRST: [&str; 4] = ["error", "warning", "info", "debug"];
 /// Tools by their own names. Any other name may be an alias of one of them.
 const TOOLS: [&str; 7] =
     ["read_file", "write_file", "edit_file", "delete_file", "list_files", "search", "run_command"];
@@ -41,19 +43,34 @@ pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
             |mode: &Value| loosest_first.iter().position(|known| *known == mode.as_str().unwrap_or(default));
         rank(value) >= rank(current)
     };
+    let is_as_low = |default: Option<f64>| {
+        value.as_f64().is_some_and(|cap| current.as_f64().or(default).is_none_or(|current| cap <= current))
+    };
+    let (goal, agents) = (GoalSettings::default(), AgentSettings::default());
     match entry.parts()[..] {
-        ["app", "max_rounds" | "max_cost"] => {
-            value.as_f64().is_some_and(|cap| current.as_f64().is_none_or(|current| cap <= current))
-        }
+        ["app", "max_rounds" | "max_cost"] | ["goal", "default_token_budget"] => is_as_low(None),
+        ["goal", "max_stalled_turns"] => is_as_low(Some(goal.max_stalled_turns.into())),
+        ["goal", "check_timeout_seconds"] => is_as_low(Some(goal.check_timeout_seconds)),
+        ["agents", "max_depth"] => is_as_low(Some(agents.max_depth.into())),
+        ["agents", "max_running"] => is_as_low(Some(agents.max_running.into())),
+        ["agents", "max_rounds"] => is_as_low(Some(agents.max_rounds.into())),
+        // A theme's name becomes a file's.
+        ["ui", "theme"] => value.as_str().is_some_and(|name| !name.contains(['/', '\\'])),
+        // A project must not hide warnings, or what the agent runs.
+        ["ui", "notification_threshold"] => is_as_strict(&NOTICES_FEWEST_FIRST, "info"),
+        ["ui", "show_tool_args"] => *value != false,
         ["approval", "default_mode"] => is_as_strict(&APPROVAL_LOOSEST_FIRST, "auto"),
         ["sandbox", "mode"] => is_as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
         ["sandbox", "network"] => *value != true,
         ["app", key] => MODEL_KEYS.contains(&key),
         ["models", "profiles", name] => has_profile(user, name),
         ["models", "profiles", name, key] => has_profile(user, name) && MODEL_KEYS.contains(&key),
-        ["models", "active_main"] => value.as_str().is_some_and(|name| has_profile(user, name)),
+        ["models", "active_main" | "active_sub"] => {
+            value.as_str().is_some_and(|name| has_profile(user, name))
+        }
         ["prompt", "system_append"]
-        | ["ui", "reasoning_display"]
+        | ["ui", "reasoning_display" | "verbosity" | "tool_output" | "notify" | "mouse"]
+        | ["ui", "max_preview_lines" | "max_preview_chars"]
         | ["tool_output", "max_chars" | "max_lines"]
         | ["sandbox", "hide"] => true,
         ["approval", "rules"] => value.as_array().into_iter().flatten().all(is_tightening),
@@ -61,10 +78,15 @@ pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
     }
 }
 
-/// Whether a change to it voids trust. Once trusted, a model's name can choose the provider.
+/// Once trusted, a model's name can choose the provider.
+pub(crate) fn names_a_model(entry: &Entry) -> bool {
+    matches!(entry.parts()[..], ["app", "model"] | ["models", "profiles", _, "model"])
+}
+
+/// Whether a change to it voids trust.
 pub(crate) fn is_hashed(entry: &Entry, user: &Value) -> bool {
     match entry.parts()[..] {
-        ["app", "model"] | ["models", "profiles", _, "model"] => true,
+        _ if names_a_model(entry) => true,
         ["models", "profiles", _, key] => !MODEL_KEYS.contains(&key),
         _ => !is_allowed(entry, user),
     }

@@ -29,6 +29,7 @@ pub(crate) enum Kind {
     Map(IndexMap<String, Node>),
 }
 
+#[derive(Debug)]
 pub(crate) struct Fault {
     pub line: usize,
     pub message: String,
@@ -76,7 +77,7 @@ pub(crate) fn parse(text: &str) -> (Node, Vec<Fault>) {
 }
 
 /// Text copied from a web page has no-break spaces where YAML needs plain ones.
-fn with_plain_spaces(text: &str) -> String {
+pub(crate) fn with_plain_spaces(text: &str) -> String {
     let lines = text.split_inclusive('\n').map(|line| {
         let (indent, rest) = line.split_at(line.len() - line.trim_start_matches([' ', '-', '\u{a0}']).len());
         indent.replace('\u{a0}', " ") + &rest.replacen(":\u{a0}", ": ", 1)

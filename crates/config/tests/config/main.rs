@@ -3,6 +3,7 @@
 
 mod credentials;
 mod dotenv;
+mod edit;
 mod guards;
 mod hooks;
 mod inspect;

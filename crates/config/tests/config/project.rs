@@ -34,13 +34,15 @@ fn only_listed_keys_take_effect() {
     let expected = [
         under("app", model),
         under("app", "max_rounds max_cost"),
-        under("models", "active_main"),
+        under("models", "active_main active_sub"),
         under("models.profiles.NAME", model),
         under("approval", "default_mode rules.N.action"),
         under("sandbox", "mode hide"),
         under("prompt", "system_append"),
         under("tool_output", "max_chars max_lines"),
-        under("ui", "reasoning_display"),
+        under("goal", "default_token_budget max_stalled_turns check_timeout_seconds"),
+        under("agents", "max_running max_rounds"),
+        under("ui", "theme reasoning_display max_preview_lines max_preview_chars mouse"),
     ];
     assert_eq!(allowed, expected.concat());
 }
