@@ -1,5 +1,6 @@
 //! Layered settings with their sources, trust, hooks, credentials and instruction files.
 
+mod bench;
 mod context;
 mod credentials;
 mod dotenv;
@@ -33,6 +34,7 @@ mod yaml;
 
 use std::path::PathBuf;
 
+pub use bench::*;
 pub use context::*;
 pub use credentials::{Connection, Credentials, CredentialsError};
 pub use edit::EditError;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    AgentSettings, ApprovalSettings, CliSettings, ContextSettings, GoalSettings, ModesSettings,
-    SandboxSettings, UiSettings, UndoSettings,
+    AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, GoalSettings,
+    ModesSettings, SandboxSettings, UiSettings, UndoSettings,
 };
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
@@ -40,6 +40,7 @@ pub struct Settings {
     pub agents: AgentSettings,
     pub ui: UiSettings,
     pub cli: CliSettings,
+    pub bench: BenchSettings,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

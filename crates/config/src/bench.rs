@@ -1,0 +1,64 @@
+//! The bench's settings. They keep cupel's names.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::settings::MAX_COUNT;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BenchSettings {
+    /// The models to score: profiles, `provider/model` names or model ids.
+    pub models: Vec<String>,
+    /// The file of prompts; `eval-sets/eval-set.json` or else the starter set if unset.
+    pub eval_set: Option<PathBuf>,
+    /// The picture for prompts in the category `multimodal` that name none.
+    pub image_filename: Option<PathBuf>,
+    /// Where runs are saved; `eval-results` if unset.
+    pub output_dir: Option<PathBuf>,
+    /// From 0 to 2; null leaves it to the model.
+    #[schemars(range(min = 0, max = 2))]
+    pub temperature: Option<f64>,
+    /// The most tokens in one answer, thinking included.
+    #[schemars(range(min = 1, max = MAX_COUNT))]
+    pub max_tokens: u64,
+    /// Tokens to think with; 0 turns thinking off, and null leaves it to the model.
+    #[schemars(range(min = 0, max = MAX_COUNT))]
+    pub thinking: Option<u64>,
+    /// How many requests each provider gets at once; if unset, 8 for a cloud and 1 for local servers.
+    #[schemars(range(min = 1, max = 1024))]
+    pub concurrency: Option<usize>,
+    /// The model that drafts new prompts; the judge or the agent's model if unset.
+    pub generation_model: Option<String>,
+    pub judge: JudgeSettings,
+}
+
+impl Default for BenchSettings {
+    fn default() -> Self {
+        Self {
+            models: Vec::new(),
+            eval_set: None,
+            image_filename: None,
+            output_dir: None,
+            temperature: Some(0.0),
+            max_tokens: 16_384,
+            thinking: None,
+            concurrency: None,
+            generation_model: None,
+            judge: JudgeSettings::default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct JudgeSettings {
+    /// The model that scores answers by their rubrics.
+    pub model: Option<String>,
+    /// Where its API is, if its name does not say.
+    pub api_url: Option<String>,
+    /// The variable that holds the key for `api_url`.
+    pub api_key_env: Option<String>,
+}
