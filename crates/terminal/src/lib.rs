@@ -1,8 +1,12 @@
 //! The terminal front ends. They send ops and show events, and know nothing of how a turn is run.
 
 mod ask;
+pub mod clipboard;
+pub mod composer;
 mod console;
+pub mod dialog;
 mod input;
+pub mod keys;
 mod one_shot;
 mod printer;
 mod repl;
