@@ -1,0 +1,91 @@
+"""What an agent needs round it to run offline: a private network, a project and a scripted model."""
+
+import fcntl
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+Script = Callable[[Json], Iterable[Json]]
+"""From a chat request to the chunks of its reply."""
+
+
+def leave_the_network() -> None:
+    """Starts this program again with nothing to reach but its own loopback."""
+    if not os.environ.get("PRILL_LOOPBACK_ONLY"):
+        flags = "-n" if os.geteuid() == 0 else "-rn"
+        command = ["unshare", flags, sys.executable, "-B", *sys.argv]
+        os.execvpe("unshare", command, os.environ | {"PRILL_LOOPBACK_ONLY": "1"})
+    with socket.socket() as handle:
+        set_interface_flags, is_up = 0x8914, 1
+        fcntl.ioctl(handle, set_interface_flags, struct.pack("16sH22x", b"lo", is_up))
+
+
+def environment(home: Path) -> dict[str, str]:
+    terminal = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+    return {"PATH": os.environ["PATH"], "HOME": str(home), "SHELL": "/bin/bash"} | terminal
+
+
+def make_project(folder: Path, files: dict[str, str]) -> Path:
+    folder.mkdir(parents=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    git = ["git", "-c", "user.name=prill", "-c", "user.email=prill@localhost"]
+    for step in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run(git + step, cwd=folder, env=environment(folder.parent), check=True)
+    return folder
+
+
+def delta(**fields: object) -> Json:
+    return {"choices": [{"index": 0, "delta": fields}]}
+
+
+def call(name: str, index: int = 0, **arguments: object) -> Json:
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return delta(tool_calls=[{"index": index, "id": f"call_{os.urandom(4).hex()}", "function": function}])
+
+
+def ending(reason: str, prompt_tokens: int = 1000) -> Json:
+    cached = {"cached_tokens": prompt_tokens * 9 // 10}
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": 120, "prompt_tokens_details": cached}
+    return {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}
+
+
+@contextmanager
+def scripted_model(script: Script) -> Iterator[str]:
+    """Serves `script` on the OpenAI chat wire, and gives its base URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            if not self.path.endswith("/chat/completions"):
+                return self.send_error(404)
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.end_headers()
+            with suppress(ConnectionError):
+                for chunk in script(request):
+                    self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+                self.wfile.write(b"data: [DONE]\n\n")
+
+        def do_GET(self) -> None:
+            self.send_error(404)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
