@@ -20,5 +20,6 @@ pub use input::{InputError, with_piped_input};
 pub use one_shot::one_shot;
 pub use printer::{Format, Printer};
 pub use repl::repl;
+pub use screen::Alert;
 pub use signals::Signals;
 pub use table::table;

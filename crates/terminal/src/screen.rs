@@ -1,5 +1,6 @@
 //! The terminal, for a front end that reads single keys: its modes, its input, and giving it back.
 
+mod attention;
 mod decoder;
 mod modes;
 
@@ -14,6 +15,8 @@ use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
+pub use attention::Alert;
+use attention::Attention;
 use decoder::Decoder;
 pub(crate) use modes::{Modes, restore};
 
@@ -39,6 +42,7 @@ pub(crate) struct Screen {
     /// Only its readiness is used: it stays a blocking file, which the shell shares.
     stdin: AsyncFd<Stdin>,
     decoder: Decoder,
+    attention: Attention,
     last_read: Instant,
     is_closed: bool,
     resized: Signal,
@@ -52,6 +56,7 @@ impl Screen {
             modes,
             stdin: AsyncFd::with_interest(io::stdin(), Interest::READABLE)?,
             decoder: Decoder::default(),
+            attention: Attention::new(),
             last_read: Instant::now(),
             is_closed: false,
             resized: signal(SignalKind::window_change())?,
@@ -77,7 +82,7 @@ impl Screen {
     /// Nothing is lost if this is dropped before it is done, as in a `select!`.
     pub async fn next(&mut self) -> Arrival {
         loop {
-            if let Some(event) = self.decoder.pop() {
+            if let Some(event) = self.next_waiting() {
                 return Arrival::Event(event);
             }
             let patience = if self.decoder.is_pasting() { PASTE_PATIENCE } else { ESCAPE_PATIENCE };
@@ -117,7 +122,14 @@ impl Screen {
 
     /// An event that has already arrived, so that a burst of keys can share one frame.
     pub fn next_waiting(&mut self) -> Option<Event> {
-        self.decoder.pop()
+        self.decoder.pop().inspect(|event| self.attention.note(event))
+    }
+
+    /// Rings or notifies, unless the user is seen to be here.
+    pub fn call(&mut self, alert: Alert, message: &str) {
+        if self.attention.is_away() {
+            modes::write(alert.sequence(message).as_bytes());
+        }
     }
 
     /// Stops prill as Ctrl+Z does, and returns once it goes on. Everything must then be drawn again.
