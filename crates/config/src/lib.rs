@@ -3,10 +3,12 @@
 mod bench;
 mod context;
 mod credentials;
+pub mod definitions;
 mod dotenv;
 pub mod edit;
 mod environment;
 mod files;
+mod front_matter;
 mod guards;
 mod home;
 mod hooks;

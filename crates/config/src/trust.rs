@@ -34,6 +34,9 @@ pub struct Trust {
     /// By the command that names them.
     #[serde(skip)]
     scripts: BTreeMap<String, Scripts>,
+    /// A hash for each item that a command or a sub-agent asks for.
+    #[serde(skip)]
+    definitions: BTreeSet<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +73,24 @@ impl Trust {
             .chain(hooks.iter().map(|hook| wishes::of_hook(hook, &config.project)))
             .chain(named.iter().map(|(path, _)| format!("Run the script {path}")));
         let items = items.map(|item| wishes::shown(&item)).collect();
-        Self { state, items, hash: Some(hash), project: config.project.clone(), scripts }
+        Self { state, items, hash: Some(hash), project: config.project.clone(), scripts, ..Self::default() }
+    }
+
+    pub(crate) fn add_definitions(
+        &mut self,
+        items: impl Iterator<Item = String>,
+        hashes: BTreeSet<String>,
+        agreed: &BTreeSet<String>,
+    ) {
+        self.state = match self.state {
+            state if hashes.is_empty() => state,
+            TrustState::NotNeeded | TrustState::Trusted if hashes.is_subset(agreed) => TrustState::Trusted,
+            TrustState::NotNeeded if agreed.is_empty() => TrustState::Untrusted,
+            TrustState::NotNeeded | TrustState::Trusted => TrustState::Changed,
+            state => state,
+        };
+        self.items.extend(items);
+        self.definitions = hashes;
     }
 
     /// Whether each command that both have names the same scripts, with the same contents.
@@ -134,6 +154,16 @@ fn record(config: &Config) -> PathBuf {
     config.home.project_state(&config.project).join("trust")
 }
 
+/// Apart from the rest, so that an edited definition does not switch a project's hooks off.
+fn definitions_record(config: &Config) -> PathBuf {
+    record(config).with_file_name("trusted-definitions")
+}
+
+pub(crate) fn agreed_definitions(config: &Config) -> BTreeSet<String> {
+    let text = files::read(&definitions_record(config)).ok().flatten().unwrap_or_default();
+    text.lines().map(str::to_owned).collect()
+}
+
 impl Config {
     pub fn trust(&self) -> &Trust {
         &self.trust
@@ -145,19 +175,27 @@ impl Config {
     }
 
     pub(crate) fn record_trust(&self, trust: &Trust) -> Result<(), TrustError> {
-        let Some(hash) = &trust.hash else { return Ok(()) };
-        let path = record(self);
-        let folder = files::create_private_folder(&self.home.project_state(&self.project));
-        folder
-            .and_then(|()| files::replace(&path, &format!("{hash}\n")))
-            .map_err(|cause| TrustError { path, cause })
+        for (path, hashes) in [
+            (record(self), Vec::from_iter(&trust.hash)),
+            (definitions_record(self), Vec::from_iter(&trust.definitions)),
+        ] {
+            if !hashes.is_empty() {
+                let text: String = hashes.iter().map(|hash| format!("{hash}\n")).collect();
+                let folder = files::create_private_folder(&self.home.project_state(&self.project));
+                folder
+                    .and_then(|()| files::replace(&path, &text))
+                    .map_err(|cause| TrustError { path, cause })?;
+            }
+        }
+        Ok(())
     }
 
     pub fn revoke_trust(&self) -> Result<(), TrustError> {
-        let path = record(self);
-        match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(TrustError { path, cause }),
-            _ => Ok(()),
-        }
+        [record(self), definitions_record(self)].into_iter().try_for_each(|path| {
+            match fs::remove_file(&path) {
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(TrustError { path, cause }),
+                _ => Ok(()),
+            }
+        })
     }
 }

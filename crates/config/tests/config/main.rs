@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod credentials;
+mod definitions;
 mod dotenv;
 mod edit;
 mod guards;
