@@ -29,8 +29,8 @@ pub(crate) struct Answer {
 
 impl Caller<'_> {
     /// A call that will be refused unseen changes nothing either.
-    pub(crate) fn is_read_only(&self, call: &ToolCall) -> bool {
-        self.find(&call.name).is_none_or(Tool::is_read_only)
+    pub(crate) fn runs_beside_others(&self, call: &ToolCall) -> bool {
+        self.find(&call.name).is_none_or(Tool::runs_beside_others)
     }
 
     pub(crate) async fn answer(&self, call: &ToolCall) -> Answer {

@@ -4,12 +4,18 @@
 
 mod calls;
 mod circles;
+mod compaction;
 mod context;
 mod ports;
+mod recall;
+mod size;
 mod tool;
 mod turn;
+mod wording;
 
+pub use compaction::{CompactionOptions, Compactor};
 pub use context::{Context, interrupted_results};
-pub use ports::{Gate, Inbox, Journal, JournalError};
+pub use ports::{Archive, Gate, Inbox, Journal, JournalError};
+pub use size::fixed_tokens;
 pub use tool::{Action, Arguments, CallContext, Tool, ToolError, ToolOutput};
 pub use turn::{Caps, Ending, Progress, Turn};

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use prill_protocol::{Event, Record};
 
-use crate::{Action, Arguments, Tool, ToolError};
+use crate::{Action, Arguments, Ending, Tool, ToolError};
 
 pub trait Journal: Send + Sync {
     /// Makes `record` durable. The loop takes no step that rests on a record before this returns.
@@ -11,6 +11,12 @@ pub trait Journal: Send + Sync {
 
     /// Shows something that is happening now.
     fn report(&self, event: Event);
+}
+
+/// Where the model rereads what was compacted.
+pub trait Archive: Send + Sync {
+    /// The whole conversation, oldest first. It may block.
+    fn records(&self) -> Result<Vec<Record>, JournalError>;
 }
 
 /// The log cannot be written, so the turn cannot go on.
@@ -32,4 +38,17 @@ pub trait Inbox: Send + Sync {
 
     /// Whether the user has said something that needs an answer.
     fn has_steering(&self) -> bool;
+
+    /// State that survives a compaction word for word, such as the todos. Each text explains itself.
+    fn pinned(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Asked before each model call, perhaps more than once.
+    fn must_stop(&self) -> Option<Ending> {
+        None
+    }
+
+    /// Messages are about to be cut or dropped. `focus` is there if the user asked for that.
+    async fn before_compaction(&self, _focus: Option<&str>) {}
 }

@@ -22,9 +22,14 @@ pub trait Tool: Send + Sync {
         &[]
     }
 
-    /// Read-only calls run side by side, and are dropped on a cancel. Any other call runs alone,
-    /// and is awaited: it must return soon after [`CallContext::cancel`] fires.
+    /// Read-only calls run side by side, and are dropped on a cancel. Any other call is
+    /// awaited: it must return soon after [`CallContext::cancel`] fires.
     fn is_read_only(&self) -> bool;
+
+    /// Neighbouring calls for which this holds run at the same time. Any other runs alone.
+    fn runs_beside_others(&self) -> bool {
+        self.is_read_only()
+    }
 
     /// The results so far are going to the model, so its next calls are written knowing them.
     fn on_results_sent(&self) {}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
-use prill_llm::{Delta, Model, Request};
+use prill_llm::{Delta, ErrorKind, LlmError, Model, Request};
 use prill_protocol::{
     AssistantMessage, Block, Event, Level, NoteKind, Record, Spend, StopReason, ToolCall, TurnStatus, dollars,
 };
@@ -11,9 +11,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::calls::Caller;
 use crate::circles::{Circles, Round, Verdict};
-use crate::{Context, Gate, Inbox, Journal, JournalError, Tool};
+use crate::recall::Recall;
+use crate::{Archive, CompactionOptions, Compactor, Context, Gate, Inbox, Journal, JournalError, Tool};
 
-const PARALLEL_READS: usize = 8;
+const PARALLEL_CALLS: usize = 8;
 const CIRCLING: &str = "You are repeating the same tool calls without progress, and will be stopped if that goes on. \
                         Try another approach, or tell the user what you found and what is in the way.";
 const EMPTY_REPLY: &str = "Your reply was empty. Go on with the task, or say that it is done.";
@@ -31,27 +32,39 @@ pub struct Caps {
 pub struct Ending {
     pub status: TurnStatus,
     pub reason: Option<String>,
+    /// How the model call failed, if that is why.
+    pub error: Option<ErrorKind>,
 }
 
 impl Ending {
-    const COMPLETED: Self = Self { status: TurnStatus::Completed, reason: None };
+    pub const COMPLETED: Self = Self { status: TurnStatus::Completed, reason: None, error: None };
 
     pub fn interrupted() -> Self {
-        Self { status: TurnStatus::Interrupted, reason: Some("interrupted by the user".to_owned()) }
+        Self {
+            status: TurnStatus::Interrupted,
+            reason: Some("interrupted by the user".to_owned()),
+            error: None,
+        }
     }
 
     pub fn failed(reason: impl ToString) -> Self {
-        Self { status: TurnStatus::Failed, reason: Some(reason.to_string()) }
+        Self { status: TurnStatus::Failed, reason: Some(reason.to_string()), error: None }
     }
 
     pub fn stopped(reason: String) -> Self {
-        Self { status: TurnStatus::Stopped, reason: Some(reason) }
+        Self { status: TurnStatus::Stopped, reason: Some(reason), error: None }
     }
 }
 
 impl From<JournalError> for Ending {
     fn from(error: JournalError) -> Self {
         Self::failed(error)
+    }
+}
+
+impl From<LlmError> for Ending {
+    fn from(error: LlmError) -> Self {
+        Self { error: Some(error.kind), ..Self::failed(error) }
     }
 }
 
@@ -72,11 +85,14 @@ pub struct Turn<'a> {
     pub cancel: CancellationToken,
     pub caps: Caps,
     pub cache_key: &'a str,
+    pub compaction: CompactionOptions,
+    pub archive: Arc<dyn Archive>,
 }
 
 impl Turn<'_> {
     /// Goes on from the user's message at the end of `context`.
     pub async fn run(&self, context: &mut Context, progress: &mut Progress) -> Ending {
+        context.set_fudge_factor(self.compaction.fudge_factor);
         self.rounds(context, progress).await.unwrap_or_else(|ending| ending)
     }
 
@@ -93,7 +109,7 @@ impl Turn<'_> {
             }
 
             self.tools.iter().for_each(|tool| tool.on_results_sent());
-            let reply = self.ask(context, &mut progress.spend).await?;
+            let reply = self.ask_within_window(context, &mut progress.spend).await?;
             progress.spend.add(&reply);
             let text = reply.text();
             let calls: Vec<ToolCall> = reply.calls().cloned().collect();
@@ -134,6 +150,7 @@ impl Turn<'_> {
         if self.cancel.is_cancelled() {
             return Err(Ending::interrupted());
         }
+        self.inbox.must_stop().map_or(Ok(()), Err)?;
         let spent = self.caps.spent_usd + spend.priced_usd;
         let reason = match (self.caps.max_rounds, self.caps.max_cost_usd) {
             (Some(rounds), _) if spend.replies >= u64::from(rounds) => {
@@ -156,8 +173,38 @@ impl Turn<'_> {
         Err(Ending::stopped(reason))
     }
 
+    /// Compacts first if the request is nearly too big, and afterwards if the provider says that it is.
+    async fn ask_within_window(
+        &self,
+        context: &mut Context,
+        spend: &mut Spend,
+    ) -> Result<AssistantMessage, Ending> {
+        let compactor = Compactor {
+            model: self.model,
+            inbox: self.inbox,
+            journal: self.journal.as_ref(),
+            cancel: &self.cancel,
+            options: &self.compaction,
+        };
+        if compactor.when_full(context, spend).await? {
+            self.check_may_go_on(spend)?;
+        }
+        for _ in 0..self.compaction.overflow_retries {
+            match self.ask(context, spend).await {
+                Err(ending) if ending.error == Some(ErrorKind::Overflow) => {
+                    if !compactor.after_overflow(context, spend).await? {
+                        return Err(ending);
+                    }
+                    self.check_may_go_on(spend)?;
+                }
+                other => return other,
+            }
+        }
+        self.ask(context, spend).await
+    }
+
     async fn ask(&self, context: &mut Context, spend: &mut Spend) -> Result<AssistantMessage, Ending> {
-        let (system, tools) = context.setup().map_or(("", &[][..]), |setup| (&setup.system, &setup.tools));
+        let (system, tools) = (context.setup().map_or("", |setup| &setup.system), context.tools());
         let request = Request { system, tools, messages: context.messages(), cache_key: self.cache_key };
         let (mut text, mut reasoning) = (String::new(), String::new());
         let mut wasted = Vec::new();
@@ -186,7 +233,7 @@ impl Turn<'_> {
         let reply = self.cancel.run_until_cancelled(self.model.reply(request, &mut on_delta)).await;
         wasted.into_iter().try_for_each(|record| self.append(context, record))?;
         if let Some(reply) = reply {
-            return reply.map_err(Ending::failed);
+            return Ok(reply?);
         }
 
         if !text.is_empty() || !reasoning.is_empty() {
@@ -200,16 +247,19 @@ impl Turn<'_> {
         Err(Ending::interrupted())
     }
 
-    /// Neighbouring read-only calls run side by side, and any other runs alone. Results are logged
-    /// in the order of the calls, each before the next effect starts.
+    /// Results are logged in the order of the calls, and all of a group's before the next group starts.
     async fn run_calls(&self, context: &mut Context, calls: &[ToolCall]) -> Result<Round, JournalError> {
-        let caller =
-            Caller { tools: self.tools, gate: self.gate, journal: &self.journal, cancel: &self.cancel };
+        let mut tools = self.tools.to_vec();
+        if context.has_recall() {
+            let window = self.model.endpoint().abilities.context_window;
+            tools.push(Arc::new(Recall::new(self.archive.clone(), window)));
+        }
+        let caller = Caller { tools: &tools, gate: self.gate, journal: &self.journal, cancel: &self.cancel };
         let mut round = Round::default();
-        for group in calls.chunk_by(|a, b| caller.is_read_only(a) && caller.is_read_only(b)) {
+        for group in calls.chunk_by(|a, b| caller.runs_beside_others(a) && caller.runs_beside_others(b)) {
             let pending: Vec<_> =
                 group.iter().map(|call| async { (&*call, caller.answer(call).await) }).collect();
-            let mut answers = stream::iter(pending).buffered(PARALLEL_READS);
+            let mut answers = stream::iter(pending).buffered(PARALLEL_CALLS);
             while let Some((call, answer)) = answers.next().await {
                 round.add(call, &answer.result, answer.is_waiting);
                 self.append(context, Record::ToolResult(answer.result))?;

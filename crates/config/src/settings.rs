@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, GoalSettings,
-    ModesSettings, SandboxSettings, UiSettings, UndoSettings,
+    AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, ContextSwitches,
+    GoalSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings,
 };
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
@@ -118,6 +118,7 @@ pub struct ModelSettings {
     pub price: Option<PriceSettings>,
     /// More fields for every request body.
     pub extra_body: Option<Map<String, Value>>,
+    pub context: Option<ContextSwitches>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

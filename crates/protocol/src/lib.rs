@@ -16,7 +16,7 @@ mod usage;
 mod work;
 
 pub use command::{COMMANDS, Command, CommandSpec};
-pub use compaction::{Compaction, Strategy};
+pub use compaction::{Compaction, Cut, Strategy};
 pub use entry::{
     ChangedFiles, Entry, EntryId, NoteKind, Partial, Ran, Record, Rewind, SessionInfo, Setup, TurnStatus,
     turn_starts,

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::ops::ControlFlow;
 
 use prill_llm::ToolCalls;
-use prill_protocol::{COMMANDS, Command, Event, Message, grouped};
+use prill_protocol::{COMMANDS, Command, Event, grouped};
 use prill_providers::Resolved;
 use prill_undo::What;
 
@@ -31,7 +31,8 @@ pub(crate) async fn run(session: &mut Session, line: &str) -> ControlFlow<()> {
         Some(Command::Fork) => fork(session, argument).await,
         Some(Command::New) => new(session).await,
         Some(Command::Save) => save(session, argument),
-        Some(Command::Tokens) => Ok(tokens(session)),
+        Some(Command::Tokens) => Ok(session.tokens().await),
+        Some(Command::Compact) => session.compact(arguments).await.map_err(Into::into),
         Some(_) | None => Err(unknown(name).into()),
     };
     let only_looks = matches!(command, None | Some(Command::Diff | Command::Save));
@@ -158,17 +159,4 @@ async fn new(session: &mut Session) -> Said {
 fn save(session: &mut Session, name: Option<&str>) -> Said {
     session.save(name.map(str::to_owned))?;
     Ok(format!("Saved as conversation {}.", session.conversation.recorder.info().number))
-}
-
-fn tokens(session: &Session) -> String {
-    let latest = session.conversation.context.messages().iter().rev().find_map(|message| match message {
-        Message::Assistant(reply) if reply.usage.input_tokens > 0 => Some(reply.usage),
-        _ => None,
-    });
-    let in_context = latest.map_or(0, |usage| usage.input_tokens.saturating_add(usage.output_tokens));
-    format!(
-        "Conversation: {}\nIn the context: {} tokens",
-        session.conversation.recorder.info().spend,
-        grouped(in_context)
-    )
 }

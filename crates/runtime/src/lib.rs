@@ -3,6 +3,7 @@
 
 mod attachments;
 mod commands;
+mod compaction;
 mod conversation;
 mod events;
 mod gate;

@@ -51,9 +51,8 @@ impl Prompt {
 
     /// Names what is too big, if the fixed start of each request leaves no room to work.
     pub(crate) fn check_fits(&self, setup: &Setup, window: u64) -> Result<(), String> {
-        let tools = serde_json::to_string(&setup.tools).map_or(0, |tools| tools.len());
-        let tokens = (setup.system.len() + tools) as u64 / BYTES_PER_TOKEN;
-        if tokens < window {
+        let tokens = prill_agent::fixed_tokens(setup);
+        if tokens < window - window / 8 {
             return Ok(());
         }
         let remedy = match self.users_parts.iter().max_by_key(|(_, text)| text.len()) {
@@ -61,7 +60,7 @@ impl Prompt {
             _ => "set `app.prompt: lean`".to_owned(),
         };
         Err(format!(
-            "the system prompt alone is about {} tokens, and the window of {} is {}; {remedy}, or use a larger window",
+            "the system prompt alone is about {} tokens, which leaves no room in the window of {} ({}); {remedy}, or use a larger window",
             grouped(tokens),
             setup.model,
             grouped(window)

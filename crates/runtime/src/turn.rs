@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::gate::Passage;
 use crate::prompt::{self, Prompt};
 use crate::session::Session;
-use crate::workspace;
+use crate::{compaction, workspace};
 
 /// A `Stop` hook that is never satisfied must not spend money for ever.
 const MOST_STOP_HOOK_PUSHES: u32 = 8;
@@ -129,6 +129,8 @@ impl Session {
             cancel: passage.cancel.clone(),
             caps: Caps { max_rounds: app.max_rounds, max_cost_usd: app.max_cost, spent_usd: self.spent_usd },
             cache_key: &self.conversation.recorder.info().uuid,
+            compaction: compaction::options(&self.guards.config, resolved.profile.as_deref()),
+            archive: self.conversation.recorder.clone(),
         };
         for pushes in 0..=MOST_STOP_HOOK_PUSHES {
             let ending = turn.run(&mut self.conversation.context, progress).await;

@@ -95,6 +95,12 @@ impl Journal for World {
     fn report(&self, _: Event) {}
 }
 
+impl Archive for World {
+    fn records(&self) -> Result<Vec<Record>, JournalError> {
+        Ok(Vec::new())
+    }
+}
+
 /// The steps that the tools took, and the results in the order that the model gets them.
 async fn run(calls: Vec<&'static str>) -> (String, Vec<String>) {
     let (steps, world) = (Steps::default(), Arc::new(World(Endpoint::default(), calls)));
@@ -112,6 +118,8 @@ async fn run(calls: Vec<&'static str>) -> (String, Vec<String>) {
         cancel: CancellationToken::new(),
         caps: Caps::default(),
         cache_key: "",
+        compaction: CompactionOptions::default(),
+        archive: world.clone(),
     };
     let mut context = Context::default();
     assert_eq!(turn.run(&mut context, &mut Progress::default()).await, Ending::COMPLETED);
