@@ -64,6 +64,9 @@ pub struct Options {
     /// Use the scrollback interface
     #[arg(long, global = true)]
     pub repl: bool,
+    /// The colours: a built-in theme, or a file in `themes/` in prill's home
+    #[arg(long, global = true, value_name = "NAME")]
+    pub theme: Option<String>,
     /// Look at the conversations of every project, not only this one's
     #[arg(long, global = true)]
     pub all: bool,

@@ -1,22 +1,31 @@
 //! The commands that start a session: a bare message, `chat`, `new` and `resume`.
 
+use std::io::{self, IsTerminal};
+
 use prill_config::{Config, ReasoningDisplay};
 use prill_policy::Policy;
-use prill_protocol::Input;
+use prill_protocol::{Input, Level};
 use prill_runtime::{Consent, Opening, SessionOptions};
-use prill_terminal::{Console, Format, Printer, Signals};
+use prill_terminal::{Console, Farewell, Format, Printer, Signals, Tui};
 
 use crate::arguments::Options;
 use crate::conversations::Shelf;
 use crate::failure::Failure;
+use crate::interface::interface;
 use crate::{block_on, settings, trust};
+
+/// The settings, and the warnings about them that the full screen would cover if they were printed.
+struct Configured {
+    config: Config,
+    warnings: Vec<String>,
+}
 
 pub fn chat(options: &Options, words: Vec<String>, console: &mut Console) -> Result<u8, Failure> {
     if options.session.is_some() {
         return resume(options, None, words, console);
     }
-    let config = configure(options, &words, console)?;
-    converse(options, config, Opening::Draft, words, console)
+    let configured = configure(options, &words, console)?;
+    converse(options, configured, Opening::Draft, words, console)
 }
 
 pub fn new(
@@ -30,13 +39,13 @@ pub fn new(
             "`new` starts a conversation, so it takes no --session; use `prill chat` to go on with one",
         ));
     }
-    let config = configure(options, &words, console)?;
-    let opening = if config.settings.session.auto_save || name.is_some() {
+    let configured = configure(options, &words, console)?;
+    let opening = if configured.config.settings.session.auto_save || name.is_some() {
         Opening::New { name }
     } else {
         Opening::Draft
     };
-    converse(options, config, opening, words, console)
+    converse(options, configured, opening, words, console)
 }
 
 pub fn resume(
@@ -45,8 +54,8 @@ pub fn resume(
     words: Vec<String>,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let config = configure(options, &words, console)?;
-    let shelf = Shelf::open(options, &config)?;
+    let configured = configure(options, &words, console)?;
+    let shelf = Shelf::open(options, &configured.config)?;
     let session = match selector.as_ref().or(options.session.as_ref()) {
         Some(selector) => shelf.find(selector)?,
         None => match shelf.pick(console)? {
@@ -56,7 +65,7 @@ pub fn resume(
     };
     converse(
         options,
-        config,
+        configured,
         Opening::Resume { store: shelf.into_store()?, number: session.number },
         words,
         console,
@@ -67,30 +76,42 @@ fn is_interactive(options: &Options, words: &[String]) -> bool {
     words.is_empty() && options.prompt.is_none() && !options.json && prill_terminal::can_ask()
 }
 
-fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Config, Failure> {
+fn is_full_screen(options: &Options, words: &[String]) -> bool {
+    let is_capable = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+    is_interactive(options, words) && is_capable && !options.repl
+}
+
+fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Configured, Failure> {
     if is_interactive(options, words) {
         trust::offer(options, console)?;
     }
-    let config = settings::require(options, console)?;
+    let (config, warnings) = if is_full_screen(options, words) {
+        let (config, problems) = settings::load(options, Vec::new())?;
+        settings::stop_on_error(&problems)?;
+        (config, problems.iter().map(ToString::to_string).collect())
+    } else {
+        (settings::require(options, console)?, Vec::new())
+    };
     if let Some(name) = &options.mode {
         Policy::new(&config).0.switch_mode(name).map_err(Failure::usage)?;
     }
-    Ok(config)
+    Ok(Configured { config, warnings })
 }
 
 fn converse(
     options: &Options,
-    config: Config,
+    Configured { config, warnings }: Configured,
     opening: Opening,
     words: Vec<String>,
     console: &mut Console,
 ) -> Result<u8, Failure> {
+    let is_full_screen = is_full_screen(options, &words);
     let consent = Consent { is_given: options.yes, can_ask: is_interactive(options, &words) };
     let words: Vec<String> = options.prompt.iter().cloned().chain(words).collect();
     let message = (!words.is_empty())
         .then(|| prill_terminal::with_piped_input(words.join(" "), console))
         .transpose()?;
-    let images =
+    let images: Vec<String> =
         options.images.iter().map(|path| settings::absolute(path).to_string_lossy().into_owned()).collect();
     let reasoning = config.settings.ui.reasoning_display;
     let format = match options.json {
@@ -104,6 +125,8 @@ fn converse(
 
     block_on(async {
         let signals = Signals::catch()?;
+        let tui =
+            is_full_screen.then(|| Tui::open(interface(&config, images.clone(), warnings))).transpose()?;
         let session = prill_runtime::start(SessionOptions {
             config,
             database,
@@ -111,10 +134,20 @@ fn converse(
             consent,
             opening,
         })?;
+        if let Some(tui) = tui {
+            return Ok(take_leave(tui.run(session, signals).await?, console));
+        }
         let printer = Printer::new(console, format);
         Ok(match message {
             Some(text) => prill_terminal::one_shot(session, Input { text, images }, printer, signals).await,
             None => prill_terminal::repl(session, images, printer, signals).await,
         })
     })
+}
+
+fn take_leave(farewell: Farewell, console: &mut Console) -> u8 {
+    if let Some(session) = farewell.session {
+        console.notice(Level::Info, &format!("To go on with this conversation: prill -r {}", session.number));
+    }
+    farewell.exit_code
 }

@@ -7,6 +7,8 @@ mod connect;
 mod conversations;
 mod doctor;
 mod failure;
+mod interface;
+mod look;
 mod settings;
 mod slips;
 mod trust;

@@ -53,6 +53,7 @@ pub fn load(options: &Options, mut overrides: Vec<String>) -> Result<(Config, Ve
     overrides.extend(options.overrides.iter().cloned());
     overrides.extend(options.sandbox.as_ref().map(|mode| format!("sandbox.mode={}", json!(mode))));
     overrides.extend(options.mode.as_ref().map(|mode| format!("modes.active={}", json!(mode))));
+    overrides.extend(options.theme.as_ref().map(|name| format!("ui.theme={}", json!(name))));
     overrides.extend(options.max_rounds.map(|rounds| format!("app.max_rounds={rounds}")));
     overrides.extend(options.max_cost.map(|cost| format!("app.max_cost={cost}")));
     let env = std::env::vars_os()

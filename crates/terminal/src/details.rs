@@ -25,9 +25,12 @@ pub(crate) fn details(transcript: &Transcript) -> String {
         rows.push(("Context", format!("{used} of {window} tokens")));
     }
     rows.extend((status.spend.replies > 0).then(|| ("Used", status.spend.to_string())));
-    rows.extend(transcript.goal.iter().map(|goal| {
-        ("Goal", format!("{} ({}; {})", goal.objective, goal.state, goal.usage()))
-    }));
+    rows.extend(
+        transcript
+            .goal
+            .iter()
+            .map(|goal| ("Goal", format!("{} ({}; {})", goal.objective, goal.state, goal.usage()))),
+    );
     rows.extend(transcript.todos.iter().map(|todo| {
         let label = match todo.status {
             TodoStatus::Pending => "To do",

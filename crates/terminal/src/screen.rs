@@ -54,7 +54,7 @@ impl Screen {
     pub fn open(modes: Modes) -> io::Result<Self> {
         let screen = Self {
             modes,
-            stdin: AsyncFd::with_interest(io::stdin(), Interest::READABLE)?,
+            stdin: watched_stdin()?,
             decoder: Decoder::default(),
             attention: Attention::new(),
             last_read: Instant::now(),
@@ -155,6 +155,12 @@ impl Drop for Screen {
         restore();
         modes::report_panics();
     }
+}
+
+#[allow(unsafe_code)]
+fn watched_stdin() -> io::Result<AsyncFd<Stdin>> {
+    // SAFETY: prill never closes or replaces its standard input.
+    Ok(unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?)
 }
 
 /// Reads what is there. `WouldBlock` if nothing is.

@@ -43,7 +43,9 @@ impl App {
             KeyCode::Right => drop(self.browse(Way::Later, index, |_| true)),
             KeyCode::Enter => self.act_on(index),
             KeyCode::Esc => self.mode = Mode::Typing,
-            _ if self.keymap.is(key, Action::SelectMessage) => drop(self.browse(Way::Earlier, index, is_message)),
+            _ if self.keymap.is(key, Action::SelectMessage) => {
+                drop(self.browse(Way::Earlier, index, is_message))
+            }
             _ if self.keymap.is(key, Action::ExpandOne) => self.toggle(index),
             _ => return false,
         }
@@ -52,10 +54,11 @@ impl App {
 
     fn browse(&mut self, way: Way, from: usize, is_wanted: fn(&Block) -> bool) -> bool {
         let blocks = self.transcript.blocks();
-        let found = way.beyond(from, blocks.len()).filter(|index| is_wanted(&blocks[*index])).find_map(|block| {
-            let row = self.viewport.rows(blocks, block).iter().position(|row| row.line.width() > 0)?;
-            Some(Place { block, row })
-        });
+        let found =
+            way.beyond(from, blocks.len()).filter(|index| is_wanted(&blocks[*index])).find_map(|block| {
+                let row = self.viewport.rows(blocks, block).iter().position(|row| row.line.width() > 0)?;
+                Some(Place { block, row })
+            });
         let Some(place) = found else { return false };
         self.viewport.reveal(blocks, place);
         self.mode = Mode::Browsing(place.block);
@@ -66,7 +69,10 @@ impl App {
         let block = &self.transcript.blocks()[index];
         match &block.kind {
             Kind::User { turn, is_automatic: false, .. } => {
-                let item = |value: &str, label: &str, detail: &str| Item { label: label.to_owned(), ..Item::new(value, detail) };
+                let item = |value: &str, label: &str, detail: &str| Item {
+                    label: label.to_owned(),
+                    ..Item::new(value, detail)
+                };
                 let mut items = vec![
                     item(REVERT, "Revert", "take back this turn and all later ones, after a preview"),
                     item(FORK, "Fork", "go on from just before it in a copy; no file changes"),

@@ -81,7 +81,9 @@ impl App {
         let dialog = match &mut self.mode {
             _ if self.dialogs.is_open() => Some(self.dialogs.view(columns, dialog_rows, &theme)),
             Mode::Acting(_, picker) => Some(picker.view(columns, dialog_rows, &theme)),
-            Mode::Theming(theming) => Some(theming.0.view(columns, dialog_rows.min((rows / 2).max(9)), &theme)),
+            Mode::Theming(theming) => {
+                Some(theming.0.view(columns, dialog_rows.min((rows / 2).max(9)), &theme))
+            }
             _ => None,
         };
         if let Some(dialog) = dialog {
@@ -115,8 +117,11 @@ impl App {
         self.viewport.lay_out(self.transcript.blocks(), rows, is_held);
         let places = self.viewport.shown().to_vec();
         let mut strips: Vec<Strip> = places.into_iter().map(|place| self.strip(place)).collect();
-        if strips.len() < rows && self.transcript.blocks().iter().all(|block| matches!(block.kind, Kind::Notice(..))) {
-            let lines = welcome(&self.transcript.status.folder, columns, rows - strips.len(), &self.viewport.theme);
+        if strips.len() < rows
+            && self.transcript.blocks().iter().all(|block| matches!(block.kind, Kind::Notice(..)))
+        {
+            let lines =
+                welcome(&self.transcript.status.folder, columns, rows - strips.len(), &self.viewport.theme);
             strips.extend(lines.into_iter().map(Strip::from));
         }
         strips.resize(rows, Strip::default());
@@ -137,9 +142,12 @@ impl App {
             }
             Mode::Searching(search) => {
                 let current = search.current;
-                for (index, found) in search.matches(blocks, place.block, &mut self.viewport).iter().enumerate() {
+                for (index, found) in
+                    search.matches(blocks, place.block, &mut self.viewport).iter().enumerate()
+                {
                     let is_current = current == Some((place.block, index));
-                    let style = if is_current { theme.revert().bold().underlined() } else { theme.selection() };
+                    let style =
+                        if is_current { theme.revert().bold().underlined() } else { theme.selection() };
                     let here = found.iter().filter(|(row, _)| *row == place.row);
                     strip.marks.extend(here.map(|(_, columns)| (columns.clone(), style)));
                 }

@@ -108,7 +108,11 @@ impl Tui {
             Arrival::Closed => self.app.quit(),
         }
         // What follows a key that gives the terminal away waits until it is back.
-        while !self.app.requests.iter().any(|request| matches!(request, Request::EditOutside | Request::Suspend))
+        while !self
+            .app
+            .requests
+            .iter()
+            .any(|request| matches!(request, Request::EditOutside | Request::Suspend))
             && let Some(event) = self.screen.next_waiting()
         {
             self.app.on_input(event);

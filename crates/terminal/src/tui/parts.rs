@@ -31,7 +31,8 @@ pub(super) fn fit(mark: Span<'static>, mut parts: Vec<Part>, columns: usize, joi
     let room = columns.saturating_sub(width(&mark.content));
     parts.retain(|part| !part.text.is_empty());
     let needed = |parts: &[Part]| {
-        let between = |pair: &[Part]| if pair[0].is_on_right == pair[1].is_on_right { width(JOINT) } else { GAP };
+        let between =
+            |pair: &[Part]| if pair[0].is_on_right == pair[1].is_on_right { width(JOINT) } else { GAP };
         parts.iter().map(|part| width(&part.text)).chain(parts.windows(2).map(between)).sum::<usize>()
     };
     parts.sort_by_key(|part| part.is_on_right);

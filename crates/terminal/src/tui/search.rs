@@ -89,7 +89,13 @@ impl Search {
     }
 
     /// A block's matches. It is expanded if that shows more of them.
-    fn open(&mut self, index: usize, needle: &str, transcript: &mut Transcript, viewport: &mut Viewport) -> Vec<Match> {
+    fn open(
+        &mut self,
+        index: usize,
+        needle: &str,
+        transcript: &mut Transcript,
+        viewport: &mut Viewport,
+    ) -> Vec<Match> {
         let block = &transcript.blocks()[index];
         if !may_hold(&block.text(), needle) {
             return Vec::new();
@@ -107,7 +113,14 @@ impl Search {
         shown
     }
 
-    fn show(&mut self, block: usize, index: usize, matches: &[Match], transcript: &Transcript, viewport: &mut Viewport) {
+    fn show(
+        &mut self,
+        block: usize,
+        index: usize,
+        matches: &[Match],
+        transcript: &Transcript,
+        viewport: &mut Viewport,
+    ) {
         self.current = Some((block, index));
         let row = matches[index].first().map_or(0, |(row, _)| *row);
         viewport.reveal(transcript.blocks(), Place { block, row });

@@ -20,7 +20,8 @@ pub(super) struct Selection {
 impl Selection {
     /// The word, path or address at `point`.
     pub fn word(row: &Row, (place, column): Point) -> Option<Self> {
-        let is_border = |text: &str| text.starts_with(|c: char| c.is_whitespace() || "\"'`()[]{}<>,;│".contains(c));
+        let is_border =
+            |text: &str| text.starts_with(|c: char| c.is_whitespace() || "\"'`()[]{}<>,;│".contains(c));
         let mut word = 0..0;
         for grapheme in row.shown().graphemes(true) {
             word.end += width(grapheme);
@@ -54,7 +55,9 @@ impl Selection {
         for block in first.0.block..=last.0.block {
             let rows = viewport.rows(blocks, block).iter().enumerate();
             selected.extend(
-                rows.filter_map(|(row, text)| self.columns(Place { block, row }).map(|at| (text.clone(), at))),
+                rows.filter_map(|(row, text)| {
+                    self.columns(Place { block, row }).map(|at| (text.clone(), at))
+                }),
             );
         }
         prill_view::copy(selected.iter().map(|(row, columns)| (row, columns.clone())))

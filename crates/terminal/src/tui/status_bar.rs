@@ -39,7 +39,9 @@ pub(super) fn status_bar(status: &Status, worked: Duration, columns: usize, them
     }
     match spend.cost_usd() {
         Some(cost) => parts.push(right(4, dollars(cost), quiet)),
-        None if spend.priced_usd > 0.0 => parts.push(right(4, format!("≥{}", dollars(spend.priced_usd)), quiet)),
+        None if spend.priced_usd > 0.0 => {
+            parts.push(right(4, format!("≥{}", dollars(spend.priced_usd)), quiet))
+        }
         None => {}
     }
     if worked.as_secs() > 0 {
@@ -51,7 +53,8 @@ pub(super) fn status_bar(status: &Status, worked: Duration, columns: usize, them
 /// Without its provider, if that would crowd out the rest.
 fn model(status: &Status, columns: usize) -> String {
     let Some(name) = &status.model else { return String::new() };
-    let short = name.rsplit_once('/').filter(|_| width(name) > columns / 4).map_or(name.as_str(), |pair| pair.1);
+    let short =
+        name.rsplit_once('/').filter(|_| width(name) > columns / 4).map_or(name.as_str(), |pair| pair.1);
     status.effort.as_ref().map_or_else(|| short.to_owned(), |effort| format!("{short} {effort}"))
 }
 
