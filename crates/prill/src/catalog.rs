@@ -26,20 +26,12 @@ pub fn providers(filter: Option<&str>, options: &Options, console: &mut Console)
             provider.name.clone(),
             variable,
             provider.default_model.clone().unwrap_or_default(),
-            standing(provider),
+            provider.standing(),
         ]
     };
     let header = ["PROVIDER", "KEY VARIABLE", "DEFAULT MODEL", ""].map(String::from);
     console.print(&table([header].into_iter().chain(providers.iter().map(row))));
     Ok(0)
-}
-
-pub fn standing(provider: &ProviderInfo) -> String {
-    match &provider.key_found_in {
-        Some(place) if provider.is_set_up => format!("key in {place}"),
-        _ if provider.is_set_up => "set up".to_owned(),
-        _ => String::new(),
-    }
 }
 
 /// With no provider named, the models of each one that is set up or running here.
@@ -83,16 +75,14 @@ pub async fn models(name: Option<String>, options: &Options, console: &mut Conso
     Ok(0)
 }
 
-pub fn model_row(model: &ModelInfo) -> [String; 4] {
-    let amount = |usd: f64| format!("${}", (usd * 1000.0).round() / 1000.0);
-    let price = model.price.map(|price| format!("{} / {}", amount(price.input), amount(price.output)));
+fn model_row(model: &ModelInfo) -> [String; 4] {
     let abilities = [("tools", model.tools), ("images", model.vision), ("reasoning", model.reasoning)];
     let can: Vec<&str> =
         abilities.iter().filter(|(_, has)| *has == Some(true)).map(|(name, _)| *name).collect();
     [
         model.id.clone(),
         model.context_window.map(grouped).unwrap_or_default(),
-        price.unwrap_or_default(),
+        model.price_label().unwrap_or_default(),
         can.join(", "),
     ]
 }

@@ -41,6 +41,17 @@ pub struct ProviderInfo {
     pub is_set_up: bool,
 }
 
+impl ProviderInfo {
+    /// How it is set up, if it is.
+    pub fn standing(&self) -> String {
+        match &self.key_found_in {
+            Some(place) if self.is_set_up => format!("key in {place}"),
+            _ if self.is_set_up => "set up".to_owned(),
+            _ => String::new(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ModelList {
     pub provider: String,

@@ -16,6 +16,22 @@ pub struct ModelInfo {
 }
 
 impl ModelInfo {
+    /// Such as `$3 / $15`, for a million tokens in and out.
+    pub fn price_label(&self) -> Option<String> {
+        let amount = |usd: f64| format!("${}", (usd * 1000.0).round() / 1000.0);
+        self.price.map(|price| format!("{} / {}", amount(price.input), amount(price.output)))
+    }
+
+    /// Such as `200,000 tokens · $3 / $15 · images`.
+    pub fn traits(&self) -> String {
+        let traits = [
+            self.context_window.map(|window| format!("{} tokens", prill_protocol::grouped(window))),
+            self.price_label(),
+            (self.vision == Some(true)).then(|| "images".to_owned()),
+        ];
+        traits.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    }
+
     pub(crate) fn named(id: &str) -> Self {
         Self { id: id.to_owned(), ..Self::default() }
     }

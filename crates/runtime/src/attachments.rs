@@ -4,27 +4,43 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use prill_config::Config;
 use prill_protocol::{Image, Input, Part, UserMessage};
 use prill_tools::{ImageLimits, prepare_image};
 
+use crate::gate::Guards;
+use crate::mentions;
 use crate::workspace::image_limits;
 
-/// A picture that cannot be used refuses the whole message, before any of it is stored.
-pub(crate) async fn message_from(input: Input, config: &Config) -> Result<UserMessage, String> {
-    if input.text.trim().is_empty() && input.images.is_empty() {
-        return Err("the message is empty; say what you want done".to_owned());
+/// A message on its way, with the input that goes back to the user if it is not delivered.
+pub(crate) struct Letter {
+    pub message: UserMessage,
+    pub input: Input,
+}
+
+impl Letter {
+    /// A picture that cannot be used refuses the whole message, before any of it is stored.
+    pub(crate) async fn from(input: &Input, guards: &Guards) -> Result<Self, String> {
+        Self::saying(&input.text, input, guards).await
     }
-    let mut parts =
-        Vec::from_iter((!input.text.trim().is_empty()).then_some(Part::Text { text: input.text }));
-    for name in input.images {
-        let (path, limits) = (config.cwd.join(&name), image_limits(config));
-        let loaded = tokio::task::spawn_blocking(move || load(&path, &limits)).await;
-        let image = loaded
-            .unwrap_or_else(|_| Err(format!("{name} cannot be decoded; save it again as PNG or JPEG")))?;
-        parts.push(Part::Image(image));
+
+    /// The model gets `text`, and people see what was typed.
+    pub(crate) async fn saying(text: &str, input: &Input, guards: &Guards) -> Result<Self, String> {
+        if text.trim().is_empty() && input.images.is_empty() {
+            return Err("the message is empty; say what you want done".to_owned());
+        }
+        let mut parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::Text { text: text.into() }));
+        parts.extend(mentions::attach(text, guards).await?);
+        for name in &input.images {
+            let (path, limits) = (guards.config.cwd.join(name), image_limits(&guards.config));
+            let loaded = tokio::task::spawn_blocking(move || load(&path, &limits)).await;
+            let image = loaded
+                .unwrap_or_else(|_| Err(format!("{name} cannot be decoded; save it again as PNG or JPEG")))?;
+            parts.push(Part::Image(image));
+        }
+        let mut message = UserMessage { parts, ..UserMessage::default() };
+        message.typed = (message.text().trim() != input.text.trim()).then(|| input.text.clone());
+        Ok(Self { message, input: input.clone() })
     }
-    Ok(UserMessage { parts, ..UserMessage::default() })
 }
 
 /// Attachments are on the user's side, so they are not read through the host.

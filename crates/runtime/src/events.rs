@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use prill_protocol::{Event, Level};
+use prill_protocol::{Event, Input, Level, Status};
 use tokio::sync::mpsc::UnboundedSender;
 
 /// The way to the front end.
@@ -9,11 +9,13 @@ use tokio::sync::mpsc::UnboundedSender;
 pub(crate) struct Events {
     sender: UnboundedSender<Event>,
     said: Arc<Mutex<HashSet<String>>>,
+    /// As last sent. Only an interactive front end gets it.
+    status: Option<Arc<Mutex<Status>>>,
 }
 
 impl Events {
-    pub(crate) fn new(sender: UnboundedSender<Event>) -> Self {
-        Self { sender, said: Arc::default() }
+    pub(crate) fn new(sender: UnboundedSender<Event>, is_interactive: bool) -> Self {
+        Self { sender, said: Arc::default(), status: is_interactive.then(Arc::default) }
     }
 
     /// A front end that has gone also closes the channel of ops, which ends the session.
@@ -31,5 +33,20 @@ impl Events {
         if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) {
             self.notice(level, text);
         }
+    }
+
+    pub(crate) fn hand_back(&self, input: Input) {
+        self.send(Event::InputReturned { text: input.text, images: input.images });
+    }
+
+    /// Sends the status if `change` changes it. `None` if nobody is shown one.
+    pub(crate) fn update_status<T>(&self, change: impl FnOnce(&mut Status) -> T) -> Option<T> {
+        let mut status = self.status.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = status.clone();
+        let result = change(&mut status);
+        if *status != before {
+            self.send(Event::Status(status.clone()));
+        }
+        Some(result)
     }
 }

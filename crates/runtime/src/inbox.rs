@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_config::{Config, instructions};
-use prill_protocol::{Level, NoteKind, Record, UserMessage};
+use prill_protocol::{Level, NoteKind, Record};
 
+use crate::attachments::Letter;
 use crate::events::Events;
 use crate::prompt;
 
@@ -20,7 +21,7 @@ pub(crate) struct Mailbox {
 
 #[derive(Default)]
 struct State {
-    steering: Vec<UserMessage>,
+    steering: Vec<Letter>,
     notes: Vec<Record>,
     worked_in: BTreeSet<PathBuf>,
     /// The instructions that the model has been given, as they were worded to it.
@@ -34,15 +35,15 @@ impl Mailbox {
         Self { config, events, state: Mutex::default() }
     }
 
-    pub(crate) fn steer(&self, message: UserMessage) {
-        self.state().steering.push(message);
+    pub(crate) fn steer(&self, letter: Letter) {
+        self.state().steering.push(letter);
     }
 
     pub(crate) fn has_steering(&self) -> bool {
         !self.state().steering.is_empty()
     }
 
-    pub(crate) fn take_steering(&self) -> Vec<UserMessage> {
+    pub(crate) fn take_steering(&self) -> Vec<Letter> {
         mem::take(&mut self.state().steering)
     }
 

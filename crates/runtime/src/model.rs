@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use prill_config::{Config, Source};
+use prill_config::{Config, Settings, Source};
 use prill_protocol::{Level, Origin, Record, Setup};
 use prill_providers::{Choice, ProviderError, Resolved, resolve};
 
@@ -40,12 +40,13 @@ impl ModelSlot {
         let is_named = self.choice != Choice::default()
             || ["app.provider", "app.model", "models.active_main"].into_iter().any(is_flag);
         self.remembered = remembered.filter(|_| !is_named);
+        self.resolved.take_if(|_| self.remembered.is_some());
     }
 
     pub(crate) async fn get(&mut self) -> Result<Arc<Resolved>, ProviderError> {
         let resolved = match (&self.resolved, &self.remembered) {
             (Some(resolved), _) => return Ok(resolved.clone()),
-            (None, Some(remembered)) => self.find_again(remembered).await.inspect_err(|_| {
+            (None, Some(remembered)) => find_again(&self.config, remembered).await.inspect_err(|_| {
                 self.events
                     .notice(Level::Info, "A conversation keeps its model, unless --model names another.");
             })?,
@@ -55,9 +56,27 @@ impl ModelSlot {
     }
 
     /// On failure the session keeps the model that it had.
-    pub(crate) async fn choose(&mut self, name: String) -> Result<Arc<Resolved>, ProviderError> {
-        let resolved = resolve(&self.config, &Choice { provider: None, model: Some(name) }).await?;
+    pub(crate) async fn choose(&mut self, choice: Choice) -> Result<Arc<Resolved>, ProviderError> {
+        let resolved = resolve(&self.config, &choice).await?;
         Ok(self.keep(resolved))
+    }
+
+    /// Goes on with the same model under changed settings, which last for the session.
+    pub(crate) async fn retune(
+        &mut self,
+        change: impl FnOnce(&mut Settings),
+    ) -> Result<Arc<Resolved>, ProviderError> {
+        let current = self.get().await?;
+        let same = Remembered::Answered { model: current.model.endpoint().origin(), profile: current.profile.clone() };
+        let mut config = Config::clone(&self.config);
+        change(&mut config.settings);
+        let resolved = find_again(&config, &same).await?;
+        self.config = Arc::new(config);
+        Ok(self.keep(Resolved { notices: Vec::new(), ..resolved }))
+    }
+
+    pub(crate) fn is_traced(&self) -> bool {
+        self.config.settings.app.llm_debug_trace
     }
 
     /// The record of a named model that could not be had, so that resuming does not go to another.
@@ -66,29 +85,36 @@ impl ModelSlot {
         (self.choice != Choice::default()).then_some(Record::Wanted { provider, model })
     }
 
-    async fn find_again(&self, remembered: &Remembered) -> Result<Resolved, ProviderError> {
+    fn keep(&mut self, resolved: Resolved) -> Arc<Resolved> {
+        resolved.notices.iter().for_each(|text| self.events.notice(Level::Info, text));
+        let endpoint = resolved.model.endpoint();
+        self.events.update_status(|status| {
+            status.model = Some(endpoint.origin().to_string());
+            status.effort.clone_from(&endpoint.tuning.reasoning_effort);
+            status.window_tokens = endpoint.abilities.context_window;
+        });
+        self.resolved.insert(Arc::new(resolved)).clone()
+    }
+}
+
+    async fn find_again(config: &Config, remembered: &Remembered) -> Result<Resolved, ProviderError> {
         let (origin, profile) = match remembered {
-            Remembered::Wanted(choice) => return resolve(&self.config, choice).await,
+            Remembered::Wanted(choice) => return resolve(config, choice).await,
             Remembered::Answered { model, profile } => (model, profile),
         };
         let (provider, id) = (Some(origin.provider.clone()), Some(origin.model.clone()));
         let choice =
-            match profile.clone().filter(|name| self.config.settings.models.profiles.contains_key(name)) {
+            match profile.clone().filter(|name| config.settings.models.profiles.contains_key(name)) {
                 Some(profile) => Choice { provider: None, model: Some(profile) },
                 None => Choice { provider, model: id.clone() },
             };
-        match resolve(&self.config, &choice).await {
+        match resolve(config, &choice).await {
             // A server that was only discovered has no name that leads to it, but it can be discovered again.
             Err(error) if error.is_bad_settings() => {
-                let found = resolve(&self.config, &Choice { provider: None, model: id }).await;
+                let found = resolve(config, &Choice { provider: None, model: id }).await;
                 found.ok().filter(|found| found.model.endpoint().provider == origin.provider).ok_or(error)
             }
             found => found,
         }
     }
 
-    fn keep(&mut self, resolved: Resolved) -> Arc<Resolved> {
-        resolved.notices.iter().for_each(|text| self.events.notice(Level::Info, text));
-        self.resolved.insert(Arc::new(resolved)).clone()
-    }
-}

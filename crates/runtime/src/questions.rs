@@ -3,11 +3,15 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use prill_protocol::{Decision, Event};
+use prill_protocol::{Decision, Event, Form, Item, Question};
 use tokio::sync::oneshot;
 
-#[derive(Default)]
-pub(crate) struct Questions(Mutex<Open>);
+use crate::events::Events;
+
+pub(crate) struct Questions {
+    events: Events,
+    open: Mutex<Open>,
+}
 
 #[derive(Default)]
 struct Open {
@@ -15,22 +19,54 @@ struct Open {
     answers: HashMap<u64, oneshot::Sender<Decision>>,
 }
 
+/// Takes its question off the screen, if it is dropped unanswered.
+struct Asked<'a> {
+    questions: &'a Questions,
+    id: u64,
+}
+
+impl Drop for Asked<'_> {
+    fn drop(&mut self) {
+        if self.questions.lock().answers.remove(&self.id).is_some() {
+            self.questions.events.send(Event::QuestionWithdrawn { id: self.id });
+        }
+    }
+}
+
 impl Questions {
-    /// The new question's id, which is never used again, and its answer.
-    pub(crate) fn open(&self) -> (u64, impl Future<Output = Decision> + use<>) {
-        let (sender, answer) = oneshot::channel();
-        let mut open = self.lock();
-        open.answers.retain(|_, sender| !sender.is_closed());
-        open.last_id += 1;
-        let id = open.last_id;
-        open.answers.insert(id, sender);
-        (id, async { answer.await.unwrap_or(Decision::Refuse { reason: None }) })
+    pub(crate) fn new(events: Events) -> Self {
+        Self { events, open: Mutex::default() }
     }
 
-    pub(crate) async fn confirm(&self, text: &str, send: impl FnOnce(Event)) -> Decision {
-        let (id, answer) = self.open();
-        send(Event::Question(prill_protocol::Question { id, text: text.to_owned(), ..Default::default() }));
-        answer.await
+    /// Sends the event that `with_id` makes, and waits. An id is never used again.
+    pub(crate) async fn put(&self, with_id: impl FnOnce(u64) -> Event) -> Decision {
+        let (sender, answer) = oneshot::channel();
+        let asked = {
+            let mut open = self.lock();
+            open.last_id += 1;
+            let id = open.last_id;
+            open.answers.insert(id, sender);
+            Asked { questions: self, id }
+        };
+        self.events.send(with_id(asked.id));
+        answer.await.unwrap_or(Decision::Refuse { reason: None })
+    }
+
+    pub(crate) async fn ask(&self, question: Question) -> Decision {
+        self.put(|id| Event::Question(Question { id, ..question })).await
+    }
+
+    /// `None` if the user leaves the picker.
+    pub(crate) async fn choose(&self, text: &str, items: Vec<Item>, takes_other: bool) -> Option<String> {
+        self.answer_to(text, "", Form::Choose { items, takes_other }).await
+    }
+
+    pub(crate) async fn answer_to(&self, text: &str, detail: &str, form: Form) -> Option<String> {
+        let question = Question { text: text.into(), detail: detail.into(), form, ..Question::default() };
+        match self.ask(question).await {
+            Decision::Answer { text } => Some(text.trim().to_owned()),
+            _ => None,
+        }
     }
 
     /// An answer to a question that is no longer open is dropped.
@@ -41,6 +77,10 @@ impl Questions {
     }
 
     fn lock(&self) -> MutexGuard<'_, Open> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+pub(crate) fn is_yes(decision: &Decision) -> bool {
+    matches!(decision, Decision::Allow | Decision::AllowForConversation | Decision::AllowForProject)
 }

@@ -103,7 +103,18 @@ impl Journal for Recorder {
         } else {
             (state.streamed, state.unsaved) = Default::default();
         }
+        let in_context = match &entry.record {
+            Record::Assistant(reply) if reply.usage.input_tokens > 0 => {
+                Some(reply.usage.input_tokens.saturating_add(reply.usage.output_tokens))
+            }
+            Record::Compacted(compaction) => Some(compaction.tokens_after),
+            _ => None,
+        };
         self.events.send(Event::Entry { entry });
+        self.events.update_status(|status| {
+            status.spend = state.log.info().spend;
+            status.context_tokens = in_context.unwrap_or(status.context_tokens);
+        });
         Ok(())
     }
 

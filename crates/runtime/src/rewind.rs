@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use prill_config::Config;
-use prill_protocol::{Decision, Event, SessionInfo};
+use prill_protocol::{Event, Input, Question, Record, SessionInfo, turn_starts};
 use prill_store::{SessionLog, Store};
-use prill_undo::{Plan, Preview, Tracker, UndoError, What};
+use prill_undo::{Direction, Plan, Preview, Tracker, UndoError, What};
 
 use crate::history::{read_conversation, take_over};
+use crate::questions::is_yes;
 use crate::session::Session;
 use crate::workspace::{self, blocking};
+
+const RESET: &str = "The conversation starts afresh. No file was changed, and /redo brings the messages back.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Step {
@@ -68,35 +71,63 @@ impl Rewinder {
 
 impl Session {
     pub(crate) async fn rewind(&mut self, step: Step, force: bool) -> Result<String, UndoError> {
-        let (guards, recorder) = (self.guards.clone(), self.conversation.recorder.clone());
-        let tracker = guards.tracker.clone();
-        let plan = blocking(move || recorder.with_log(|log| step.plan(&tracker, log, force))).await?;
+        let (plan, guards) = (self.plan(step, force).await?, self.guards.clone());
         let preview = &plan.preview;
-        guards.events.send(Event::CommandOutput { text: format!("{}{preview}", preview.diff()) });
-        if guards.consent.can_ask
-            && !preview.has_conflicts()
-            && let Decision::Refuse { .. } =
-                guards.questions.confirm("Go ahead? y or n:", |event| guards.events.send(event)).await
-        {
+        if !guards.consent.can_ask || preview.has_conflicts() {
+            guards.events.send(Event::CommandOutput { text: format!("{}{preview}", preview.diff()) });
+            return self.apply(&plan).map(|()| "Done.".to_owned());
+        }
+        let (text, done) = match preview.direction {
+            Direction::Revert => ("Revert?", format!("Reverted from turn {} on; /redo brings it back.", preview.turn)),
+            Direction::Redo => ("Redo?", format!("Brought back turn {} and what followed.", preview.turn)),
+        };
+        let question =
+            Question { text: text.into(), detail: preview.to_string(), diff: preview.diff(), ..Question::default() };
+        if !is_yes(&guards.questions.ask(question).await) {
             return Ok("Nothing was changed.".to_owned());
         }
+        let entries = self.conversation.recorder.with_log(|log| log.entries())?;
+        self.apply(&plan)?;
+        let first = turn_starts(&entries).get(preview.turn as usize - 1).map(|start| &entries[*start].record);
+        if let (Some(Record::User(message)), Direction::Revert) = (first, preview.direction)
+            && preview.moves_conversation
+            && !message.is_automatic
+        {
+            guards.events.hand_back(Input { text: message.shown(), images: Vec::new() });
+        }
+        Ok(done)
+    }
 
-        // Not on another thread: a cancel must not come between moving the head and reading it back.
-        let (applied, entries) = self
-            .conversation
-            .recorder
-            .with_log(|log| (prill_undo::apply(&plan, &guards.tracker, log), log.entries()));
-        self.replay(entries?);
-        self.is_half_reverted = self.conversation.recorder.with_log(|log| prill_undo::unfinished(log))?;
-        applied.map(|()| "Done.".to_owned())
+    /// An empty branch is a revert of every turn's messages, so `/redo` takes it back.
+    pub(crate) async fn reset(&mut self) -> Result<String, UndoError> {
+        match self.plan(Step::Revert { to: Some(1), what: What::Conversation }, false).await {
+            Err(UndoError::NoTurns) => Ok("The conversation is empty already.".to_owned()),
+            plan => self.apply(&plan?).map(|()| RESET.to_owned()),
+        }
+    }
+
+    async fn plan(&self, step: Step, force: bool) -> Result<Plan, UndoError> {
+        let (tracker, recorder) = (self.guards.tracker.clone(), self.conversation.recorder.clone());
+        blocking(move || recorder.with_log(|log| step.plan(&tracker, log, force))).await
+    }
+
+    /// Not on another thread: a cancel must not come between moving the head and reading it back.
+    fn apply(&mut self, plan: &Plan) -> Result<(), UndoError> {
+        let (tracker, recorder) = (&self.guards.tracker, &self.conversation.recorder);
+        let (applied, entries, is_half_reverted) = recorder
+            .with_log(|log| (prill_undo::apply(plan, tracker, log), log.entries(), prill_undo::unfinished(log)));
+        if !plan.preview.has_conflicts() {
+            self.replay(entries?);
+        }
+        self.is_half_reverted = is_half_reverted?;
+        applied
     }
 
     pub(crate) async fn fork(&mut self, at: Option<u32>) -> Result<String, UndoError> {
         self.save(None)?;
         let (source, store) = (self.conversation.recorder.info(), self.store()?);
         let copy = prill_undo::fork(&self.guards.tracker, &store, &source, at)?;
-        self.leave("other").await;
-        self.resume(copy.number)?;
+        self.move_to(copy.number).await?;
         Ok(format!(
             "Going on in conversation {}, a fork of {}. No file was changed.",
             copy.number, source.number
@@ -107,7 +138,7 @@ impl Session {
     pub(crate) async fn diff(&self, turn: impl FnOnce(u32) -> Option<u32>) -> Result<String, UndoError> {
         let (entries, tracker) =
             (self.conversation.recorder.with_log(|log| log.entries())?, self.guards.tracker.clone());
-        let turn = turn(prill_protocol::turn_starts(&entries).len() as u32);
+        let turn = turn(turn_starts(&entries).len() as u32);
         let diff = blocking(move || prill_undo::diff(&tracker, &entries, turn)).await?;
         Ok(if diff.is_empty() { "No file was changed.".to_owned() } else { diff })
     }

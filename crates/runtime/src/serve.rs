@@ -1,46 +1,67 @@
 //! Takes ops from the front end, and runs one turn or command at a time.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
+use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prill_protocol::{Delivery, Event, Level, Op, Outcome, SessionHandle, TurnStatus, UserMessage};
+use prill_protocol::{
+    Command, Delivery, Event, Input, Level, Op, Outcome, SessionHandle, TurnStatus, UserMessage,
+};
 use prill_undo::UndoError;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, interval_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::attachments::message_from;
-use crate::commands;
+use crate::attachments::Letter;
+use crate::commands::{self, Meaning};
 use crate::events::Events;
 use crate::gate::Guards;
+use crate::queries::{Clerk, Errand};
+use crate::recorder::Recorder;
 use crate::session::{Session, SessionOptions};
+use crate::status;
 
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+pub(crate) const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
 /// Opens a conversation and serves it on the current Tokio runtime, until the handle shuts it
 /// down or is dropped.
 pub fn start(options: SessionOptions) -> Result<SessionHandle, UndoError> {
     let (handle, port) = prill_protocol::connect();
-    let session = Session::open(options, Events::new(port.events))?;
-    let desk =
-        Desk { ops: port.ops, waiting: VecDeque::new(), is_closing: false, guards: session.guards.clone() };
+    let events = Events::new(port.events, options.consent.can_ask);
+    let session = Session::open(options, events)?;
+    status::show_first(&session.guards);
+    let desk = Desk {
+        ops: port.ops,
+        waiting: VecDeque::new(),
+        is_closing: false,
+        is_promoting: false,
+        clerk: Clerk::start(session.guards.clone()),
+        recorder: session.conversation.recorder.clone(),
+        guards: session.guards.clone(),
+    };
     tokio::spawn(desk.serve(session));
     Ok(handle)
 }
 
 enum Job {
+    Greet,
     Turn(UserMessage),
-    Command(String),
+    Command(Command, String),
+    Shell { command: String, is_shared: bool },
 }
 
 /// The part of a session that stays free to listen while a job has the rest.
 struct Desk {
     ops: UnboundedReceiver<Op>,
-    waiting: VecDeque<Job>,
+    /// Each with the input that the front end shows as waiting.
+    waiting: VecDeque<(Job, Input)>,
     is_closing: bool,
+    /// The running turn is being stopped to make way for what waits.
+    is_promoting: bool,
+    clerk: Clerk,
+    recorder: Arc<Recorder>,
     guards: Arc<Guards>,
 }
 
@@ -51,77 +72,100 @@ impl Desk {
         {
             self.guards.events.notice(Level::Warning, format!("`shell.program` is not used: {error}"));
         }
-        while let Some(job) = self.next_job().await {
-            let cancel = CancellationToken::new();
-            let recorder = session.conversation.recorder.clone();
-            let checkpoint = || recorder.checkpoint();
-            match job {
-                Job::Turn(message) => {
-                    let outcome =
-                        self.attend(session.turn(message, cancel.clone()), &cancel, checkpoint).await;
-                    let has_plan = outcome.status == TurnStatus::Completed && !outcome.text.is_empty();
-                    self.settle(outcome);
-                    if has_plan && self.waiting.is_empty() {
-                        let verdict = self
-                            .attend(cancel.run_until_cancelled(session.offer_plan()), &cancel, checkpoint)
-                            .await;
-                        self.waiting.extend(verdict.flatten().map(Job::Turn));
-                        self.queue_late_steering();
-                    }
-                }
-                Job::Command(line) => {
-                    let command = cancel.run_until_cancelled(commands::run(&mut session, &line));
-                    if self.attend(command, &cancel, checkpoint).await == Some(ControlFlow::Break(())) {
-                        self.is_closing = true;
-                    }
-                    self.queue_late_steering();
-                }
-            }
-            if self.waiting.is_empty() && !self.is_closing {
+        let mut next = self.guards.consent.can_ask.then_some(Job::Greet);
+        while !self.is_closing {
+            let Some(job) = next.take().or_else(|| self.take_waiting()) else {
+                next = self.listen().await;
+                continue;
+            };
+            next = self.run(job, &mut session).await;
+            self.queue_late_steering();
+            self.recorder = session.conversation.recorder.clone();
+            status::refresh(&self.guards);
+            if next.is_none() && self.waiting.is_empty() && !self.is_closing {
                 self.guards.events.send(Event::Idle);
             }
         }
+        self.hand_back_waiting();
         session.leave("other").await;
         self.guards.host.shutdown().await;
+        // A front end keeps its draft as it leaves, which may be after it has asked to.
+        while let Ok(op) = self.ops.try_recv() {
+            if let Op::Remember(memo) = op {
+                self.clerk.send(Errand::Keep(memo));
+            }
+        }
+        self.clerk.finish().await;
         // The database closes before the event stream does, which is the front end's cue to exit.
-        drop(session);
+        drop((session, self.recorder));
     }
 
-    async fn next_job(&mut self) -> Option<Job> {
-        while !self.is_closing {
-            if let Some(job) = self.waiting.pop_front() {
-                return Some(job);
+    /// Returns a job that follows from this one.
+    async fn run(&mut self, job: Job, session: &mut Session) -> Option<Job> {
+        let cancel = CancellationToken::new();
+        match job {
+            Job::Greet => {
+                self.attend(cancel.run_until_cancelled(commands::greet(session)), &cancel).await;
             }
-            match self.ops.recv().await? {
-                Op::Submit { input, .. } => match message_from(input, &self.guards.config).await {
-                    Ok(message) => return Some(Job::Turn(message)),
-                    Err(cause) => {
-                        self.guards.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE)));
-                        self.guards.events.send(Event::Idle);
-                    }
-                },
-                Op::Command { line } => return Some(Job::Command(line)),
-                Op::Shutdown => break,
-                _ => {}
+            Job::Turn(message) => {
+                let outcome = self.attend(session.turn(message, cancel.clone()), &cancel).await;
+                let has_plan = outcome.status == TurnStatus::Completed && !outcome.text.is_empty();
+                self.settle(outcome);
+                if has_plan && self.waiting.is_empty() {
+                    let verdict = self.attend(cancel.run_until_cancelled(session.offer_plan()), &cancel).await;
+                    return verdict.flatten().map(Job::Turn);
+                }
+            }
+            Job::Command(command, arguments) => {
+                let running = cancel.run_until_cancelled(commands::run(session, command, &arguments));
+                if let Some(said) = self.attend(running, &cancel).await {
+                    commands::tell(Some(command), said, &self.guards);
+                }
+            }
+            Job::Shell { command, is_shared } => {
+                self.attend(session.run_for_user(command, is_shared, cancel.clone()), &cancel).await;
             }
         }
         None
     }
 
+    /// Takes one op while nothing runs.
+    async fn listen(&mut self) -> Option<Job> {
+        match self.ops.recv().await.unwrap_or(Op::Shutdown) {
+            Op::Submit { input, .. } => match Letter::from(&input, &self.guards).await {
+                Ok(letter) => return Some(Job::Turn(letter.message)),
+                Err(cause) => {
+                    self.guards.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE)));
+                    if self.guards.consent.can_ask {
+                        self.guards.events.hand_back(input);
+                    }
+                }
+            },
+            Op::Command { line } => {
+                if let Some(job) = self.job_for(&line).await {
+                    return Some(job);
+                }
+            }
+            op => {
+                self.take(op, &CancellationToken::new()).await;
+                return None;
+            }
+        }
+        if !self.is_closing {
+            self.guards.events.send(Event::Idle);
+        }
+        None
+    }
+
     /// Drives `job` to its end, taking ops meanwhile.
-    async fn attend<T>(
-        &mut self,
-        job: impl Future<Output = T>,
-        cancel: &CancellationToken,
-        checkpoint: impl Fn(),
-    ) -> T {
+    async fn attend<T>(&mut self, job: impl Future<Output = T>, cancel: &CancellationToken) -> T {
         let mut job = pin!(job);
         let mut ticks = interval_at(Instant::now() + CHECKPOINT_EVERY, CHECKPOINT_EVERY);
         loop {
             tokio::select! {
                 done = &mut job => return done,
                 op = self.ops.recv(), if !self.is_closing => self.take(op.unwrap_or(Op::Shutdown), cancel).await,
-                _ = ticks.tick() => checkpoint(),
+                _ = ticks.tick() => self.recorder.checkpoint(),
             }
         }
     }
@@ -129,52 +173,90 @@ impl Desk {
     async fn take(&mut self, op: Op, cancel: &CancellationToken) {
         match op {
             Op::Submit { input, delivery } => {
-                let text = input.text.clone();
-                match (message_from(input, &self.guards.config).await, delivery) {
-                    (Ok(message), Delivery::Steer) => self.guards.mailbox.steer(message),
-                    (Ok(message), Delivery::FollowUp) => self.waiting.push_back(Job::Turn(message)),
+                match (Letter::from(&input, &self.guards).await, delivery) {
+                    (Ok(letter), Delivery::Steer) => self.guards.mailbox.steer(letter),
+                    (Ok(letter), Delivery::FollowUp) => self.waiting.push_back((Job::Turn(letter.message), letter.input)),
                     (Err(cause), _) => {
                         self.guards.events.notice(Level::Error, cause);
-                        return self.guards.events.send(Event::InputReturned { text, images: Vec::new() });
+                        return self.guards.events.hand_back(input);
                     }
                 }
-                self.guards.events.send(Event::InputQueued { text, delivery });
+                self.guards.events.send(Event::InputQueued { text: input.text, delivery });
             }
             Op::Command { line } => {
-                self.guards
-                    .events
-                    .send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
-                self.waiting.push_back(Job::Command(line));
+                if let Some(job) = self.job_for(&line).await {
+                    self.guards.events.send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
+                    self.waiting.push_back((job, Input { text: line, images: Vec::new() }));
+                }
             }
             Op::Decide { id, decision } => self.guards.questions.decide(id, decision),
-            Op::Cancel | Op::Promote => cancel.cancel(),
-            Op::Withdraw | Op::Query { .. } | Op::Remember(_) => {}
-            Op::Shutdown => {
-                self.is_closing = true;
+            Op::Query { id, query } => self.clerk.send(Errand::Query(id, query, self.recorder.clone())),
+            Op::Remember(memo) => self.clerk.send(Errand::Keep(memo)),
+            Op::Withdraw => self.hand_back_waiting(),
+            Op::Promote => {
+                self.is_promoting = !self.waiting.is_empty() || self.guards.mailbox.has_steering();
                 cancel.cancel();
             }
+            Op::Cancel => {
+                self.is_promoting = false;
+                cancel.cancel();
+            }
+            Op::Shutdown => self.is_closing = true,
         }
+        if self.is_closing {
+            cancel.cancel();
+        }
+    }
+
+    /// `None` for a command that is over already: one that needs no turn to end, or a wrong one.
+    async fn job_for(&mut self, line: &str) -> Option<Job> {
+        let (command, said) = match commands::meaning(line, &self.guards) {
+            Ok(Meaning::Shell { command, is_shared }) => return Some(Job::Shell { command, is_shared }),
+            Ok(Meaning::Prompt(text)) => {
+                let typed = Input { text: line.to_owned(), images: Vec::new() };
+                match Letter::saying(&text, &typed, &self.guards).await {
+                    Ok(letter) => return Some(Job::Turn(letter.message)),
+                    Err(cause) => (None, Err(cause.into())),
+                }
+            }
+            Ok(Meaning::BuiltIn(Command::Quit, _)) => {
+                self.is_closing = true;
+                return None;
+            }
+            Ok(Meaning::BuiltIn(command, arguments)) => match commands::at_once(command, &arguments, &self.guards) {
+                Some(said) => (Some(command), said),
+                None => return Some(Job::Command(command, arguments)),
+            },
+            Err(cause) => (None, Err(cause.into())),
+        };
+        commands::tell(command, said, &self.guards);
+        None
+    }
+
+    fn take_waiting(&mut self) -> Option<Job> {
+        let (job, input) = self.waiting.pop_front()?;
+        self.guards.events.send(Event::InputTaken { text: input.text });
+        Some(job)
     }
 
     /// What waits was written for a turn that would succeed, so after any other it is handed back.
     fn settle(&mut self, outcome: Outcome) {
         self.queue_late_steering();
-        if outcome.status != TurnStatus::Completed {
-            for job in self.waiting.drain(..) {
-                let text = match job {
-                    Job::Turn(message) => message.text(),
-                    Job::Command(line) => line,
-                };
-                self.guards.events.send(Event::InputReturned { text, images: Vec::new() });
-            }
+        if !mem::take(&mut self.is_promoting) && outcome.status != TurnStatus::Completed {
+            self.hand_back_waiting();
         }
         self.guards.events.send(Event::Result(outcome));
     }
 
+    fn hand_back_waiting(&mut self) {
+        self.queue_late_steering();
+        self.waiting.drain(..).for_each(|(_, input)| self.guards.events.hand_back(input));
+    }
+
     /// Steering that came after the last model call goes first, as a turn of its own.
     fn queue_late_steering(&mut self) {
-        for message in self.guards.mailbox.take_steering().into_iter().rev() {
-            self.waiting.push_front(Job::Turn(message));
+        for letter in self.guards.mailbox.take_steering().into_iter().rev() {
+            self.waiting.push_front((Job::Turn(letter.message), letter.input));
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use prill_agent::Context;
 use prill_config::{Config, ImageRetention, Source};
 use prill_hooks::{Hooks, Occasion};
 use prill_policy::Policy;
-use prill_protocol::{Entry, Event, Level, SessionInfo, turn_starts};
+use prill_protocol::{Entry, Event, Level, Ran, Record, SessionInfo, turn_starts};
 use prill_providers::Choice;
 use prill_store::{SessionLog, Store, StoreError};
 use prill_tools::Toolbox;
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::conversation::Conversation;
 use crate::events::Events;
-use crate::gate::{Consent, Guards, Passage};
+use crate::gate::{Consent, Guards, Passage, Place};
 use crate::history::{open_store, take_over};
 use crate::inbox::Mailbox;
 use crate::model::ModelSlot;
@@ -25,6 +26,7 @@ use crate::recorder::Recorder;
 use crate::workspace;
 
 const TURNS_SHOWN_ON_RESUME: usize = 3;
+const LONGEST_OWN_COMMAND: Duration = Duration::from_secs(4 * 3600);
 
 pub struct SessionOptions {
     pub config: Config,
@@ -75,7 +77,8 @@ impl Session {
             hooks: Hooks::new(&config),
             tracker: workspace::tracker(&config, &config.project, &database),
             mailbox: Mailbox::new(config.clone(), events.clone()),
-            questions: Questions::default(),
+            questions: Questions::new(events.clone()),
+            sub_model: config.settings.models.active_sub.clone().into(),
             config: config.clone(),
             events: events.clone(),
             policy,
@@ -101,7 +104,8 @@ impl Session {
             }
             Opening::Resume { store, number } => {
                 session.store = Some(store);
-                session.resume(number)?;
+                let (log, entries) = take_over(&session.store()?, number, Some(&session.guards.tracker))?;
+                session.resume(log, entries)?;
                 session.take_up_model_and_mode();
             }
         }
@@ -114,14 +118,22 @@ impl Session {
 
     pub(crate) fn start_draft(&mut self) {
         self.switch_to(new_log(&self.guards.config), "clear");
+        if self.guards.consent.can_ask {
+            self.replay(Vec::new());
+        }
     }
 
-    pub(crate) fn resume(&mut self, number: i64) -> Result<(), UndoError> {
+    /// Leaves the open conversation for a saved one, unless that cannot be had.
+    pub(crate) async fn move_to(&mut self, number: i64) -> Result<(), UndoError> {
         let (log, entries) = take_over(&self.store()?, number, Some(&self.guards.tracker))?;
-        let (began_in, is_half_reverted) = (log.info().project.clone(), prill_undo::unfinished(&log)?);
+        self.leave("other").await;
+        self.resume(log, entries)
+    }
+
+    fn resume(&mut self, log: SessionLog, entries: Vec<Entry>) -> Result<(), UndoError> {
+        let SessionInfo { number, project: began_in, .. } = log.info().clone();
+        let is_half_reverted = prill_undo::unfinished(&log)?;
         self.switch_to(log, "resume");
-        let shown_from = turn_starts(&entries).into_iter().nth_back(TURNS_SHOWN_ON_RESUME - 1).unwrap_or(0);
-        self.announce(entries[shown_from..].to_vec());
         self.replay(entries);
 
         let Guards { config, events, .. } = &*self.guards;
@@ -136,16 +148,20 @@ impl Session {
         Ok(())
     }
 
-    /// Builds the context anew from a path through the log.
+    /// Builds the context and the screen anew from a path through the log.
     pub(crate) fn replay(&mut self, entries: Vec<Entry>) {
+        let latest = turn_starts(&entries).into_iter().nth_back(TURNS_SHOWN_ON_RESUME - 1);
+        self.announce(entries[latest.filter(|_| !self.guards.consent.can_ask).unwrap_or(0)..].to_vec());
         self.guards.mailbox.forget();
         self.conversation.recorder.drop_transcript();
         self.conversation = conversation(self.conversation.recorder.clone(), &self.guards);
         entries.into_iter().for_each(|entry| self.conversation.replay(entry.record, &self.guards.mailbox));
+        let (spend, tokens) = (self.conversation.recorder.info().spend, self.conversation.context.tokens());
+        self.guards.events.update_status(|status| (status.spend, status.context_tokens) = (spend, tokens));
     }
 
     /// A conversation that was left in `planner` must not start to edit because it was resumed.
-    fn take_up_model_and_mode(&mut self) {
+    pub(crate) fn take_up_model_and_mode(&mut self) {
         self.model.remember(self.conversation.last_model.take());
         let is_named = self.guards.config.source("modes.active") == Source::Flag;
         if let Some(mode) = self.conversation.mode_told.as_ref().filter(|_| !is_named)
@@ -182,16 +198,28 @@ impl Session {
             name.map_or(Ok(()), |name| log.rename(name))?;
             log.save(&store)
         })?;
-        self.announce(Vec::new());
+        match self.is_announced || self.guards.consent.can_ask {
+            true => self.guards.events.send(Event::Saved { session: self.conversation.recorder.info() }),
+            false => self.announce(Vec::new()),
+        }
         Ok(())
+    }
+
+    /// `!command`. It is logged outside any turn.
+    pub(crate) async fn run_for_user(&mut self, command: String, is_shared: bool, cancel: CancellationToken) {
+        let ran = self.passage(cancel).run_own(&command, Place::Outside, LONGEST_OWN_COMMAND).await;
+        if let Err(error) = self.conversation.append(Record::Ran(Ran { is_shared, ..ran })) {
+            self.guards.events.notice(Level::Error, error);
+        }
     }
 
     /// Before the first message, the conversation is saved, or at least made known to the front end.
     pub(crate) fn establish(&mut self) -> Result<(), StoreError> {
-        match (self.is_announced, self.guards.config.settings.session.auto_save) {
-            (true, _) => {}
-            (false, true) => self.save(None)?,
-            (false, false) => self.announce(Vec::new()),
+        let is_saved = self.conversation.recorder.with_log(|log| log.is_saved());
+        if self.guards.config.settings.session.auto_save && !is_saved {
+            self.save(None)?;
+        } else if !self.is_announced && !self.guards.consent.can_ask {
+            self.announce(Vec::new());
         }
         Ok(())
     }

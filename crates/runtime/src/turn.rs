@@ -7,7 +7,7 @@ use prill_agent::{Caps, Ending, JournalError, Progress, Tool, Turn};
 use prill_config::instructions;
 use prill_hooks::Occasion;
 use prill_llm::Auth;
-use prill_protocol::{Decision, Event, Level, NoteKind, Outcome, Record, TurnStatus, UserMessage};
+use prill_protocol::{Decision, Event, Level, NoteKind, Outcome, Question, Record, TurnStatus, UserMessage};
 use prill_providers::Resolved;
 use tokio_util::sync::CancellationToken;
 
@@ -212,9 +212,15 @@ impl Session {
         if !guards.consent.can_ask || guards.policy.mode().name != "planner" {
             return None;
         }
-        let question = "Carry out this plan? y switches to coder; n stays in planner; or say what to change:";
-        match guards.questions.confirm(question, |event| guards.events.send(event)).await {
+        let question = Question {
+            text: "Carry out this plan?".to_owned(),
+            detail: "Yes switches to coder. No stays in planner, and may say what to change.".to_owned(),
+            takes_reason: true,
+            ..Question::default()
+        };
+        match guards.questions.ask(question).await {
             Decision::Refuse { reason } => reason.map(UserMessage::from_text),
+            Decision::Answer { text } => Some(UserMessage::from_text(text)),
             _ => guards
                 .policy
                 .switch_mode("coder")

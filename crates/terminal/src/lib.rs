@@ -14,7 +14,6 @@ mod printer;
 mod repl;
 mod screen;
 mod signals;
-mod table;
 mod tui;
 
 pub use ask::{ask_secret, ask_text, can_ask, pick};
@@ -26,5 +25,5 @@ pub use printer::{Format, Printer};
 pub use repl::repl;
 pub use screen::Alert;
 pub use signals::Signals;
-pub use table::table;
+pub use prill_text::table;
 pub use tui::{Farewell, Tui};

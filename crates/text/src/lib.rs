@@ -7,6 +7,7 @@ mod lines;
 mod mask;
 mod printable;
 mod suggest;
+mod table;
 mod terminal_output;
 
 pub use clip::{byte_size, head, one_line, tail, window};
@@ -16,4 +17,5 @@ pub use lines::{Line, LineBreaks};
 pub use mask::{MASK, MaskStream, Masker};
 pub use printable::{printable, printable_json};
 pub use suggest::nearest;
+pub use table::table;
 pub use terminal_output::OutputCleaner;

@@ -56,7 +56,7 @@ pub(crate) fn find(entries: &[Entry], turn: Option<u32>) -> Result<(u32, Range<u
 }
 
 pub(crate) fn message(entry: &Entry) -> String {
-    if let Record::User(message) = &entry.record { message.text() } else { String::new() }
+    if let Record::User(message) = &entry.record { message.shown() } else { String::new() }
 }
 
 fn spans(entries: &[Entry]) -> Vec<Range<usize>> {

@@ -123,23 +123,18 @@ impl Passage {
         let is_file = matches!(intent.effect, Effect::Write { .. } | Effect::Delete { .. });
         // Settings and git's hooks are among the files outside the sandbox, and those ask every time.
         let can_remember = !(is_file && matches!(intent.reach, Reach::Outside { .. }));
-        let (id, answer) = self.guards.questions.open();
-        let (call_id, shown) = (request.call_id.to_owned(), self.mask_intent(intent));
-        events.send(Event::ApprovalRequested {
+        let asked = |id| Event::ApprovalRequested {
             id,
             child: None,
-            call_id,
+            call_id: request.call_id.to_owned(),
             tool: tool.clone(),
-            intent: shown,
+            intent: self.mask_intent(intent),
             why,
             can_remember,
-        });
+        };
         let decision = tokio::select! {
-            decision = answer => decision,
-            () = self.outdated(request, intent) => {
-                events.send(Event::QuestionWithdrawn { id });
-                return Ok(None);
-            }
+            decision = self.guards.questions.put(asked) => decision,
+            () = self.outdated(request, intent) => return Ok(None),
         };
 
         let scope = match decision {

@@ -65,13 +65,15 @@ impl Passage {
 impl Inbox for Passage {
     async fn take(&self) -> Vec<Record> {
         let mut steering = Vec::new();
-        for message in self.guards.mailbox.take_steering() {
-            let text = message.text();
-            match self.screen_prompt(&text).await {
-                Ok(()) => steering.push(Record::User(message)),
+        for letter in self.guards.mailbox.take_steering() {
+            match self.screen_prompt(&letter.message.text()).await {
+                Ok(()) => {
+                    self.guards.events.send(Event::InputTaken { text: letter.input.text });
+                    steering.push(Record::User(letter.message));
+                }
                 Err(cause) => {
                     self.guards.events.notice(Level::Error, cause);
-                    self.guards.events.send(Event::InputReturned { text, images: Vec::new() });
+                    self.guards.events.hand_back(letter.input);
                 }
             }
         }

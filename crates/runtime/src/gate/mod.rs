@@ -3,10 +3,11 @@
 
 mod approval;
 mod hooks;
+mod own_commands;
 mod secrets;
 mod snapshots;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use prill_agent::{Action, Arguments, Gate, Tool, ToolError, ToolOutput};
@@ -20,6 +21,7 @@ use prill_undo::Tracker;
 use tokio_util::sync::CancellationToken;
 
 use self::approval::Request;
+pub(crate) use self::own_commands::Place;
 use crate::events::Events;
 use crate::inbox::Mailbox;
 use crate::questions::Questions;
@@ -44,6 +46,18 @@ pub(crate) struct Guards {
     pub consent: Consent,
     pub questions: Questions,
     pub mailbox: Mailbox,
+    /// The name of the model for sub-agents, if it is not the main one.
+    pub sub_model: Mutex<Option<String>>,
+}
+
+impl Guards {
+    pub(crate) fn sub_model(&self) -> Option<String> {
+        self.sub_model.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn set_sub_model(&self, name: &str) {
+        *self.sub_model.lock().unwrap_or_else(PoisonError::into_inner) = Some(name.to_owned());
+    }
 }
 
 /// The gate, for one turn.

@@ -9,7 +9,7 @@ use prill_host::Host;
 use prill_protocol::{Effect, Intent, Secret};
 use prill_text::{MASK, Masker};
 
-use super::Passage;
+use super::{Guards, Passage};
 
 /// Local servers take any word as a key, and masking `ollama` would garble the model's view.
 const SHORTEST_REAL_KEY: usize = 16;
@@ -35,6 +35,12 @@ fn masker_of(config: &Config, key: Option<&Secret>, env_files: &[PathBuf]) -> Ma
     let is_key_variable = |name: &str| prill_providers::is_key_variable(config, name);
     let known = prill_config::known_secrets(config, &is_key_variable, env_files);
     Masker::new(known.into_iter().chain(key.map(|key| key.expose().to_owned())))
+}
+
+impl Guards {
+    pub(crate) async fn masker(&self) -> Masker {
+        masker_of(&self.config, None, &self.host.env_files().await)
+    }
 }
 
 impl Passage {

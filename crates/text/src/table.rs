@@ -1,5 +1,6 @@
-use prill_text::printable;
 use unicode_width::UnicodeWidthStr;
+
+use crate::printable;
 
 /// Rows in aligned columns, one row to a line whatever its cells hold.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -1,0 +1,137 @@
+//! What the slash commands do, for every front end.
+
+mod connect;
+mod conversations;
+mod guards;
+mod model;
+mod settings;
+
+use std::error::Error;
+
+use prill_config::definitions::{self, UserCommand};
+use prill_protocol::{COMMANDS, Command, Event, Level};
+
+pub(crate) use self::connect::greet;
+use crate::gate::Guards;
+use crate::session::Session;
+
+type Said = Result<String, Box<dyn Error + Send + Sync>>;
+
+pub(crate) enum Meaning {
+    BuiltIn(Command, String),
+    /// One of the user's own, expanded.
+    Prompt(String),
+    /// After `!`. The model is not told of one after `!!`.
+    Shell { command: String, is_shared: bool },
+}
+
+pub(crate) fn meaning(line: &str, guards: &Guards) -> Result<Meaning, String> {
+    if let Some(command) = line.trim().strip_prefix('!') {
+        let (command, is_shared) = command.strip_prefix('!').map_or((command, true), |rest| (rest, false));
+        return match command.trim() {
+            "" => Err("give a command after the `!`, such as `!git status`".to_owned()),
+            command => Ok(Meaning::Shell { command: command.to_owned(), is_shared }),
+        };
+    }
+    let (name, arguments) = Command::split(line).unwrap_or((line, ""));
+    if let Some(command) = Command::named(name) {
+        return Ok(Meaning::BuiltIn(command, arguments.to_owned()));
+    }
+    let own = own_commands(guards);
+    if let Some(command) = own.iter().find(|command| command.name == name) {
+        return Ok(Meaning::Prompt(command.expand(arguments)));
+    }
+    let names = COMMANDS.iter().flat_map(|spec| spec.names).copied();
+    Err(match prill_text::nearest(name, names.chain(own.iter().map(|command| command.name.as_str()))) {
+        Some(near) => format!("there is no command /{name}; did you mean /{near}?"),
+        None => format!("there is no command /{name}; /help lists them"),
+    })
+}
+
+/// Carries out a command that need not wait for the running turn. `None` for any other.
+pub(crate) fn at_once(command: Command, arguments: &str, guards: &Guards) -> Option<Said> {
+    Some(match command {
+        Command::Help => Ok(help(guards)),
+        Command::Approval => guards::approval(guards, arguments),
+        Command::Config => settings::show(guards, arguments),
+        Command::Thinking => return settings::display_thinking(guards, arguments),
+        _ if command.belongs_to_front_end() => Err("that command works only in a terminal".into()),
+        _ => return None,
+    })
+}
+
+pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str) -> Said {
+    let argument = (!arguments.is_empty()).then_some(arguments);
+    match command {
+        Command::Connect => connect::connect(session, argument).await,
+        Command::Model => model::model(session, arguments).await,
+        Command::Mode => guards::mode(&session.guards, argument),
+        Command::Shell => guards::shell(&session.guards, argument).await,
+        Command::Diff => conversations::diff(session, argument).await,
+        Command::Revert => conversations::revert(session, arguments).await,
+        Command::Redo => conversations::redo(session, arguments).await,
+        Command::Fork => conversations::fork(session, argument).await,
+        Command::New => conversations::new(session).await,
+        Command::Reset => conversations::reset(session).await,
+        Command::Save => conversations::save(session, argument),
+        Command::Session => conversations::session(session, arguments).await,
+        Command::Resume => conversations::resume(session, arguments).await,
+        Command::Tokens => Ok(session.tokens().await),
+        Command::Compact => Ok(session.compact(arguments).await?),
+        Command::Debug => settings::debug(session, arguments).await,
+        _ => match at_once(command, arguments, &session.guards) {
+            Some(said) => said,
+            None => settings::thinking(session, arguments).await,
+        },
+    }
+}
+
+/// An empty answer, as from a picker that was left, shows nothing.
+pub(crate) fn tell(command: Option<Command>, said: Said, guards: &Guards) {
+    let only_looks = matches!(command, None | Some(Command::Diff | Command::Save | Command::Config));
+    match said {
+        Ok(text) if text.is_empty() => {}
+        Ok(text) => guards.events.send(Event::CommandOutput { text }),
+        Err(error) => {
+            guards.events.send(Event::CommandFailed { error: error.to_string(), changes_course: !only_looks });
+        }
+    }
+}
+
+fn own_commands(guards: &Guards) -> Vec<UserCommand> {
+    let (commands, problems) = definitions::commands(&guards.config);
+    problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
+    let (hidden, own): (Vec<_>, _) = commands.into_iter().partition(|it| Command::named(&it.name).is_some());
+    for command in hidden {
+        let text = format!("{} is not used, since /{} is built in; rename it", command.path.display(), command.name);
+        guards.events.notice_once(Level::Warning, text);
+    }
+    own
+}
+
+fn help(guards: &Guards) -> String {
+    let row = |name: &str, arguments: &str, summary: &str| match arguments {
+        "" => [format!("/{name}"), summary.to_owned()],
+        _ if arguments.len() < 20 => [format!("/{name} {arguments}"), summary.to_owned()],
+        _ => [format!("/{name} …"), format!("{summary}: {}", arguments.trim_matches(['[', ']']))],
+    };
+    let built_in = COMMANDS.iter().map(|spec| row(&spec.names.join(", /"), spec.arguments, spec.summary));
+    let own = own_commands(guards);
+    let own = own.iter().map(|command| row(&command.name, &command.arguments_hint, &command.description));
+    let others = [
+        ["@PATH", "Attach a file to a message"],
+        ["!COMMAND", "Run it yourself; after `!!` the model is not told"],
+    ];
+    columns(built_in.chain(own).chain(others.map(|row| row.map(String::from))))
+}
+
+fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    prill_text::table(rows).trim_end().to_owned()
+}
+
+/// One to a line, with a star on the one in use.
+fn choices(rows: impl Iterator<Item = (bool, String, String)>) -> String {
+    columns(rows.map(|(is_current, name, detail)| {
+        [format!("{} {name}", if is_current { '*' } else { ' ' }), detail]
+    }))
+}

@@ -1,0 +1,114 @@
+//! `/model`.
+
+use futures_util::future::join_all;
+use prill_config::Config;
+use prill_llm::ToolCalls;
+use prill_protocol::{Event, Item, Level, grouped};
+use prill_providers::{Choice, Resolved};
+
+use super::{Said, choices};
+use crate::session::Session;
+
+pub(super) async fn model(session: &mut Session, arguments: &str) -> Said {
+    match arguments.split_once(char::is_whitespace).unwrap_or((arguments, "")) {
+        ("", _) if session.guards.consent.can_ask => pick(session).await,
+        ("" | "list" | "show", "") => list(session).await,
+        ("set-main" | "set-sub", "") => Err(format!("name a profile, as in `/model {arguments} fast`").into()),
+        ("set-main", name) => set_main(session, name.trim()).await,
+        ("set-sub", name) => set_sub(session, name.trim()).await,
+        _ => switch(session, arguments).await,
+    }
+}
+
+async fn switch(session: &mut Session, name: &str) -> Said {
+    Ok(describe(&*session.model.choose(named(name)).await?))
+}
+
+fn named(name: &str) -> Choice {
+    Choice { provider: None, model: Some(name.to_owned()) }
+}
+
+async fn list(session: &mut Session) -> Said {
+    let resolved = session.model.get().await?;
+    let mut lines = vec![describe(&resolved)];
+    lines.extend(session.guards.sub_model().map(|name| format!("Sub-agents: {name}")));
+    let profiles = profiles(&session.guards.config, resolved.profile.as_deref());
+    if !profiles.is_empty() {
+        let rows = profiles.into_iter().map(|item| (item.is_current, item.value, item.detail));
+        lines.push(format!("Profiles:\n{}", choices(rows)));
+    }
+    Ok(lines.join("\n"))
+}
+
+fn profiles(config: &Config, current: Option<&str>) -> Vec<Item> {
+    let item = |name: &String| {
+        let settings = config.model_settings(Some(name));
+        let model: Vec<String> = [settings.provider, settings.model].into_iter().flatten().collect();
+        Item { is_current: current == Some(name), ..Item::new(name, model.join("/")) }
+    };
+    config.settings.models.profiles.keys().map(item).collect()
+}
+
+/// The profiles, the models of the provider in use, and those of the others that are set up.
+async fn pick(session: &mut Session) -> Said {
+    let guards = session.guards.clone();
+    guards.events.send(Event::Busy { doing: "listing models".to_owned() });
+    let current = session.model.get().await.ok();
+    let origin = current.as_ref().map(|resolved| resolved.model.endpoint().origin());
+    let mut items = profiles(&guards.config, current.as_ref().and_then(|it| it.profile.as_deref()));
+
+    let mut providers = Vec::from_iter(origin.as_ref().map(|origin| origin.provider.clone()));
+    let set_up = prill_providers::providers(&guards.config).into_iter().filter(|it| it.is_set_up);
+    providers.extend(set_up.map(|it| it.name).filter(|name| origin.as_ref().is_none_or(|it| it.provider != *name)));
+    let in_use = origin.filter(|_| !items.iter().any(|item| item.is_current)).map(|origin| origin.to_string());
+    for listed in join_all(providers.iter().map(|name| prill_providers::models(&guards.config, name))).await {
+        match listed {
+            Ok(list) => items.extend(list.models.iter().map(|model| {
+                let name = format!("{}/{}", list.provider, model.id);
+                Item { is_current: in_use.as_ref() == Some(&name), ..Item::new(name, model.traits()) }
+            })),
+            Err(error) => guards.events.notice_once(Level::Info, error),
+        }
+    }
+    if let Some(name) = in_use.filter(|_| !items.iter().any(|item| item.is_current)) {
+        items.insert(0, Item { is_current: true, ..Item::new(name, "") });
+    }
+    if items.is_empty() {
+        return Err("no provider is set up; /connect adds one".into());
+    }
+    let unchanged = items.iter().find(|item| item.is_current).map(|item| item.value.clone());
+    match guards.questions.choose("Model", items, true).await {
+        Some(name) if Some(&name) != unchanged.as_ref() => switch(session, &name).await,
+        _ => Ok(String::new()),
+    }
+}
+
+async fn set_main(session: &mut Session, name: &str) -> Said {
+    let config = session.guards.config.clone();
+    if !config.settings.models.profiles.contains_key(name) {
+        let cause = format!("there is no profile `{name}`; add it under `models.profiles`, or use /connect to set the default model");
+        return Err(cause.into());
+    }
+    let described = switch(session, name).await?;
+    let file = config.set_in_project(&["models", "active_main"], &name.into())?;
+    Ok(format!("{described}\nIt is this project's default, in {}.", file.display()))
+}
+
+async fn set_sub(session: &mut Session, name: &str) -> Said {
+    let guards = &session.guards;
+    let origin = prill_providers::resolve(&guards.config, &named(name)).await?.model.endpoint().origin();
+    let file = guards.config.set_in_project(&["models", "active_sub"], &name.into())?;
+    guards.set_sub_model(name);
+    Ok(format!("Sub-agents use {origin} in this project, as {} now says.", file.display()))
+}
+
+pub(super) fn describe(resolved: &Resolved) -> String {
+    let endpoint = resolved.model.endpoint();
+    let traits = [
+        resolved.profile.as_ref().map(|profile| format!("profile {profile}")),
+        Some(format!("{}-token window", grouped(endpoint.abilities.context_window))),
+        (endpoint.abilities.tool_calls == ToolCalls::Text).then(|| "tool calls as text".to_owned()),
+        endpoint.is_lean.then(|| "lean prompt".to_owned()),
+    ];
+    format!("Model: {} ({})", endpoint.origin(), traits.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,84 @@
+//! The unsent draft and the prompts that were sent, for each project.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use prill_config::Config;
+use prill_protocol::{Draft, Memo, Reply};
+
+use crate::gate::Guards;
+
+const MOST_RECALLED: usize = 1000;
+/// A longer prompt is in its conversation, and not in the history.
+const MOST_PROMPT_BYTES: usize = 64 << 10;
+const MOST_HISTORY_BYTES: u64 = 2 << 20;
+
+pub(super) struct Memory {
+    draft: PathBuf,
+    history: PathBuf,
+}
+
+impl Memory {
+    pub(super) fn of(config: &Config) -> Self {
+        let (folder, chosen) = (config.home.project_state(&config.project), &config.settings.cli.history_file);
+        let history = chosen.as_ref().map_or_else(|| folder.join("history"), |file| config.project.join(file));
+        Self { draft: folder.join("draft.json"), history }
+    }
+
+    pub(super) fn recall(&self) -> Reply {
+        let draft = fs::read(&self.draft).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let text = read_lossily(&self.history);
+        let mut history: Vec<Draft> =
+            text.lines().rev().filter_map(|line| serde_json::from_str(line).ok()).take(MOST_RECALLED).collect();
+        history.reverse();
+        history.dedup();
+        Reply::Memory { draft: draft.unwrap_or_default(), history }
+    }
+
+    /// With `session.auto_save` off, nothing that is typed reaches the disk.
+    pub(super) fn keep(&self, memo: Memo, guards: &Guards) -> io::Result<()> {
+        match memo {
+            Memo::Theme { name } => prill_config::remember_theme(&guards.config.home, &name),
+            _ if !guards.config.settings.session.auto_save => Ok(()),
+            Memo::Draft(draft) if draft == Draft::default() => match fs::remove_file(&self.draft) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed,
+            },
+            Memo::Draft(draft) => replace(&self.draft, &serde_json::to_vec(&draft)?),
+            Memo::Sent(draft) => self.add(&serde_json::to_string(&draft)?),
+        }
+    }
+
+    fn add(&self, line: &str) -> io::Result<()> {
+        if line.len() > MOST_PROMPT_BYTES {
+            return Ok(());
+        }
+        make_folder_of(&self.history)?;
+        let mut file = File::options().create(true).append(true).mode(0o600).open(&self.history)?;
+        // The newline comes first, so that a line which a crash cut short spoils no other.
+        file.write_all(format!("\n{line}").as_bytes())?;
+        if file.metadata()?.len() <= MOST_HISTORY_BYTES {
+            return Ok(());
+        }
+        let text = read_lossily(&self.history);
+        let newer_half = prill_text::tail(&text, MOST_HISTORY_BYTES as usize / 2);
+        replace(&self.history, newer_half.split_once('\n').unwrap_or_default().1.as_bytes())
+    }
+}
+
+fn read_lossily(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+fn make_folder_of(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(make_folder_of(path)?)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}

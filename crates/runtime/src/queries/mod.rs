@@ -1,0 +1,71 @@
+//! Answers a front end's queries on a task of their own, so that typing never waits for a turn.
+
+mod completions;
+mod memory;
+
+use std::sync::Arc;
+
+use prill_protocol::{Event, Level, Memo, Query, Reply};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
+
+use self::completions::Completer;
+use self::memory::Memory;
+use crate::gate::Guards;
+use crate::recorder::Recorder;
+use crate::workspace::blocking;
+
+pub(crate) enum Errand {
+    /// With the conversation that is open.
+    Query(u64, Query, Arc<Recorder>),
+    Keep(Memo),
+}
+
+pub(crate) struct Clerk {
+    errands: UnboundedSender<Errand>,
+    task: JoinHandle<()>,
+}
+
+impl Clerk {
+    pub(crate) fn start(guards: Arc<Guards>) -> Self {
+        let (errands, inbox) = unbounded_channel();
+        Self { errands, task: tokio::spawn(serve(inbox, guards)) }
+    }
+
+    pub(crate) fn send(&self, errand: Errand) {
+        let _ = self.errands.send(errand);
+    }
+
+    /// Waits until the last draft is on disk.
+    pub(crate) async fn finish(self) {
+        drop(self.errands);
+        let _ = self.task.await;
+    }
+}
+
+async fn serve(mut inbox: UnboundedReceiver<Errand>, guards: Arc<Guards>) {
+    let mut completer = Completer::default();
+    while let Some(errand) = inbox.recv().await {
+        let memory = Memory::of(&guards.config);
+        match errand {
+            Errand::Query(id, query, recorder) => {
+                let reply = match query {
+                    Query::Memory => blocking(move || memory.recall()).await,
+                    Query::Completions { text } => {
+                        let (from, items) = completer.complete(&text, &guards, &recorder).await;
+                        Reply::Completions { from, items }
+                    }
+                };
+                guards.events.send(Event::Reply { id, reply });
+            }
+            Errand::Keep(memo) => {
+                let this = guards.clone();
+                if let Err(error) = blocking(move || memory.keep(memo, &this)).await {
+                    let home = guards.config.home.path().display();
+                    let text = format!("the draft, history and theme are not kept ({error}); check {home}");
+                    guards.events.notice_once(Level::Warning, text);
+                }
+            }
+        }
+    }
+}
