@@ -9,7 +9,8 @@ use crate::failure::Failure;
 use crate::settings;
 
 pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) -> Result<u8, Failure> {
-    let (config, problems) = settings::load(options, Vec::new())?;
+    let (mut config, problems) = settings::load(options, Vec::new())?;
+    prill_config::definitions::add_to_trust(&mut config);
     let project = config.project.display();
     if wanted.revoke {
         config.revoke_trust().map_err(Failure::new)?;
@@ -67,7 +68,9 @@ fn agrees(console: &mut Console) -> Result<bool, Failure> {
 
 fn report(sentence: &str, options: &Options, console: &mut Console) -> Result<u8, Failure> {
     if options.json {
-        console.print_json(settings::load(options, Vec::new())?.0.trust());
+        let (mut config, _) = settings::load(options, Vec::new())?;
+        prill_config::definitions::add_to_trust(&mut config);
+        console.print_json(config.trust());
     } else {
         console.print(sentence);
     }

@@ -86,7 +86,8 @@ impl Command {
     pub fn split(line: &str) -> Option<(&str, &str)> {
         let rest = line.trim().strip_prefix('/')?;
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
+        let is_name =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
         is_name.then(|| (name, arguments.trim()))
     }
 

@@ -82,8 +82,9 @@ pub async fn connect(
 
     if wanted.tests {
         user.doing(&format!("asking {} for one word, to test the connection", provider.title));
-        let tested =
-            crate::test_connection(config, &provider.name, &connection).await.map_err(ConnectError::Untested)?;
+        let tested = crate::test_connection(config, &provider.name, &connection)
+            .await
+            .map_err(ConnectError::Untested)?;
         let window = grouped(tested.context_window);
         user.tell(Level::Info, &format!("{} answers; its window is {window} tokens.", tested.model));
         tested.notices.iter().for_each(|notice| user.tell(Level::Warning, notice));
@@ -98,9 +99,11 @@ pub async fn connect(
 async fn choose_provider(config: &Config, user: &mut dyn Interview) -> Option<(String, Option<LocalServer>)> {
     let servers = crate::discover(config).await;
     let answer = if user.can_choose() {
-        let item = |value: &str, label: &str, detail| Item { label: label.into(), ..Item::new(value, detail) };
-        let running =
-            servers.iter().map(|server| item(&server.url, &server.title, format!("running at {}", server.url)));
+        let item =
+            |value: &str, label: &str, detail| Item { label: label.into(), ..Item::new(value, detail) };
+        let running = servers
+            .iter()
+            .map(|server| item(&server.url, &server.title, format!("running at {}", server.url)));
         let others = crate::providers(config).into_iter().map(|provider| {
             let detail = [provider.name.clone(), provider.standing()].join("  ").trim_end().to_owned();
             item(&provider.name, &provider.title, detail)
@@ -109,7 +112,8 @@ async fn choose_provider(config: &Config, user: &mut dyn Interview) -> Option<(S
     } else {
         user.ask("Provider (`prill providers` lists them)", false).await?
     };
-    let is_meant = |server: &LocalServer| answer == *if user.can_choose() { &server.url } else { &server.provider };
+    let is_meant =
+        |server: &LocalServer| answer == *if user.can_choose() { &server.url } else { &server.provider };
     Some(match servers.into_iter().find(is_meant) {
         Some(server) => (server.provider.clone(), Some(server)),
         None => (answer, None),
@@ -123,7 +127,8 @@ async fn ask_key(provider: &ProviderInfo, user: &mut dyn Interview) -> Result<Op
         None if provider.needs_key => String::new(),
         None => " (Enter for none)".to_owned(),
     };
-    let typed = user.ask(&format!("Key for {}{hint}", provider.title), true).await.ok_or(ConnectError::Left)?;
+    let typed =
+        user.ask(&format!("Key for {}{hint}", provider.title), true).await.ok_or(ConnectError::Left)?;
     Ok((!typed.is_empty()).then(|| Secret::new(typed)))
 }
 
@@ -146,6 +151,8 @@ async fn choose_model(
     match &models[..] {
         [] => user.ask("Model", false).await,
         [only] => Some(only.id.clone()),
-        _ => user.choose("Model", models.iter().map(|it| Item::new(&it.id, it.traits())).collect(), true).await,
+        _ => {
+            user.choose("Model", models.iter().map(|it| Item::new(&it.id, it.traits())).collect(), true).await
+        }
     }
 }

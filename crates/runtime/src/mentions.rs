@@ -49,7 +49,8 @@ pub(crate) fn spelled(path: &str) -> String {
 }
 
 fn mentions(text: &str) -> impl Iterator<Item = String> {
-    let starts_word = |at: &usize| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
+    let starts_word =
+        |at: &usize| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
     text.match_indices('@').map(|(at, _)| at).filter(starts_word).filter_map(|at| {
         let rest = prill_text::head(&text[at + 1..], 1024);
         if let Some(quoted) = rest.strip_prefix('"') {
@@ -101,7 +102,11 @@ async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Option<Pa
 fn page_text(page: Page) -> String {
     let shown = page.lines.len() as u64;
     let is_whole = !page.is_cut && page.total_lines.is_some_and(|total| total <= shown);
-    let note = if is_whole { String::new() } else { format!("\n[Cut in or after line {shown}. Read on from there.]") };
+    let note = if is_whole {
+        String::new()
+    } else {
+        format!("\n[Cut in or after line {shown}. Read on from there.]")
+    };
     page.lines.join("\n") + &note
 }
 

@@ -67,7 +67,10 @@ impl ModelSlot {
         change: impl FnOnce(&mut Settings),
     ) -> Result<Arc<Resolved>, ProviderError> {
         let current = self.get().await?;
-        let same = Remembered::Answered { model: current.model.endpoint().origin(), profile: current.profile.clone() };
+        let same = Remembered::Answered {
+            model: current.model.endpoint().origin(),
+            profile: current.profile.clone(),
+        };
         let mut config = Config::clone(&self.config);
         change(&mut config.settings);
         let resolved = find_again(&config, &same).await?;
@@ -97,24 +100,22 @@ impl ModelSlot {
     }
 }
 
-    async fn find_again(config: &Config, remembered: &Remembered) -> Result<Resolved, ProviderError> {
-        let (origin, profile) = match remembered {
-            Remembered::Wanted(choice) => return resolve(config, choice).await,
-            Remembered::Answered { model, profile } => (model, profile),
-        };
-        let (provider, id) = (Some(origin.provider.clone()), Some(origin.model.clone()));
-        let choice =
-            match profile.clone().filter(|name| config.settings.models.profiles.contains_key(name)) {
-                Some(profile) => Choice { provider: None, model: Some(profile) },
-                None => Choice { provider, model: id.clone() },
-            };
-        match resolve(config, &choice).await {
-            // A server that was only discovered has no name that leads to it, but it can be discovered again.
-            Err(error) if error.is_bad_settings() => {
-                let found = resolve(config, &Choice { provider: None, model: id }).await;
-                found.ok().filter(|found| found.model.endpoint().provider == origin.provider).ok_or(error)
-            }
-            found => found,
+async fn find_again(config: &Config, remembered: &Remembered) -> Result<Resolved, ProviderError> {
+    let (origin, profile) = match remembered {
+        Remembered::Wanted(choice) => return resolve(config, choice).await,
+        Remembered::Answered { model, profile } => (model, profile),
+    };
+    let (provider, id) = (Some(origin.provider.clone()), Some(origin.model.clone()));
+    let choice = match profile.clone().filter(|name| config.settings.models.profiles.contains_key(name)) {
+        Some(profile) => Choice { provider: None, model: Some(profile) },
+        None => Choice { provider, model: id.clone() },
+    };
+    match resolve(config, &choice).await {
+        // A server that was only discovered has no name that leads to it, but it can be discovered again.
+        Err(error) if error.is_bad_settings() => {
+            let found = resolve(config, &Choice { provider: None, model: id }).await;
+            found.ok().filter(|found| found.model.endpoint().provider == origin.provider).ok_or(error)
         }
+        found => found,
     }
-
+}

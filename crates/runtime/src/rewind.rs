@@ -12,7 +12,8 @@ use crate::questions::is_yes;
 use crate::session::Session;
 use crate::workspace::{self, blocking};
 
-const RESET: &str = "The conversation starts afresh. No file was changed, and /redo brings the messages back.";
+const RESET: &str =
+    "The conversation starts afresh. No file was changed, and /redo brings the messages back.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Step {
@@ -78,11 +79,17 @@ impl Session {
             return self.apply(&plan).map(|()| "Done.".to_owned());
         }
         let (text, done) = match preview.direction {
-            Direction::Revert => ("Revert?", format!("Reverted from turn {} on; /redo brings it back.", preview.turn)),
+            Direction::Revert => {
+                ("Revert?", format!("Reverted from turn {} on; /redo brings it back.", preview.turn))
+            }
             Direction::Redo => ("Redo?", format!("Brought back turn {} and what followed.", preview.turn)),
         };
-        let question =
-            Question { text: text.into(), detail: preview.to_string(), diff: preview.diff(), ..Question::default() };
+        let question = Question {
+            text: text.into(),
+            detail: preview.to_string(),
+            diff: preview.diff(),
+            ..Question::default()
+        };
         if !is_yes(&guards.questions.ask(question).await) {
             return Ok("Nothing was changed.".to_owned());
         }
@@ -114,8 +121,9 @@ impl Session {
     /// Not on another thread: a cancel must not come between moving the head and reading it back.
     fn apply(&mut self, plan: &Plan) -> Result<(), UndoError> {
         let (tracker, recorder) = (&self.guards.tracker, &self.conversation.recorder);
-        let (applied, entries, is_half_reverted) = recorder
-            .with_log(|log| (prill_undo::apply(plan, tracker, log), log.entries(), prill_undo::unfinished(log)));
+        let (applied, entries, is_half_reverted) = recorder.with_log(|log| {
+            (prill_undo::apply(plan, tracker, log), log.entries(), prill_undo::unfinished(log))
+        });
         if !plan.preview.has_conflicts() {
             self.replay(entries?);
         }

@@ -112,7 +112,8 @@ impl Desk {
                 let has_plan = outcome.status == TurnStatus::Completed && !outcome.text.is_empty();
                 self.settle(outcome);
                 if has_plan && self.waiting.is_empty() {
-                    let verdict = self.attend(cancel.run_until_cancelled(session.offer_plan()), &cancel).await;
+                    let verdict =
+                        self.attend(cancel.run_until_cancelled(session.offer_plan()), &cancel).await;
                     return verdict.flatten().map(Job::Turn);
                 }
             }
@@ -175,7 +176,9 @@ impl Desk {
             Op::Submit { input, delivery } => {
                 match (Letter::from(&input, &self.guards).await, delivery) {
                     (Ok(letter), Delivery::Steer) => self.guards.mailbox.steer(letter),
-                    (Ok(letter), Delivery::FollowUp) => self.waiting.push_back((Job::Turn(letter.message), letter.input)),
+                    (Ok(letter), Delivery::FollowUp) => {
+                        self.waiting.push_back((Job::Turn(letter.message), letter.input))
+                    }
                     (Err(cause), _) => {
                         self.guards.events.notice(Level::Error, cause);
                         return self.guards.events.hand_back(input);
@@ -185,7 +188,9 @@ impl Desk {
             }
             Op::Command { line } => {
                 if let Some(job) = self.job_for(&line).await {
-                    self.guards.events.send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
+                    self.guards
+                        .events
+                        .send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
                     self.waiting.push_back((job, Input { text: line, images: Vec::new() }));
                 }
             }
@@ -223,10 +228,12 @@ impl Desk {
                 self.is_closing = true;
                 return None;
             }
-            Ok(Meaning::BuiltIn(command, arguments)) => match commands::at_once(command, &arguments, &self.guards) {
-                Some(said) => (Some(command), said),
-                None => return Some(Job::Command(command, arguments)),
-            },
+            Ok(Meaning::BuiltIn(command, arguments)) => {
+                match commands::at_once(command, &arguments, &self.guards) {
+                    Some(said) => (Some(command), said),
+                    None => return Some(Job::Command(command, arguments)),
+                }
+            }
             Err(cause) => (None, Err(cause.into())),
         };
         commands::tell(command, said, &self.guards);

@@ -18,7 +18,10 @@ pub(crate) async fn greet(session: &mut Session) {
             tell(Some(Command::Connect), said, &session.guards);
         }
         Err(error) => {
-            session.guards.events.notice(Level::Warning, format!("{error} /connect or /model chooses another."));
+            session
+                .guards
+                .events
+                .notice(Level::Warning, format!("{error} /connect or /model chooses another."));
         }
     }
 }
@@ -39,7 +42,8 @@ pub(super) async fn connect(session: &mut Session, provider: Option<&str>) -> Sa
             Err(error) => return Err(error.into()),
         }
     };
-    let resolved = session.model.choose(Choice { provider: Some(connected.provider), model: connected.model }).await?;
+    let resolved =
+        session.model.choose(Choice { provider: Some(connected.provider), model: connected.model }).await?;
     Ok(format!("Connected to {}. {}", connected.title, model::describe(&resolved)))
 }
 

@@ -107,7 +107,9 @@ fn saved(session: &mut Session, is_everywhere: bool, limit: u32) -> Result<Vec<I
     };
     match listed.map_err(|error| error.to_string())? {
         none if none.is_empty() && is_everywhere => Err("there are no saved conversations yet".to_owned()),
-        none if none.is_empty() => Err("this project has no saved conversations; add `all` to look in every project".to_owned()),
+        none if none.is_empty() => {
+            Err("this project has no saved conversations; add `all` to look in every project".to_owned())
+        }
         sessions => Ok(sessions.into_iter().map(item).collect()),
     }
 }

@@ -22,7 +22,10 @@ pub(crate) enum Meaning {
     /// One of the user's own, expanded.
     Prompt(String),
     /// After `!`. The model is not told of one after `!!`.
-    Shell { command: String, is_shared: bool },
+    Shell {
+        command: String,
+        is_shared: bool,
+    },
 }
 
 pub(crate) fn meaning(line: &str, guards: &Guards) -> Result<Meaning, String> {
@@ -93,7 +96,9 @@ pub(crate) fn tell(command: Option<Command>, said: Said, guards: &Guards) {
         Ok(text) if text.is_empty() => {}
         Ok(text) => guards.events.send(Event::CommandOutput { text }),
         Err(error) => {
-            guards.events.send(Event::CommandFailed { error: error.to_string(), changes_course: !only_looks });
+            guards
+                .events
+                .send(Event::CommandFailed { error: error.to_string(), changes_course: !only_looks });
         }
     }
 }
@@ -103,7 +108,8 @@ fn own_commands(guards: &Guards) -> Vec<UserCommand> {
     problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
     let (hidden, own): (Vec<_>, _) = commands.into_iter().partition(|it| Command::named(&it.name).is_some());
     for command in hidden {
-        let text = format!("{} is not used, since /{} is built in; rename it", command.path.display(), command.name);
+        let text =
+            format!("{} is not used, since /{} is built in; rename it", command.path.display(), command.name);
         guards.events.notice_once(Level::Warning, text);
     }
     own
@@ -117,7 +123,9 @@ fn help(guards: &Guards) -> String {
     };
     let built_in = COMMANDS.iter().map(|spec| row(&spec.names.join(", /"), spec.arguments, spec.summary));
     let own = own_commands(guards);
-    let own = own.iter().map(|command| row(&command.name, &command.arguments_hint, &command.description));
+    let own = own.iter().map(|command| {
+        row(&command.name, command.arguments_hint.as_deref().unwrap_or_default(), &command.description)
+    });
     let others = [
         ["@PATH", "Attach a file to a message"],
         ["!COMMAND", "Run it yourself; after `!!` the model is not told"],
@@ -131,7 +139,9 @@ fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Strin
 
 /// One to a line, with a star on the one in use.
 fn choices(rows: impl Iterator<Item = (bool, String, String)>) -> String {
-    columns(rows.map(|(is_current, name, detail)| {
-        [format!("{} {name}", if is_current { '*' } else { ' ' }), detail]
-    }))
+    columns(
+        rows.map(|(is_current, name, detail)| {
+            [format!("{} {name}", if is_current { '*' } else { ' ' }), detail]
+        }),
+    )
 }

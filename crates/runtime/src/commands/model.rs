@@ -13,7 +13,9 @@ pub(super) async fn model(session: &mut Session, arguments: &str) -> Said {
     match arguments.split_once(char::is_whitespace).unwrap_or((arguments, "")) {
         ("", _) if session.guards.consent.can_ask => pick(session).await,
         ("" | "list" | "show", "") => list(session).await,
-        ("set-main" | "set-sub", "") => Err(format!("name a profile, as in `/model {arguments} fast`").into()),
+        ("set-main" | "set-sub", "") => {
+            Err(format!("name a profile, as in `/model {arguments} fast`").into())
+        }
         ("set-main", name) => set_main(session, name.trim()).await,
         ("set-sub", name) => set_sub(session, name.trim()).await,
         _ => switch(session, arguments).await,
@@ -59,8 +61,11 @@ async fn pick(session: &mut Session) -> Said {
 
     let mut providers = Vec::from_iter(origin.as_ref().map(|origin| origin.provider.clone()));
     let set_up = prill_providers::providers(&guards.config).into_iter().filter(|it| it.is_set_up);
-    providers.extend(set_up.map(|it| it.name).filter(|name| origin.as_ref().is_none_or(|it| it.provider != *name)));
-    let in_use = origin.filter(|_| !items.iter().any(|item| item.is_current)).map(|origin| origin.to_string());
+    providers.extend(
+        set_up.map(|it| it.name).filter(|name| origin.as_ref().is_none_or(|it| it.provider != *name)),
+    );
+    let in_use =
+        origin.filter(|_| !items.iter().any(|item| item.is_current)).map(|origin| origin.to_string());
     for listed in join_all(providers.iter().map(|name| prill_providers::models(&guards.config, name))).await {
         match listed {
             Ok(list) => items.extend(list.models.iter().map(|model| {
@@ -86,7 +91,9 @@ async fn pick(session: &mut Session) -> Said {
 async fn set_main(session: &mut Session, name: &str) -> Said {
     let config = session.guards.config.clone();
     if !config.settings.models.profiles.contains_key(name) {
-        let cause = format!("there is no profile `{name}`; add it under `models.profiles`, or use /connect to set the default model");
+        let cause = format!(
+            "there is no profile `{name}`; add it under `models.profiles`, or use /connect to set the default model"
+        );
         return Err(cause.into());
     }
     let described = switch(session, name).await?;

@@ -19,7 +19,8 @@ pub(super) fn show(guards: &Guards, key: &str) -> Said {
         return Err(format!("there is no setting `{key}`; `/config all` lists them").into());
     }
     let rows = values.into_iter().map(|it| [it.key, it.value.to_string(), it.source.to_string()]);
-    let rest = if key.is_empty() { "\nEvery other setting has its default; `/config all` shows them." } else { "" };
+    let rest =
+        if key.is_empty() { "\nEvery other setting has its default; `/config all` shows them." } else { "" };
     Ok((columns(rows) + rest).trim_start().to_owned())
 }
 

@@ -47,7 +47,8 @@ impl Passage {
         let tool = tools.iter().find(|tool| tool.spec().name == "run_command").expect("it is built in");
         let mut arguments = Arguments::from_iter([("command".to_owned(), json!(command))]);
         if place == Place::Outside {
-            arguments.extend([("escalate".into(), json!("all")), ("reason".into(), json!("the user typed it"))]);
+            arguments
+                .extend([("escalate".into(), json!("all")), ("reason".into(), json!("the user typed it"))]);
         }
         self.gather_secrets().await;
         let action = tool.prepare(arguments).await?;
@@ -57,7 +58,11 @@ impl Passage {
             Place::Outside => None,
             Place::Sandbox => self.snapshot_before(&intent.effect, false).await?,
         };
-        recorder.report(Event::ToolStarted { call_id: call_id.clone(), tool: tool.spec().name.clone(), intent });
+        recorder.report(Event::ToolStarted {
+            call_id: call_id.clone(),
+            tool: tool.spec().name.clone(),
+            intent,
+        });
         let on_output = Arc::new(move |text: &str| {
             recorder.report(Event::ToolOutput { call_id: call_id.clone(), text: text.into() });
         });

@@ -26,7 +26,12 @@ pub(super) struct Completer {
 
 impl Completer {
     /// The byte that the items replace from, and the items.
-    pub(super) async fn complete(&mut self, text: &str, guards: &Guards, log: &Recorder) -> (usize, Vec<Item>) {
+    pub(super) async fn complete(
+        &mut self,
+        text: &str,
+        guards: &Guards,
+        log: &Recorder,
+    ) -> (usize, Vec<Item>) {
         let word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
         let from = text.len() - word.len();
         let items = if let Some(typed) = word.strip_prefix('@').filter(|_| !text.starts_with('!')) {
@@ -74,10 +79,8 @@ async fn list(guards: &Guards) -> Option<Vec<String>> {
     let root = guards.host.locate(".").await.ok()?;
     let request = ListRequest { root, glob: Some("*".to_owned()), limit: MOST_FILES };
     let mut names = guards.host.list(request).await.ok()?.items;
-    let folders: BTreeSet<String> = names
-        .iter()
-        .flat_map(|name| name.match_indices('/').map(|(at, _)| name[..=at].to_owned()))
-        .collect();
+    let folders: BTreeSet<String> =
+        names.iter().flat_map(|name| name.match_indices('/').map(|(at, _)| name[..=at].to_owned())).collect();
     names.extend(folders);
     names.sort_by_cached_key(|name| (name.trim_end_matches('/').matches('/').count(), name.starts_with('.')));
     Some(names)
@@ -147,7 +150,9 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
         (Command::Session | Command::Resume, "") => words(&["latest", "all"]),
         (Command::Compact, "") => words(&["force"]),
         (Command::Compact, "force") => words(&["snip", "summarize", "collapse"]),
-        (Command::Goal, "") => words(&["create", "status", "pause", "resume", "clear", "budget", "check", "edit"]),
+        (Command::Goal, "") => {
+            words(&["create", "status", "pause", "resume", "clear", "budget", "check", "edit"])
+        }
         (Command::Agents, "") => words(&["get", "wait", "message", "resume", "cancel", "stop", "cleanup"]),
         (Command::Debug, "") => words(&["on", "off"]),
         _ => Vec::new(),

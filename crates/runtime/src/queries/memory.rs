@@ -22,16 +22,22 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn of(config: &Config) -> Self {
-        let (folder, chosen) = (config.home.project_state(&config.project), &config.settings.cli.history_file);
-        let history = chosen.as_ref().map_or_else(|| folder.join("history"), |file| config.project.join(file));
+        let (folder, chosen) =
+            (config.home.project_state(&config.project), &config.settings.cli.history_file);
+        let history =
+            chosen.as_ref().map_or_else(|| folder.join("history"), |file| config.project.join(file));
         Self { draft: folder.join("draft.json"), history }
     }
 
     pub(super) fn recall(&self) -> Reply {
         let draft = fs::read(&self.draft).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let text = read_lossily(&self.history);
-        let mut history: Vec<Draft> =
-            text.lines().rev().filter_map(|line| serde_json::from_str(line).ok()).take(MOST_RECALLED).collect();
+        let mut history: Vec<Draft> = text
+            .lines()
+            .rev()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .take(MOST_RECALLED)
+            .collect();
         history.reverse();
         history.dedup();
         Reply::Memory { draft: draft.unwrap_or_default(), history }
