@@ -1,6 +1,10 @@
 use prill_protocol::{Effect, Intent, Question, Reach};
 use ratatui::style::Style;
+use ratatui::text::Span;
 
+use crate::diff::Diff;
+use crate::highlight::Highlighter;
+use crate::wrap::{Break, hang, verbatim, wrap};
 use crate::{Row, Theme, diff, plain};
 
 /// Something that waits for the user's answer.
@@ -53,31 +57,57 @@ impl Asked {
 
     /// All that the answer is about, with nothing shortened. The title and the choices are not in it.
     pub fn body(&self, width: usize, theme: &Theme) -> Vec<Row> {
-        let text = Style::new().fg(theme.text);
-        let mut rows = Vec::new();
-        match self {
-            Self::Question(question) => {
-                rows.extend(plain(&question.detail, width, text));
-                rows.extend(diff(&question.diff, width, theme));
+        let parts = match self {
+            Self::Question(question) => [
+                plain(&question.detail, width, Style::new().fg(theme.text)),
+                diff(&question.diff, width, theme),
+            ],
+            Self::Approval(approval) => {
+                [effect(&approval.intent, width, theme), approval.grounds(width, theme)]
             }
-            Self::Approval(Approval { intent, why, .. }) => {
-                rows.extend(match &intent.effect {
-                    Effect::Write { path, diff: unified } => {
-                        [plain(path, width, text), diff(unified, width, theme)].concat()
-                    }
-                    Effect::Read { path } | Effect::Delete { path } => plain(path, width, text),
-                    Effect::Command { command, .. } => plain(command, width, text),
-                    Effect::ProcessInput { command, input } => {
-                        plain(&format!("{command}\n{input}"), width, text)
-                    }
-                    Effect::Internal => plain(&intent.title, width, text),
-                });
-                if let Reach::Network { reason } | Reach::Outside { reason } = &intent.reach {
-                    rows.extend(plain(reason, width, text));
-                }
-                rows.extend(plain(why, width, theme.quiet()));
-            }
+        };
+        parts.into_iter().filter(|rows| !rows.is_empty()).collect::<Vec<_>>().join(&Row::default())
+    }
+}
+
+impl Approval {
+    fn grounds(&self, width: usize, theme: &Theme) -> Vec<Row> {
+        let reach = match &self.intent.reach {
+            Reach::Confined => String::new(),
+            Reach::Unconfined => "No sandbox holds it.".to_owned(),
+            Reach::Network { reason } => format!("It gets the network: {reason}"),
+            Reach::Outside { reason } => format!("It goes outside the sandbox: {reason}"),
+        };
+        let why = if self.why.is_empty() { String::new() } else { format!("Asked because: {}", self.why) };
+        [plain(&reach, width, Style::new().fg(theme.warning)), plain(&why, width, theme.quiet())].concat()
+    }
+}
+
+fn effect(intent: &Intent, width: usize, theme: &Theme) -> Vec<Row> {
+    let text = Style::new().fg(theme.text);
+    let command = |command: &str| {
+        hang(Span::styled("$ ", theme.quiet()), width, |width| {
+            let mut shell = Highlighter::for_language("bash");
+            command
+                .split('\n')
+                .flat_map(|line| wrap(&shell.line(line, text, theme), width, Break::Anywhere))
+                .collect()
+        })
+    };
+    match &intent.effect {
+        Effect::Write { path, diff } => {
+            [verbatim(path, width, text.bold()), Diff::parse(diff).draw(false, usize::MAX, width, theme)]
+                .concat()
         }
-        rows
+        Effect::Read { path } | Effect::Delete { path } => verbatim(path, width, text.bold()),
+        Effect::Command { command: line, .. } => command(line),
+        Effect::ProcessInput { command: line, input } => {
+            // Whether it ends in Enter decides whether it runs.
+            let typed = input.replace('\r', "␍").replace('\n', "⏎\n");
+            let typed =
+                hang(Span::styled("› ", theme.quiet()), width, |width| verbatim(&typed, width, text));
+            [command(line), typed].concat()
+        }
+        Effect::Internal => plain(&intent.title, width, text),
     }
 }

@@ -115,7 +115,9 @@ impl Block {
     /// Whether expanding it can show more.
     pub fn can_expand(&self) -> bool {
         match &self.kind {
-            Kind::User { is_automatic, .. } => *is_automatic,
+            Kind::User { is_automatic, text, .. } => {
+                *is_automatic || crate::draw::folded_message(text).len() < text.len()
+            }
             Kind::Thinking(_) | Kind::Tool(_) | Kind::Child { .. } => true,
             Kind::Recovered(partial) => !partial.reasoning.is_empty() || !partial.tool_output.is_empty(),
             Kind::Compacted(compaction) => !compaction.summary.is_empty(),

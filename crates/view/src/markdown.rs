@@ -1,24 +1,86 @@
-use ratatui::style::Style;
+//! Markdown, whole or as it arrives.
+//!
+//! The text is cut into chunks: top-level blocks, and the items of top-level lists. Each is parsed
+//! alone, so what follows cannot change it, and a stream ends up exactly as the whole text would.
 
-use crate::{Row, Theme, plain};
+mod blocks;
+mod code;
+mod table;
+mod unfinished;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+
+use crate::{Row, Theme};
+use blocks::Pen;
+use code::Code;
 
 /// A whole Markdown text.
 pub fn markdown(text: &str, width: usize, theme: &Theme) -> Vec<Row> {
-    plain(text, width, Style::new().fg(theme.text))
+    let mut stream = MarkdownStream::default();
+    stream.update(text, true, width, theme);
+    stream.rows
 }
 
 /// Markdown that is still arriving. Each update draws only what has not settled.
 #[derive(Debug, Default)]
 pub struct MarkdownStream {
+    width: usize,
+    theme: Theme,
+    /// The text of the last update, and whether it was whole.
+    text: String,
+    is_whole: bool,
     rows: Vec<Row>,
     settled: usize,
+    /// How much of the text is in finished chunks.
+    finished_bytes: usize,
+    above: Above,
+    /// The code blocks of the open chunk, as far as they are highlighted.
+    codes: Vec<Code>,
+    /// If the open chunk is a code fence: how many of its lines are in settled rows.
+    fence_lines: Option<usize>,
+}
+
+/// The last finished chunk.
+#[derive(Debug, Default, Clone, Copy)]
+enum Above {
+    #[default]
+    Block,
+    /// With its number, in an ordered list.
+    Item(Option<u64>),
 }
 
 impl MarkdownStream {
     /// `text` is all of it so far. If the width, the theme or the earlier text differs, it starts again.
-    pub fn update(&mut self, text: &str, is_whole: bool, width: usize, theme: &Theme) {
-        self.rows = markdown(text, width, theme);
-        self.settled = if is_whole { self.rows.len() } else { self.rows.len().saturating_sub(2) };
+    /// Returns how many rows at the start were left as they were.
+    pub fn update(&mut self, text: &str, is_whole: bool, width: usize, theme: &Theme) -> usize {
+        let width = width.max(1);
+        if (self.width, &self.theme) != (width, theme) || self.is_whole || !text.starts_with(&self.text) {
+            *self = Self { width, theme: *theme, ..Self::default() };
+        }
+        self.text.push_str(&text[self.text.len()..]);
+        self.is_whole = is_whole;
+        let kept = self.settled;
+        self.rows.truncate(kept);
+
+        // Half a line can look like the start of a block that it is not.
+        let rest = &text[self.finished_bytes..];
+        let mut ends = chunk_ends(if is_whole { rest } else { whole_lines(rest) });
+        if is_whole {
+            ends.push(rest.len());
+        } else {
+            ends.pop();
+        }
+        let mut start = 0;
+        for end in ends {
+            self.above = self.chunk(&rest[start..end], true);
+            (self.settled, self.fence_lines, start) = (self.rows.len(), None, end);
+            self.codes.clear();
+        }
+        self.finished_bytes += start;
+        if !is_whole {
+            self.open_chunks(&rest[start..]);
+        }
+        kept
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -29,4 +91,117 @@ impl MarkdownStream {
     pub fn settled(&self) -> usize {
         self.settled
     }
+
+    fn open_chunks(&mut self, rest: &str) {
+        let (mended, table) = unfinished::mend(rest);
+        let (above, mut start) = (self.above, 0);
+        for end in chunk_ends(&mended).into_iter().chain([mended.len()]) {
+            if start == 0 {
+                self.above = self.chunk(&mended[..end], false);
+            } else {
+                // The half line has begun another chunk, which must not use the first one's state.
+                let first = (self.settled, self.fence_lines.take(), std::mem::take(&mut self.codes));
+                self.above = self.chunk(&mended[start..end], false);
+                (self.settled, self.fence_lines, self.codes) = first;
+            }
+            start = end;
+        }
+        self.above = above;
+        if let Some(lines) = table {
+            self.gap();
+            self.rows.push(table::arriving(lines, self.width, &self.theme));
+        }
+    }
+
+    fn gap(&mut self) {
+        self.rows.extend((!self.rows.is_empty()).then(Row::default));
+    }
+
+    fn chunk(&mut self, source: &str, is_finished: bool) -> Above {
+        if source.trim().is_empty() {
+            return self.above;
+        }
+        let first = parser(source).into_offset_iter().next();
+        // The parser keeps link definitions to itself, and their addresses are worth seeing.
+        let definitions = source[..first.as_ref().map_or(source.len(), |(_, range)| range.start)].trim();
+        let here = match (&first, self.above) {
+            (Some((Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _)), _)
+                if definitions.is_empty() =>
+            {
+                self.fence(source, info, is_finished);
+                return Above::Block;
+            }
+            (Some((Event::Start(Tag::List(Some(_))), _)), Above::Item(Some(last))) => {
+                Above::Item(Some(last + 1))
+            }
+            (Some((Event::Start(Tag::List(number)), _)), _) => Above::Item(*number),
+            _ => Above::Block,
+        };
+        let is_spaced = source.lines().next().is_some_and(|line| line.trim().is_empty());
+        let mut pen = Pen::new(self.width, &self.theme, &mut self.codes);
+        pen.definitions(definitions);
+        let rows = pen.draw(source, if let Above::Item(number) = here { number } else { None });
+        if !rows.is_empty() && (is_spaced || !matches!((self.above, here), (Above::Item(_), Above::Item(_))))
+        {
+            self.gap();
+        }
+        self.rows.extend(rows);
+        here
+    }
+
+    /// A fence settles line by line.
+    fn fence(&mut self, source: &str, info: &str, is_finished: bool) {
+        let texts = parser(source).filter_map(|event| match event {
+            Event::Text(text) => Some(text),
+            _ => None,
+        });
+        let text = texts.fold(String::new(), |all, text| all + &text);
+        let (width, theme) = (self.width, self.theme);
+        if self.fence_lines.is_none() {
+            self.gap();
+            self.rows.extend(code::edge(info, width, &theme));
+        }
+        let code = Code::nth(&mut self.codes, 0, info);
+        let last = code.advance(&text, &theme);
+        let new_lines = code.lines.iter().skip(self.fence_lines.unwrap_or(0));
+        self.rows.extend(new_lines.flat_map(|line| code::rows(line, width, &theme)));
+        if !is_finished {
+            (self.settled, self.fence_lines) = (self.rows.len(), Some(code.lines.len()));
+        }
+        self.rows.extend(last.iter().flat_map(|line| code::rows(line, width, &theme)));
+        self.rows.extend(code::edge("", width, &theme));
+    }
+}
+
+fn parser(source: &str) -> Parser<'_> {
+    Parser::new_ext(
+        source,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+    )
+}
+
+fn whole_lines(text: &str) -> &str {
+    &text[..text.rfind('\n').map_or(0, |at| at + 1)]
+}
+
+/// Where each chunk's last line that is not blank ends.
+fn chunk_ends(source: &str) -> Vec<usize> {
+    let (mut ends, mut depth) = (Vec::new(), 0);
+    for (event, range) in parser(source).into_offset_iter() {
+        let is_chunk = match event {
+            Event::Start(Tag::Item) => depth == 1,
+            Event::Start(Tag::List(_)) => false,
+            Event::Start(_) | Event::Rule => depth == 0,
+            _ => false,
+        };
+        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        if is_chunk {
+            let content = source[..range.end].trim_end_matches([' ', '\t', '\r', '\n']).len();
+            let end = source[content..].find('\n').map_or(source.len(), |at| content + at + 1);
+            if ends.last().is_none_or(|last| *last < end) {
+                ends.push(end);
+            }
+        }
+    }
+    ends
 }

@@ -59,6 +59,22 @@ impl Row {
         out
     }
 
+    /// Puts content before the row's own, unless a gutter is in the way.
+    pub(crate) fn lead(&mut self, content: Span<'static>) {
+        if self.gutter > 0 {
+            return self.prefix(content);
+        }
+        let shift = width(&content.content);
+        self.tabs.iter_mut().for_each(|tab| *tab = tab.start + shift..tab.end + shift);
+        self.line.spans.insert(0, content);
+    }
+
+    /// Gives the whole row a background.
+    pub(crate) fn on(mut self, colour: Color) -> Self {
+        self.line.style = crate::theme::band(colour).patch(self.line.style);
+        self
+    }
+
     pub(crate) fn prefix(&mut self, gutter: Span<'static>) {
         if !gutter.content.is_empty() {
             self.gutter += width(&gutter.content);

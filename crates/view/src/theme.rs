@@ -1,51 +1,14 @@
+mod depth;
+mod file;
+#[cfg(test)]
+mod tests;
+
 use std::path::Path;
 
 use ratatui::style::{Color, Style};
 
-/// How many colours the terminal shows.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Depth {
-    #[default]
-    True,
-    Ansi256,
-    Ansi16,
-    None,
-}
-
-impl Depth {
-    /// From the values of `COLORTERM`, `TERM` and `NO_COLOR`.
-    pub fn detect(colorterm: Option<&str>, term: Option<&str>, no_color: Option<&str>) -> Self {
-        let term = term.unwrap_or("");
-        if no_color.is_some_and(|value| !value.is_empty()) || term == "dumb" {
-            Self::None
-        } else if matches!(colorterm, Some("truecolor" | "24bit")) {
-            Self::True
-        } else if term.contains("256") {
-            Self::Ansi256
-        } else {
-            Self::Ansi16
-        }
-    }
-}
-
-pub(crate) const ANSI: [(&str, Color); 16] = [
-    ("black", Color::Black),
-    ("red", Color::Red),
-    ("green", Color::Green),
-    ("yellow", Color::Yellow),
-    ("blue", Color::Blue),
-    ("magenta", Color::Magenta),
-    ("cyan", Color::Cyan),
-    ("white", Color::Gray),
-    ("bright-black", Color::DarkGray),
-    ("bright-red", Color::LightRed),
-    ("bright-green", Color::LightGreen),
-    ("bright-yellow", Color::LightYellow),
-    ("bright-blue", Color::LightBlue),
-    ("bright-magenta", Color::LightMagenta),
-    ("bright-cyan", Color::LightCyan),
-    ("bright-white", Color::White),
-];
+pub(crate) use depth::ANSI;
+pub use depth::Depth;
 
 macro_rules! theme {
     ($($field:ident)*) => {
@@ -55,6 +18,12 @@ macro_rules! theme {
         pub struct Theme {
             $(pub $field: Color,)*
             pub depth: Depth,
+        }
+
+        impl Theme {
+            fn fields(&mut self) -> impl Iterator<Item = (&'static str, &mut Color)> {
+                [$((stringify!($field), &mut self.$field)),*].into_iter()
+            }
         }
     };
 }
@@ -72,18 +41,27 @@ theme! {
 impl Theme {
     /// The theme of that name and a sentence for each problem with it. What cannot be used comes from
     /// `default`.
-    pub fn load(_name: &str, _themes_dir: &Path, depth: Depth) -> (Self, Vec<String>) {
-        (Self { depth, ..Self::default() }, Vec::new())
+    pub fn load(name: &str, themes_dir: &Path, depth: Depth) -> (Self, Vec<String>) {
+        let (theme, problems) = file::load(name, themes_dir);
+        (depth::fit(theme, depth), problems)
     }
 
     /// The built-in themes, and then the user's.
-    pub fn names(_themes_dir: &Path) -> Vec<String> {
-        vec!["default".to_owned()]
+    pub fn names(themes_dir: &Path) -> Vec<String> {
+        file::names(themes_dir)
     }
 
     /// For scrollback, where the terminal's own background and text colour stay.
-    pub fn without_background(self) -> Self {
-        Self { bg: Color::Reset, text: Color::Reset, ..self }
+    pub fn without_background(mut self) -> Self {
+        let text = self.text;
+        for (name, colour) in self.fields() {
+            // These are drawn as pairs, which read well on any background.
+            let is_paired = ["diff_", "sel_", "revert_"].iter().any(|group| name.starts_with(group));
+            if !is_paired && (name.ends_with("bg") || *colour == text || name == "user_fg") {
+                *colour = Color::Reset;
+            }
+        }
+        self
     }
 
     /// What the screen is filled with first.
@@ -117,11 +95,16 @@ impl Theme {
     }
 }
 
-fn receding(colour: Color) -> Style {
+pub(crate) fn receding(colour: Color) -> Style {
     if colour == Color::Reset { Style::new().fg(colour).dim() } else { Style::new().fg(colour) }
 }
 
 fn marked(fg: Color, bg: Color) -> Style {
     let style = Style::new().fg(fg).bg(bg).not_dim();
     if bg == Color::Reset { style.reversed() } else { style }
+}
+
+/// A background. One that is `Reset` leaves what is under it, which may be the theme's own.
+pub(crate) fn band(colour: Color) -> Style {
+    if colour == Color::Reset { Style::new() } else { Style::new().bg(colour) }
 }

@@ -1,6 +1,6 @@
 //! The one model of a conversation that both front ends show.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use prill_protocol::{
     AssistantMessage, Child, Delivery, Entry, Event, Goal, Image, Level, Outcome, Record, SessionInfo,
@@ -67,7 +67,7 @@ pub struct Transcript {
     changed: BTreeSet<usize>,
     live: BTreeSet<usize>,
     /// The latest block of each sub-agent.
-    children: std::collections::HashMap<String, usize>,
+    children: HashMap<String, usize>,
     /// The blocks that deltas go into.
     reply: Option<usize>,
     thinking: Option<usize>,
@@ -220,7 +220,8 @@ impl Transcript {
 
     fn open(&mut self, session: &SessionInfo, history: &[Entry]) {
         let old = std::mem::take(self);
-        // Input that waits behind `/new` is still going to be delivered.
+        // Input that waits behind `/new` will still be delivered, and a question is open until withdrawn.
+        self.questions = old.questions;
         (self.status, self.waiting, self.activity) = (old.status, old.waiting, old.activity);
         (self.epoch, self.revision, self.session) = (old.epoch + 1, old.revision, session.clone());
         self.is_loading = true;
@@ -395,10 +396,8 @@ impl Transcript {
     fn outcome(&mut self, outcome: &Outcome) {
         if outcome.error.is_some() && outcome.error != self.told {
             self.push(Kind::TurnEnd(outcome.status, outcome.error.clone()), true);
-            self.told = outcome.error.clone();
-        } else {
-            self.told = None;
         }
+        self.told = None;
     }
 
     fn end_slow_step(&mut self) {

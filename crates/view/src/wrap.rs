@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use prill_text::printable;
+use ratatui::buffer::CellWidth;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
 use crate::Row;
 
@@ -14,7 +14,9 @@ const TAB_STOP: usize = 4;
 
 /// The columns that printable text takes, counted as a ratatui buffer does: a grapheme at a time.
 pub fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.graphemes(true).map(UnicodeWidthStr::width).sum() }
+    let of_grapheme =
+        |grapheme: &str| if grapheme.len() == 1 { 1 } else { usize::from(grapheme.cell_width()) };
+    if text.is_ascii() { text.len() } else { text.graphemes(true).map(of_grapheme).sum() }
 }
 
 /// Any text on one printable line, ending in `…` if it had to be cut.
@@ -35,6 +37,11 @@ pub fn clip(text: &str, max_width: usize) -> String {
 /// Any text in one style, wrapped between words.
 pub fn plain(text: &str, width: usize, style: Style) -> Vec<Row> {
     text.lines().flat_map(|line| wrap(&[Span::styled(line, style)], width, Break::Words)).collect()
+}
+
+/// A program's output, or anything else in columns.
+pub(crate) fn verbatim(text: &str, width: usize, style: Style) -> Vec<Row> {
+    text.lines().flat_map(|line| wrap(&[Span::styled(line, style)], width, Break::Anywhere)).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -145,4 +152,14 @@ pub(crate) fn one_row(spans: impl IntoIterator<Item = Span<'static>>, mut room: 
         line.spans.push(Span::styled(text, span.style));
     }
     line.into()
+}
+
+/// Like [`hang`], with a bar before every row.
+pub(crate) fn barred(style: Style, max_width: usize, draw: impl FnOnce(usize) -> Vec<Row>) -> Vec<Row> {
+    if max_width < 2 + MIN_CONTENT {
+        return draw(max_width);
+    }
+    let mut rows = draw(max_width - 2);
+    rows.iter_mut().for_each(|row| row.prefix(Span::styled("│ ", style)));
+    rows
 }

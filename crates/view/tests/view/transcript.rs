@@ -1,0 +1,119 @@
+use prill_protocol::{
+    Block, ChildState, Delivery, Event, GoalState, Outcome, Question, Record, TurnStatus, turn_starts,
+};
+use prill_view::{Activity, BlockView, Depth, Kind, Options, Transcript};
+
+use crate::script::*;
+use crate::theme;
+
+fn after(events: impl IntoIterator<Item = Event>) -> Transcript {
+    let mut transcript = Transcript::default();
+    events.into_iter().for_each(|event| transcript.apply(&event));
+    transcript
+}
+
+fn texts(transcript: &Transcript) -> Vec<String> {
+    transcript.blocks().iter().map(prill_view::Block::text).collect()
+}
+
+#[test]
+fn background_work_leaves_a_streaming_reply_whole() {
+    let charged = logged(Record::Charged { usage: Default::default(), cost_usd: None });
+    let mut transcript = after([
+        delta("one "),
+        child(ChildState::Running, None),
+        charged,
+        goal(GoalState::Active, 1),
+        delta("two"),
+    ]);
+    assert_eq!((transcript.last_reply(), transcript.live().collect()), (Some("one two"), vec![0, 1]));
+    assert_eq!(transcript.take_changed(), [0, 1, 2]);
+    transcript.apply(&reply(vec![Block::text("one two")]));
+    assert_eq!((transcript.take_changed(), transcript.live_children().count()), (vec![0], 1));
+    assert!(transcript.blocks().len() == 3 && transcript.blocks()[0].is_finished);
+}
+
+#[test]
+fn a_retry_voids_the_deltas() {
+    let transcript =
+        after([Event::ReasoningDelta { text: "hm".into() }, delta("wrong"), retry(), delta("right")]);
+    assert_eq!(
+        texts(&transcript),
+        ["", "", "The server is overloaded; retrying in 1.5 s (attempt 2 of 5)", "right"]
+    );
+    assert_eq!(transcript.live().collect::<Vec<_>>(), [3]);
+}
+
+#[test]
+fn a_session_replaces_everything_and_numbers_turns_as_undo_does() {
+    let events = [user("a"), user("steer"), turn_end(TurnStatus::Completed, None), user("b")];
+    let entry = |event| if let Event::Entry { entry } = event { Some(entry) } else { None };
+    let history: Vec<_> = events.into_iter().filter_map(entry).collect();
+    let mut transcript = after(work());
+    let newest = transcript.blocks().iter().map(|block| block.revision).max().unwrap();
+    transcript.apply(&Event::Session { session: Default::default(), history: history.clone() });
+    let turn =
+        |block: &prill_view::Block| if let Kind::User { turn, .. } = block.kind { turn } else { panic!() };
+    assert_eq!(transcript.blocks().iter().map(turn).collect::<Vec<_>>(), [Some(1), None, Some(2)]);
+    assert_eq!((transcript.turns() as usize, transcript.epoch()), (turn_starts(&history).len(), 1));
+    assert!(
+        transcript.todos.is_empty() && transcript.take_changed().is_empty() && transcript.live().count() == 0
+    );
+    assert!(transcript.blocks()[0].revision > newest);
+}
+
+#[test]
+fn live_output_is_bounded_and_keeps_its_end() {
+    let line = |number| Event::ToolOutput { call_id: "1".into(), text: format!("語 line {number}\n") };
+    let transcript = after([started("1", "yes")].into_iter().chain((0..50_000).map(line)));
+    let text = &texts(&transcript)[0];
+    assert!(text.len() < 70_000 && text.starts_with("yes\n語 line") && text.ends_with("49999\n"));
+    assert_eq!(transcript.activity, Some(Activity::Running("yes".into())));
+}
+
+#[test]
+fn a_failure_is_told_once() {
+    let outcome = || Event::Result(Outcome::failed("No key.".into(), 1));
+    assert_eq!(texts(&after([turn_end(TurnStatus::Failed, Some("No key.")), outcome()])), ["No key."]);
+    assert_eq!(texts(&after([outcome(), outcome()])), ["No key.", "No key."]);
+}
+
+#[test]
+fn questions_and_input_wait_in_order() {
+    let queued = |text: &str| Event::InputQueued { text: text.into(), delivery: Delivery::Steer };
+    let question = |id| Event::Question(Question { id, ..Default::default() });
+    let mut transcript = after([queued("a"), queued("a"), Event::InputTaken { text: "a".into() }]);
+    [question(1), question(2), question(3), Event::QuestionWithdrawn { id: 2 }]
+        .iter()
+        .for_each(|event| transcript.apply(event));
+    transcript.answered(1);
+    assert_eq!(transcript.questions.iter().map(|asked| asked.id()).collect::<Vec<_>>(), [3]);
+    assert_eq!(transcript.waiting.len(), 1);
+}
+
+#[test]
+fn idle_leaves_nothing_unfinished() {
+    let transcript = after(tools().into_iter().chain([delta("unlogged"), Event::Idle]));
+    assert!(!transcript.is_busy() && transcript.blocks().iter().all(|block| block.is_finished));
+    assert_eq!(transcript.last_reply(), Some("unlogged"));
+}
+
+#[test]
+fn a_kept_view_equals_a_fresh_one_after_any_events() {
+    let deltas = ["a **b", "\n\n", "\n```\n", "\n- c"].map(delta).into_iter().chain([Event::Idle]).collect();
+    let events = [talk(), tools(), work(), remarks(), deltas].concat();
+    let (mut random, theme, options) =
+        (fastrand::Rng::with_seed(3), theme(Depth::Ansi16), Options::default());
+    let (mut transcript, mut views) = (Transcript::default(), Vec::new());
+    for _ in 0..1500 {
+        let from = if random.bool() { events.len() - 5 } else { 0 };
+        transcript.apply(&events[random.usize(from..events.len())]);
+        views.resize_with(transcript.blocks().len(), BlockView::default);
+        for index in transcript.take_changed() {
+            let block = &transcript.blocks()[index];
+            assert!(views[index].update(block, 30, &theme, &options));
+            assert_eq!(views[index].rows(), block.render(30, &theme, &options));
+            assert!(!views[index].update(block, 30, &theme, &options));
+        }
+    }
+}
