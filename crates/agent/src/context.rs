@@ -217,9 +217,9 @@ impl Context {
         if self.open_calls == 0 && reply.text().trim().is_empty() {
             reply.blocks = vec![Block::text(NO_REPLY)];
         }
-        let usage = reply.usage;
-        self.push(Message::Assistant(reply));
-        self.gauge.anchor(usage);
+        let (usage, reply) = (reply.usage, Message::Assistant(reply));
+        self.gauge.count_reply(Size::of(&reply), usage);
+        self.messages.push(reply);
     }
 
     fn push_result(&mut self, result: ToolResult) {
@@ -367,6 +367,31 @@ mod tests {
             texts(&context),
             ["user: <system-note>\nMonday\n</system-note>\n\none", "assistant: (no reply)", "user: two"]
         );
+    }
+
+    #[test]
+    fn what_arrives_among_results_waits_for_the_last_of_them() {
+        let call = |id: &str| Block::Call(ToolCall { id: id.into(), ..Default::default() });
+        let result = |id: &str| Record::ToolResult(ToolResult { call_id: id.into(), ..Default::default() });
+        let ran = |is_shared| {
+            Record::Ran(Ran {
+                command: "make".into(),
+                output: "{command}\n".into(),
+                is_shared,
+                ..Ran::default()
+            })
+        };
+        let reply = AssistantMessage { blocks: vec![call("a"), call("b")], ..Default::default() };
+        let mut context = Context::default();
+        for record in [Record::Assistant(reply), ran(true), result("a"), ran(false), user("wait")] {
+            context.replay(record);
+        }
+        assert_eq!(context.unanswered().len(), 1);
+        context.replay(Record::Todos { todos: Vec::new() });
+        context.replay(result("b"));
+        let told = "user: <system-note>\nThis command was run outside your calls, and succeeded:\n\
+                    $ make\n{command}\n</system-note>\n\nwait";
+        assert_eq!(texts(&context), ["assistant: ", "tool: a", "tool: b", told]);
     }
 
     #[test]

@@ -26,12 +26,13 @@ pub enum HookEvent {
     PermissionRequest,
     PostToolUse,
     PostToolUseFailure,
+    PreCompact,
     Stop,
     Interrupt,
 }
 
 impl HookEvent {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::SessionStart,
         Self::SessionEnd,
         Self::UserPromptSubmit,
@@ -39,6 +40,7 @@ impl HookEvent {
         Self::PermissionRequest,
         Self::PostToolUse,
         Self::PostToolUseFailure,
+        Self::PreCompact,
         Self::Stop,
         Self::Interrupt,
     ];

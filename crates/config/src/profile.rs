@@ -78,7 +78,7 @@ impl<'a> Inheritance<'a> {
         let app = &self.config.settings.app.model;
         macro_rules! pick {
             ($($key:ident),*) => {
-                ModelSettings {$(
+                ModelSettings { context: self.profile.context.or(app.context), $(
                     $key: match self.owner(stringify!($key)) {
                         Owner::App => app.$key.clone(),
                         Owner::Profile => self.profile.$key.clone(),
@@ -90,9 +90,8 @@ impl<'a> Inheritance<'a> {
         let mut settings = pick! {
             provider, model, base_url, api_key, api_key_env, api_key_command, request_mode, max_tokens,
             max_context_tokens, temperature, support_modal, reasoning_effort, thinking_budget, thinking_enabled,
-            preserve_reasoning_content, tool_calls, prompt, price, extra_body, context
+            preserve_reasoning_content, tool_calls, prompt, price, extra_body
         };
-        settings.context = settings.context.map(|own| own.or(app.context.unwrap_or_default()));
         if let (Some(inherited), Some(own)) = (&app.extra_body, &self.profile.extra_body) {
             let (weaker, stronger) =
                 if self.is_forced("extra_body") { (own, inherited) } else { (inherited, own) };

@@ -118,7 +118,7 @@ pub struct ModelSettings {
     pub price: Option<PriceSettings>,
     /// More fields for every request body.
     pub extra_body: Option<Map<String, Value>>,
-    pub context: Option<ContextSwitches>,
+    pub context: ContextSwitches,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -50,6 +50,10 @@ pub enum Occasion<'a> {
         output: &'a str,
         is_error: bool,
     },
+    /// `focus` is there, perhaps empty, if the user asked for it.
+    PreCompact {
+        focus: Option<&'a str>,
+    },
     Stop {
         stop_hook_active: bool,
         last_message: Option<&'a str>,
@@ -66,10 +70,15 @@ impl Occasion<'_> {
             Self::PreToolUse { .. } => HookEvent::PreToolUse,
             Self::PermissionRequest { .. } => HookEvent::PermissionRequest,
             Self::PostToolUse { .. } => HookEvent::PostToolUse,
+            Self::PreCompact { .. } => HookEvent::PreCompact,
             Self::Stop { .. } => HookEvent::Stop,
             Self::Interrupt => HookEvent::Interrupt,
         }
     }
+}
+
+fn trigger(focus: Option<&str>) -> &'static str {
+    if focus.is_some() { "manual" } else { "auto" }
 }
 
 pub(crate) struct Happening<'a> {
@@ -114,6 +123,7 @@ impl<'a> Happening<'a> {
                 (_, Occasion::SessionStart { source: name } | Occasion::SessionEnd { reason: name }) => {
                     matches(name)
                 }
+                (_, Occasion::PreCompact { focus }) => matches(trigger(focus)),
                 _ => true,
             }
     }
@@ -155,6 +165,10 @@ impl<'a> Happening<'a> {
             Occasion::PostToolUse { output, is_error, .. } => {
                 input["tool_response"] =
                     self.call.as_ref().map(|(_, call)| call.response(output, is_error)).into();
+            }
+            Occasion::PreCompact { focus } => {
+                input["trigger"] = trigger(focus).into();
+                input["custom_instructions"] = focus.unwrap_or_default().into();
             }
             Occasion::Stop { stop_hook_active, last_message } => {
                 input["stop_hook_active"] = stop_hook_active.into();

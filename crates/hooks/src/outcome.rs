@@ -63,7 +63,9 @@ impl HookOutcome {
         let reason =
             |did: &str| answer.reason.clone().unwrap_or_else(|| format!("{name} {did}, and gave no reason."));
         match answer.verdict {
-            Some(Verdict::Block) if is_over || hook.event == HookEvent::SessionStart => {
+            Some(Verdict::Block)
+                if is_over || matches!(hook.event, HookEvent::SessionStart | HookEvent::PreCompact) =>
+            {
                 self.notices.push(for_user(&reason("objected")));
             }
             Some(Verdict::Block) => {

@@ -297,7 +297,7 @@ impl Failure {
             }
             (_, ErrorKind::Overflow) => {
                 format!(
-                    "The request does not fit the context window of {model} ({cause}); take turns back with `revert`, start a new conversation, or choose a larger window."
+                    "The request does not fit the context window of {model} ({cause}); try `/compact`, start a new conversation, or choose a larger window."
                 )
             }
             (_, ErrorKind::Rejected) => {

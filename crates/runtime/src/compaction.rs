@@ -12,7 +12,7 @@ const NOTHING: &str = "There is nothing to compact yet.";
 
 /// `profile` is that of the model whose conversation it is.
 pub(crate) fn options(config: &Config, profile: Option<&str>) -> CompactionOptions {
-    let (all, own) = (&config.settings.context, config.model_settings(profile).context.unwrap_or_default());
+    let (all, own) = (&config.settings.context, config.model_settings(profile).context);
     let switches = [
         (Strategy::Snip, own.auto_snip.unwrap_or(all.auto_snip)),
         (Strategy::Summarize, own.auto_summarize.unwrap_or(all.auto_summarize)),

@@ -182,3 +182,6 @@ fn is_about_the_summary(ending: &Ending) -> bool {
 fn is_reply(message: &Message) -> bool {
     matches!(message, Message::Assistant(_))
 }
+
+#[cfg(test)]
+mod tests;

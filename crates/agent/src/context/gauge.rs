@@ -6,7 +6,7 @@ use crate::size::Size;
 
 /// How many tokens of evidence the fudge factor counts as. A short request is mostly the server's
 /// own template, and says little about how text is split.
-const PRIOR: f64 = 2000.0;
+const PRIOR: f64 = 300.0;
 const USUAL_FUDGE: f64 = 1.1;
 
 #[derive(Debug)]
@@ -14,26 +14,22 @@ pub(super) struct Gauge {
     pub fudge: f64,
     fixed: u64,
     messages: Size,
-    /// The provider's count and the guess, at the latest reply that had a count.
-    reported: u64,
-    guessed: u64,
-    /// The request has only grown since.
-    is_anchored: bool,
+    /// The provider's count of the latest request, and the guess at it.
+    sample: (u64, u64),
+    /// The same two with the reply, as long as the request has only grown since.
+    anchor: Option<(u64, u64)>,
 }
 
 impl Default for Gauge {
     fn default() -> Self {
-        let messages = Size::default();
-        Self { fudge: USUAL_FUDGE, fixed: 0, messages, reported: 0, guessed: 0, is_anchored: false }
+        Self { fudge: USUAL_FUDGE, fixed: 0, messages: Size::default(), sample: (0, 0), anchor: None }
     }
 }
 
 impl Gauge {
     pub(super) fn tokens(&self) -> u64 {
-        match self.is_anchored {
-            true => self.reported.saturating_add(self.scaled(self.guess() - self.guessed)),
-            false => self.scaled(self.guess()),
-        }
+        let (counted, guessed) = self.anchor.unwrap_or_default();
+        counted.saturating_add(self.scaled(self.guess() - guessed))
     }
 
     pub(super) fn fixed(&self) -> u64 {
@@ -45,11 +41,12 @@ impl Gauge {
     }
 
     pub(super) fn is_anchored(&self) -> bool {
-        self.is_anchored
+        self.anchor.is_some()
     }
 
     pub(super) fn scaled(&self, guess: u64) -> u64 {
-        let ratio = (self.reported as f64 + PRIOR * self.fudge) / (self.guessed as f64 + PRIOR);
+        let (counted, guessed) = self.sample;
+        let ratio = (counted as f64 + PRIOR * self.fudge) / (guessed as f64 + PRIOR);
         (guess as f64 * ratio.clamp(0.5, 4.0)).ceil() as u64
     }
 
@@ -59,14 +56,21 @@ impl Gauge {
 
     /// For any change but growth.
     pub(super) fn reset(&mut self, fixed: u64, messages: Size) {
-        (self.fixed, self.messages, self.is_anchored) = (fixed, messages, false);
+        (self.fixed, self.messages, self.anchor) = (fixed, messages, None);
     }
 
-    /// Some servers report nothing, and some only the part that they had not cached.
-    pub(super) fn anchor(&mut self, usage: Usage) {
-        let reported = usage.input_tokens.saturating_add(usage.output_tokens);
-        if usage.input_tokens > 0 && reported >= (self.fixed + self.messages.text) / 4 {
-            (self.reported, self.guessed, self.is_anchored) = (reported, self.guess(), true);
+    /// Takes in a reply of `size`. Some servers report nothing, and some only what they had not cached.
+    pub(super) fn count_reply(&mut self, size: Size, usage: Usage) {
+        let is_plausible = usage.input_tokens >= (self.fixed + self.messages.text) / 4;
+        let sample = (usage.input_tokens, self.guess());
+        self.grow(size);
+        match usage.input_tokens {
+            0 => {}
+            _ if is_plausible => {
+                self.sample = sample;
+                self.anchor = Some((usage.input_tokens.saturating_add(usage.output_tokens), self.guess()));
+            }
+            _ => (self.sample, self.anchor) = Default::default(),
         }
     }
 

@@ -25,6 +25,10 @@ impl Tool for Probe {
         self.0.name == "read"
     }
 
+    fn runs_beside_others(&self) -> bool {
+        self.0.name != "write"
+    }
+
     async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError> {
         let (name, steps) = (format!("{}{}", self.0.name, arguments["n"]), self.1.clone());
         assert!(!name.starts_with("panic"));
@@ -104,7 +108,7 @@ impl Archive for World {
 /// The steps that the tools took, and the results in the order that the model gets them.
 async fn run(calls: Vec<&'static str>) -> (String, Vec<String>) {
     let (steps, world) = (Steps::default(), Arc::new(World(Endpoint::default(), calls)));
-    let tools = ["read", "write", "panic"].map(|name| {
+    let tools = ["read", "write", "task", "panic"].map(|name| {
         let spec = ToolSpec { name: name.into(), description: String::new(), parameters: json!({}) };
         Arc::new(Probe(spec, steps.clone())) as Arc<dyn Tool>
     });
@@ -136,6 +140,13 @@ async fn reads_overlap_and_writes_run_alone() {
     assert!(steps.starts_with("+read0 +read1 -read"), "{steps}");
     assert!(steps.ends_with("+write2 -write2 +write3 -write3 +read4 -read4"), "{steps}");
     assert_eq!(results, ["read0", "read1", "write2", "write3", "read4"]);
+}
+
+#[tokio::test]
+async fn calls_that_change_things_can_overlap_too() {
+    let (steps, results) = run(vec!["task", "task", "write"]).await;
+    assert!(steps.starts_with("+task0 +task1 -task") && steps.ends_with("+write2 -write2"), "{steps}");
+    assert_eq!(results, ["task0", "task1", "write2"]);
 }
 
 #[tokio::test]

@@ -41,7 +41,7 @@ fn a_hook_may_be_written_short_or_in_full() {
     let machine = Machine::with_settings(
         "hooks:
   Interrupt: {command: true}
-  PreCompact: [{command: never}]
+  Notification: [{command: never}]
   PreToolUse:
     - matcher: Edit|Write
       hooks:

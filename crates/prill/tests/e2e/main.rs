@@ -1,6 +1,7 @@
 //! The real binary, against a scripted model.
 #![allow(clippy::unwrap_used)]
 
+mod compaction;
 mod connecting;
 mod crashes;
 mod failures;

@@ -80,6 +80,10 @@ impl Inbox for Passage {
         self.guards.mailbox.take_notes().into_iter().chain(steering).collect()
     }
 
+    async fn before_compaction(&self, focus: Option<&str>) {
+        self.hook(Occasion::PreCompact { focus }).await;
+    }
+
     fn has_steering(&self) -> bool {
         self.guards.mailbox.has_steering()
     }
