@@ -107,17 +107,25 @@ fn read(entries: &[String], number: usize, offset: usize, max_bytes: usize) -> R
     })
 }
 
-/// The newest matches before entry `before`, or of all if that is 0.
+/// The newest matches before entry `before`, or of all if that is 0. The words may lie apart only
+/// if no entry has them together.
 fn search(entries: &[String], query: &str, before: usize, max_bytes: usize) -> String {
     let query = query.to_lowercase();
     let end = before.checked_sub(1).map_or(entries.len(), |end| end.min(entries.len()));
-    let mut found = String::new();
-    for (index, entry) in entries[..end].iter().enumerate().rev() {
-        let lower = entry.to_lowercase();
-        let places: Option<Vec<usize>> = query.split_whitespace().map(|word| lower.find(word)).collect();
-        let Some(at) = places.and_then(|places| lower.find(&query).or(places.into_iter().max())) else {
-            continue;
+    let matches = |words: &[&str]| -> Vec<(usize, usize)> {
+        let place = |entry: &String| {
+            let lower = entry.to_lowercase();
+            words.iter().try_fold(0, |last, word| Some(lower.find(word)?.max(last)))
         };
+        entries[..end].iter().enumerate().filter_map(|(index, entry)| Some((index, place(entry)?))).collect()
+    };
+    let mut places = matches(&[&query]);
+    if places.is_empty() {
+        places = matches(&query.split_whitespace().collect::<Vec<_>>());
+    }
+    let mut found = String::new();
+    for (index, at) in places.into_iter().rev() {
+        let entry = &entries[index];
         let kind = entry.split(':').next().unwrap_or_default();
         let excerpt = prill_text::one_line(&prill_text::window(entry, at, EXCERPT_BYTES), EXCERPT_BYTES);
         let line = format!("entry {}, offset {at}, {}: {excerpt}\n", index + 1, prill_text::head(kind, 80));

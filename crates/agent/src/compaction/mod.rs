@@ -75,8 +75,8 @@ impl Compactor<'_> {
     pub(crate) async fn when_full(&self, context: &mut Context, spend: &mut Spend) -> Result<bool, Ending> {
         let (room, (_, used)) = (self.room(context), context.guesses());
         // What the last compaction could not free will not go now either.
-        let halfway = context.settled.midpoint(room.size).min(room.size);
-        let is_due = used > room.size || (used > room.trigger.max(halfway) && context.messages().len() > 1);
+        let trigger = room.trigger.max(context.settled + room.trigger / 4);
+        let is_due = used > room.size || (used > trigger && context.messages().len() > 1);
         if !is_due {
             return Ok(false);
         }
@@ -115,7 +115,7 @@ impl Compactor<'_> {
 
         let strategy = if may(Strategy::Summarize) { Strategy::Summarize } else { Strategy::Collapse };
         let plan = Plan::new(context, room, self.options, &self.inbox.pinned(), strategy);
-        let is_worthwhile = plan.size_without_summary + room.size / 10 < used;
+        let is_worthwhile = plan.size_without_summary + room.trigger / 8 < used;
         if !(is_worthwhile || (room.was_refused && plan.drops_replies)) {
             return Ok(false);
         }

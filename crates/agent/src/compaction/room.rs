@@ -42,7 +42,8 @@ impl Room {
         let beside_fixed = |tokens: u64| guessed(tokens).saturating_sub(fixed);
         // A large fixed start eats into the reserve, rather than having every round compacted.
         let size = beside_fixed(options.capacity(window)).max(beside_fixed(window) / 2).max(LEAST);
-        let trigger = beside_fixed(options.threshold(window)).max(size / 8).max(LEAST);
+        let threshold = options.threshold(window);
+        let trigger = beside_fixed(threshold).max((size / 2).min(guessed(threshold) / 4)).max(LEAST);
         Self { window: guessed(window), size, trigger, was_refused: false }
     }
 

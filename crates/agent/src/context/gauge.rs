@@ -68,7 +68,8 @@ impl Gauge {
             0 => {}
             _ if is_plausible => {
                 self.sample = sample;
-                self.anchor = Some((usage.input_tokens.saturating_add(usage.output_tokens), self.guess()));
+                let whole = (usage.input_tokens.saturating_add(usage.output_tokens), self.guess());
+                self.anchor = Some(if usage.output_tokens > 0 { whole } else { sample });
             }
             _ => (self.sample, self.anchor) = Default::default(),
         }

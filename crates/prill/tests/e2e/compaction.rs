@@ -203,6 +203,14 @@ models: {profiles: {
 }
 
 #[test]
+fn a_low_threshold_is_kept_in_a_large_window() {
+    let project = project(WINDOW, "context: {threshold_ratio: 0.15}", say(SUMMARY), reader(22));
+    let events = project.run(&["--json", "--set", "app.max_context_tokens=100000", "go"]).ok().json_lines();
+    assert_eq!(compactions(&events), ["snip"]);
+    assert_all_fit(&project);
+}
+
+#[test]
 fn one_huge_message_keeps_its_ends_and_the_rest_can_be_searched() {
     let mut replies = [call("recall", json!({"query": "needle"})), say("Found.")].into_iter();
     let project = project(WINDOW, "", say(SUMMARY), move |_| replies.next().unwrap());
