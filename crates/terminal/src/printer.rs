@@ -1,9 +1,10 @@
 //! Shows events as scrolling text: the model's words on stdout, and all else on stderr.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use prill_protocol::{
-    Delivery, Effect, Entry, Event, Intent, Level, Outcome, Record, Spend, ToolResult, TurnStatus,
+    Child, ChildState, Delivery, Effect, Entry, Event, Form, Goal, GoalState, Intent, Level, Outcome, Question, Ran, Record, Spend, Todo, TodoStatus, ToolResult, TurnStatus, grouped,
 };
 use prill_text::one_line;
 use tokio::time::{Instant, sleep_until};
@@ -36,6 +37,9 @@ pub struct Printer<'a> {
     /// The call whose diff was shown for approval.
     asked_call: Option<String>,
     retry_at: Option<Instant>,
+    /// Goals and sub-agents are logged at every change, and only a new state gets a line.
+    goal: Option<(GoalState, String)>,
+    children: HashMap<String, ChildState>,
     number: i64,
     model: String,
 }
@@ -51,6 +55,8 @@ impl<'a> Printer<'a> {
             printing_call: None,
             asked_call: None,
             retry_at: None,
+            goal: None,
+            children: HashMap::new(),
             number: 0,
             model,
         }
@@ -106,7 +112,7 @@ impl<'a> Printer<'a> {
         for entry in history {
             match &entry.record {
                 Record::User(message) => {
-                    self.console.line(Style::Bold, &format!("> {}", one_line(&message.text(), 500)))
+                    self.console.line(Style::Bold, &format!("> {}", one_line(&message.shown(), 500)))
                 }
                 Record::Assistant(reply) => self.console.line(Style::Plain, reply.text().trim()),
                 Record::Recovered(partial) => {
@@ -125,6 +131,9 @@ impl<'a> Printer<'a> {
                 self.number = session.number;
                 self.model = session.model.clone().unwrap_or_default();
             }
+            Event::Saved { session } => self.number = session.number,
+            Event::Busy { doing } => self.console.line(Style::Dim, &format!("{doing}…")),
+            Event::Question(question) => self.question(question),
             Event::TextDelta { text } => {
                 self.reply += text;
                 if self.console.out_is_terminal {
@@ -139,12 +148,10 @@ impl<'a> Printer<'a> {
                 );
             }
             Event::Entry { entry } => self.record(&entry.record),
-            Event::ApprovalRequested { call_id, tool, intent, why, .. } => {
+            Event::ApprovalRequested { child, call_id, tool, intent, why, .. } => {
                 self.asked_call = Some(call_id.clone());
-                self.approval(tool, intent, why);
-            }
-            Event::QuestionWithdrawn { .. } => {
-                self.console.line(Style::Dim, "(the file has changed, so that question is void)")
+                let asker = child.as_ref().map_or_else(|| tool.clone(), |child| format!("{tool} of sub-agent {child}"));
+                self.approval(&asker, intent, why);
             }
             Event::ToolStarted { tool, intent, .. } => {
                 self.console.line(Style::Bold, &format!("● {tool} {}", one_line(&intent.title, TITLE_CHARS)));
@@ -193,7 +200,58 @@ impl<'a> Printer<'a> {
             }
             Record::ToolResult(result) => self.result(result),
             Record::Recovered(_) => self.reply.clear(),
+            Record::Ran(ran) => self.ran(ran),
+            Record::Compacted(compaction) => {
+                let [before, after] = [compaction.tokens_before, compaction.tokens_after].map(grouped);
+                self.console.line(Style::Dim, &format!("compacted: {before} → {after} tokens"));
+            }
+            Record::Todos { todos } => self.console.line(Style::Dim, &format!("  {}", todo_line(todos))),
+            Record::Goal { goal } => self.goal(goal.as_ref()),
+            Record::Child(child) => self.child(child),
             _ => {}
+        }
+    }
+
+    fn ran(&mut self, ran: &Ran) {
+        if self.printing_call.take().is_none_or(|id| id != ran.call_id) {
+            self.console.indented(Style::Dim, &ran.output);
+        } else if ran.is_error {
+            let ending = one_line(ran.output.lines().last().unwrap_or("failed"), TITLE_CHARS);
+            self.console.line(Style::Red, &format!("  {ending}"));
+        }
+        self.console.end_lines();
+    }
+
+    fn goal(&mut self, goal: Option<&Goal>) {
+        let gist = goal.map(|goal| (goal.state, goal.objective.clone()));
+        if std::mem::replace(&mut self.goal, gist) == self.goal {
+            return;
+        }
+        let line = goal.map_or_else(|| "goal cleared".to_owned(), |goal| {
+            let about = one_line(goal.reason.as_ref().unwrap_or(&goal.objective), TITLE_CHARS);
+            let usage = if goal.iterations > 0 { format!(" ({})", goal.usage()) } else { String::new() };
+            format!("goal {}: {about}{usage}", goal.state)
+        });
+        self.console.line(Style::Dim, &line);
+    }
+
+    fn child(&mut self, child: &Child) {
+        if self.children.insert(child.id.clone(), child.state) != Some(child.state) {
+            let about = child.report.as_ref().filter(|_| !child.state.is_live()).unwrap_or(&child.title);
+            let about = one_line(about, TITLE_CHARS);
+            self.console.line(Style::Dim, &format!("  {} ({}) {}: {about}", child.id, child.agent, child.state));
+        }
+    }
+
+    /// All that comes before the question itself.
+    fn question(&mut self, question: &Question) {
+        self.console.line(Style::Plain, question.detail.trim_end());
+        question.diff.lines().for_each(|line| self.diff_line(line));
+        if let Form::Choose { items, .. } = &question.form {
+            let rows = items.iter().zip(1..).map(|(item, number): (_, usize)| {
+                [number.to_string(), item.label.clone(), item.detail.clone()]
+            });
+            self.console.indented(Style::Plain, &crate::table(rows));
         }
     }
 
@@ -235,17 +293,19 @@ impl<'a> Printer<'a> {
     fn diff(&mut self, diff: &str, max_lines: usize) {
         let lines: Vec<&str> =
             diff.lines().skip_while(|line| line.starts_with("--- ") || line.starts_with("+++ ")).collect();
-        for line in lines.iter().take(max_lines) {
-            let style = match line.as_bytes().first() {
-                Some(b'+') => Style::Green,
-                Some(b'-') => Style::Red,
-                _ => Style::Dim,
-            };
-            self.console.line(style, &format!("  {line}"));
-        }
+        lines.iter().take(max_lines).for_each(|line| self.diff_line(line));
         if lines.len() > max_lines {
             self.console.line(Style::Dim, &format!("  … {} more lines", lines.len() - max_lines));
         }
+    }
+
+    fn diff_line(&mut self, line: &str) {
+        let style = match line.as_bytes().first() {
+            Some(b'+') => Style::Green,
+            Some(b'-') => Style::Red,
+            _ => Style::Dim,
+        };
+        self.console.line(style, &format!("  {line}"));
     }
 
     fn bill(&mut self, turn: &Spend, conversation: &Spend) {
@@ -276,4 +336,13 @@ impl<'a> Printer<'a> {
             (_, None) => {}
         }
     }
+}
+
+/// Such as `todos 1/3: Write the tests`.
+pub(crate) fn todo_line(todos: &[Todo]) -> String {
+    let with = |status| todos.iter().filter(move |todo| todo.status == status);
+    let (done, all) = (with(TodoStatus::Completed).count(), todos.len() - with(TodoStatus::Cancelled).count());
+    let next = with(TodoStatus::InProgress).chain(with(TodoStatus::Pending)).next();
+    let next = next.map(|todo| format!(": {}", one_line(&todo.content, TITLE_CHARS))).unwrap_or_default();
+    format!("todos {done}/{all}{next}")
 }

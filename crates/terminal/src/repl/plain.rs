@@ -1,11 +1,13 @@
 //! A plain read-and-reply loop. From a pipe, each line is a turn. On a terminal, a line typed
 //! during a turn steers it or answers an approval.
 
+use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 
 use prill_protocol::{
-    Command, Decision, Delivery, Event, Input, Level, Op, Outcome, SessionHandle, TurnStatus,
+    Command, Decision, Delivery, Event, Form, Input, Level, Op, Outcome, Question, SessionHandle, TurnStatus,
 };
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::console::Style;
 use crate::input::lines_of_stdin;
@@ -18,8 +20,9 @@ struct Repl<'a> {
     is_terminal: bool,
     is_busy: bool,
     input_has_ended: bool,
-    /// The question that the next line answers.
-    asking: Option<u64>,
+    /// The next line answers the first of these.
+    asking: VecDeque<Event>,
+    hides_typing: bool,
     /// Ctrl+C was the last thing pressed.
     is_leaving: bool,
     /// They go with the first message.
@@ -35,7 +38,8 @@ pub async fn repl(session: SessionHandle, images: Vec<String>, printer: Printer<
         is_terminal: io::stdin().is_terminal(),
         is_busy: false,
         input_has_ended: false,
-        asking: None,
+        asking: VecDeque::new(),
+        hides_typing: false,
         is_leaving: false,
         images,
         exit_code: 0,
@@ -68,6 +72,8 @@ pub async fn repl(session: SessionHandle, images: Vec<String>, printer: Printer<
             () = repl.printer.count_down() => {}
         }
     }
+    repl.asking.clear();
+    repl.ask();
     repl.printer.console.end_lines();
     repl.exit_code
 }
@@ -81,15 +87,21 @@ impl Repl<'_> {
     fn on_line(&mut self, line: String) {
         self.printer.console.note_enter();
         self.is_leaving = false;
-        if let Some(id) = self.asking.take() {
+        if let Some(asked) = self.asking.pop_front() {
             let is_command = Command::split(&line).is_some();
-            self.session.send(Op::Decide { id, decision: decision(if is_command { "no" } else { &line }) });
+            let decision = match &asked {
+                _ if is_command => Decision::Refuse { reason: None },
+                Event::Question(question) => answer(&question.form, line.trim()),
+                _ => decision(&line),
+            };
+            self.session.send(Op::Decide { id: id_of(&asked).unwrap_or_default(), decision });
+            self.ask();
             if is_command {
                 self.send(Op::Command { line });
             }
         } else if line.trim().is_empty() {
             self.prompt();
-        } else if Command::split(&line).is_some() {
+        } else if Command::split(&line).is_some() || (self.is_terminal && line.starts_with('!')) {
             self.send(Op::Command { line });
         } else {
             let input = Input { text: line, images: std::mem::take(&mut self.images) };
@@ -100,7 +112,7 @@ impl Repl<'_> {
     /// A running turn may finish, unless it asks something that nobody can now answer.
     fn on_end_of_input(&mut self) {
         self.input_has_ended = true;
-        if !self.is_busy || self.asking.is_some() {
+        if !self.is_busy || !self.asking.is_empty() {
             self.session.send(Op::Shutdown);
         }
     }
@@ -109,7 +121,8 @@ impl Repl<'_> {
         if caught == Caught::End {
             self.exit_code = TurnStatus::Interrupted.exit_code();
         } else if self.is_busy {
-            self.asking = None;
+            self.asking.clear();
+            self.ask();
         } else if self.is_leaving {
             self.session.send(Op::Shutdown);
         } else {
@@ -120,7 +133,9 @@ impl Repl<'_> {
     }
 
     fn on_event(&mut self, event: &Event) {
-        self.printer.show(event);
+        if id_of(event).is_none() {
+            self.printer.show(event);
+        }
         match event {
             Event::Session { history, .. } if self.is_terminal => self.printer.recall(history),
             Event::ApprovalRequested { .. } | Event::Question { .. } | Event::Idle
@@ -128,15 +143,20 @@ impl Repl<'_> {
             {
                 self.session.send(Op::Shutdown);
             }
-            Event::ApprovalRequested { id, can_remember: true, .. } => {
-                self.ask(
-                    *id,
-                    "Allow it? y once, c for this conversation, p for this project, n, or say why not:",
-                );
+            Event::ApprovalRequested { .. } | Event::Question(_) => {
+                self.asking.push_back(event.clone());
+                if self.asking.len() == 1 {
+                    self.ask();
+                }
             }
-            Event::ApprovalRequested { id, .. } => self.ask(*id, "Allow it? y, n, or say why not:"),
-            Event::Question(question) => self.ask(question.id, &question.text),
-            Event::QuestionWithdrawn { .. } => self.asking = None,
+            Event::QuestionWithdrawn { id } => {
+                let was_shown = self.asking.front().and_then(id_of) == Some(*id);
+                self.asking.retain(|asked| id_of(asked) != Some(*id));
+                if was_shown {
+                    self.printer.console.line(Style::Dim, "(that question is void)");
+                    self.ask();
+                }
+            }
             // The lines after it count on it: they may be meant for another model or mode.
             Event::CommandFailed { changes_course, .. } if !self.is_terminal => {
                 self.exit_code = Outcome::BAD_USAGE;
@@ -154,8 +174,24 @@ impl Repl<'_> {
         }
     }
 
-    fn ask(&mut self, id: u64, question: &str) {
-        self.asking = Some(id);
+    /// Shows the question that the next line will answer, if there is one.
+    fn ask(&mut self) {
+        let asked = self.asking.front();
+        let is_secret = matches!(asked, Some(Event::Question(Question { form: Form::Text { is_secret: true }, .. })));
+        if std::mem::replace(&mut self.hides_typing, is_secret) != is_secret {
+            echo(!is_secret);
+        }
+        let Some(asked) = asked else { return };
+        self.printer.show(asked);
+        let question = match asked {
+            Event::Question(Question { text, form: Form::Confirm, .. }) => format!("{text} y or n:"),
+            Event::Question(Question { text, form: Form::Choose { .. }, .. }) => format!("{text} (a number or a name):"),
+            Event::Question(question) => question.text.clone(),
+            Event::ApprovalRequested { can_remember: true, .. } => {
+                "Allow it? y once, c for this conversation, p for this project, n, or say why not:".to_owned()
+            }
+            _ => "Allow it? y, n, or say why not:".to_owned(),
+        };
         self.printer.console.err(Style::Yellow, &format!("{question} "));
     }
 
@@ -165,6 +201,34 @@ impl Repl<'_> {
             self.printer.console.err(Style::Bold, "> ");
         }
     }
+}
+
+fn id_of(event: &Event) -> Option<u64> {
+    match event {
+        Event::ApprovalRequested { id, .. } | Event::Question(Question { id, .. }) => Some(*id),
+        _ => None,
+    }
+}
+
+/// Whether what is typed shows. It means nothing to a pipe.
+fn echo(is_on: bool) {
+    if let Ok(mut modes) = tcgetattr(io::stdin()) {
+        modes.local_modes.set(LocalModes::ECHO, is_on);
+        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
+    }
+}
+
+fn answer(form: &Form, line: &str) -> Decision {
+    let text = match form {
+        Form::Confirm => return decision(line),
+        Form::Text { .. } => Some(line),
+        Form::Choose { items, takes_other } => {
+            let numbered = line.parse::<usize>().ok().and_then(|number| items.get(number.checked_sub(1)?));
+            let item = numbered.or_else(|| items.iter().find(|item| item.value == line || item.label == line));
+            item.map(|item| item.value.as_str()).or(Some(line).filter(|line| *takes_other && !line.is_empty()))
+        }
+    };
+    text.map_or(Decision::Refuse { reason: None }, |text| Decision::Answer { text: text.to_owned() })
 }
 
 /// Only a plain yes approves, so steering that was being typed as the question came cannot.
