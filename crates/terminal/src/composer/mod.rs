@@ -11,6 +11,8 @@ mod layout;
 mod menu;
 mod pasting;
 mod paths;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::cell::Cell;
 use std::ops::Range;

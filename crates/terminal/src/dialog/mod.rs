@@ -2,6 +2,8 @@
 
 mod draw;
 mod picker;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
