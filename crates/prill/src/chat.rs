@@ -76,16 +76,17 @@ fn is_interactive(options: &Options, words: &[String]) -> bool {
     words.is_empty() && options.prompt.is_none() && !options.json && prill_terminal::can_ask()
 }
 
-fn is_full_screen(options: &Options, words: &[String]) -> bool {
+/// Whether one of the front ends that draw runs: the full screen, or the REPL.
+fn can_draw(options: &Options, words: &[String]) -> bool {
     let is_capable = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-    is_interactive(options, words) && is_capable && !options.repl
+    is_interactive(options, words) && is_capable
 }
 
 fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Configured, Failure> {
     if is_interactive(options, words) {
         trust::offer(options, console)?;
     }
-    let (config, warnings) = if is_full_screen(options, words) {
+    let (config, warnings) = if can_draw(options, words) {
         let (config, problems) = settings::load(options, Vec::new())?;
         settings::stop_on_error(&problems)?;
         (config, problems.iter().map(ToString::to_string).collect())
@@ -105,7 +106,7 @@ fn converse(
     words: Vec<String>,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let is_full_screen = is_full_screen(options, &words);
+    let can_draw = can_draw(options, &words);
     let consent = Consent { is_given: options.yes, can_ask: is_interactive(options, &words) };
     let words: Vec<String> = options.prompt.iter().cloned().chain(words).collect();
     let message = (!words.is_empty())
@@ -125,8 +126,8 @@ fn converse(
 
     block_on(async {
         let signals = Signals::catch()?;
-        let tui =
-            is_full_screen.then(|| Tui::open(interface(&config, images.clone(), warnings))).transpose()?;
+        let mut interface = can_draw.then(|| interface(&config, images.clone(), warnings));
+        let tui = interface.take_if(|_| !options.repl).map(Tui::open).transpose()?;
         let session = prill_runtime::start(SessionOptions {
             config,
             database,
@@ -136,6 +137,9 @@ fn converse(
         })?;
         if let Some(tui) = tui {
             return Ok(take_leave(tui.run(session, signals).await?, console));
+        }
+        if let Some(interface) = interface {
+            return Ok(take_leave(prill_terminal::scrollback(session, interface, signals).await?, console));
         }
         let printer = Printer::new(console, format);
         Ok(match message {

@@ -22,7 +22,7 @@ pub use input::{InputError, with_piped_input};
 pub use interface::Interface;
 pub use one_shot::one_shot;
 pub use printer::{Format, Printer};
-pub use repl::repl;
+pub use repl::{repl, scrollback};
 pub use screen::Alert;
 pub use signals::Signals;
 pub use prill_text::table;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use prill_protocol::{
-    Child, ChildState, Delivery, Effect, Entry, Event, Form, Goal, GoalState, Intent, Level, Outcome, Question, Ran, Record, Spend, Todo, TodoStatus, ToolResult, TurnStatus, grouped,
+    Child, ChildState, Delivery, Effect, Entry, Event, Form, Goal, GoalState, Intent, Level, Outcome,
+    Question, Ran, Record, Spend, Todo, TodoStatus, ToolResult, TurnStatus, grouped,
 };
 use prill_text::one_line;
 use tokio::time::{Instant, sleep_until};
@@ -150,7 +151,9 @@ impl<'a> Printer<'a> {
             Event::Entry { entry } => self.record(&entry.record),
             Event::ApprovalRequested { child, call_id, tool, intent, why, .. } => {
                 self.asked_call = Some(call_id.clone());
-                let asker = child.as_ref().map_or_else(|| tool.clone(), |child| format!("{tool} of sub-agent {child}"));
+                let asker = child
+                    .as_ref()
+                    .map_or_else(|| tool.clone(), |child| format!("{tool} of sub-agent {child}"));
                 self.approval(&asker, intent, why);
             }
             Event::ToolStarted { tool, intent, .. } => {
@@ -227,11 +230,14 @@ impl<'a> Printer<'a> {
         if std::mem::replace(&mut self.goal, gist) == self.goal {
             return;
         }
-        let line = goal.map_or_else(|| "goal cleared".to_owned(), |goal| {
-            let about = one_line(goal.reason.as_ref().unwrap_or(&goal.objective), TITLE_CHARS);
-            let usage = if goal.iterations > 0 { format!(" ({})", goal.usage()) } else { String::new() };
-            format!("goal {}: {about}{usage}", goal.state)
-        });
+        let line = goal.map_or_else(
+            || "goal cleared".to_owned(),
+            |goal| {
+                let about = one_line(goal.reason.as_ref().unwrap_or(&goal.objective), TITLE_CHARS);
+                let usage = if goal.iterations > 0 { format!(" ({})", goal.usage()) } else { String::new() };
+                format!("goal {}: {about}{usage}", goal.state)
+            },
+        );
         self.console.line(Style::Dim, &line);
     }
 
@@ -239,7 +245,8 @@ impl<'a> Printer<'a> {
         if self.children.insert(child.id.clone(), child.state) != Some(child.state) {
             let about = child.report.as_ref().filter(|_| !child.state.is_live()).unwrap_or(&child.title);
             let about = one_line(about, TITLE_CHARS);
-            self.console.line(Style::Dim, &format!("  {} ({}) {}: {about}", child.id, child.agent, child.state));
+            self.console
+                .line(Style::Dim, &format!("  {} ({}) {}: {about}", child.id, child.agent, child.state));
         }
     }
 
@@ -341,7 +348,8 @@ impl<'a> Printer<'a> {
 /// Such as `todos 1/3: Write the tests`.
 pub(crate) fn todo_line(todos: &[Todo]) -> String {
     let with = |status| todos.iter().filter(move |todo| todo.status == status);
-    let (done, all) = (with(TodoStatus::Completed).count(), todos.len() - with(TodoStatus::Cancelled).count());
+    let (done, all) =
+        (with(TodoStatus::Completed).count(), todos.len() - with(TodoStatus::Cancelled).count());
     let next = with(TodoStatus::InProgress).chain(with(TodoStatus::Pending)).next();
     let next = next.map(|todo| format!(": {}", one_line(&todo.content, TITLE_CHARS))).unwrap_or_default();
     format!("todos {done}/{all}{next}")

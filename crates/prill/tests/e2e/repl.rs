@@ -51,14 +51,18 @@ fn a_chat_stays_in_the_scrollback_and_the_terminal_is_given_back() {
     wait_until(|| terminal.raw().contains('\x07'));
     terminal.type_text("\x04");
     assert_eq!(terminal.wait_exit(), 0);
-    assert_has(&terminal.screen(), &["› first\n  second\n", "Some bold words ␛[2J", "one", "two\n", "prill -r 1"]);
+    assert_has(
+        &terminal.screen(),
+        &["› first\n  second\n", "Some bold words ␛[2J", "one", "two\n", "prill -r 1"],
+    );
     assert_eq!((terminal.screen().matches('›').count(), terminal.modes().len()), (1, 0));
 }
 
 #[test]
 fn three_hundred_lines_stream_through_a_small_pane_once_each() {
     let start = Response::events(words("```\n"));
-    let reply = (1..=300).fold(start, |reply, n| reply.then(Duration::from_millis(2), words(&format!("line {n}.\n"))));
+    let reply = (1..=300)
+        .fold(start, |reply, n| reply.then(Duration::from_millis(2), words(&format!("line {n}.\n"))));
     let project = Project::new([reply.then(Duration::ZERO, words("```\nThe end") + &ending("stop"))]);
     let mut command = project.prill(&["--repl"]);
     let mut terminal = open(command.env("XTERM_VERSION", "1"), 60, 20);
@@ -80,14 +84,18 @@ fn the_editor_steers_and_queues_while_a_command_prints() {
     terminal.type_text("start\r");
     terminal.wait_for("begun");
     terminal.type_text("left\rlater\x1b\r日本e\u{301}");
-    let screen = terminal.wait_until("both waiting", |screen| screen.contains("queued: later") && screen.contains("日本e"));
+    let screen = terminal
+        .wait_until("both waiting", |screen| screen.contains("queued: later") && screen.contains("日本e"));
     assert_has(&screen, &["steering: left", "› 日本e\u{301}"]);
     assert_eq!(terminal.cursor().unwrap().0, 7);
     terminal.type_text("\x1bOQ");
     assert_has(&terminal.wait_for("Queued"), &["Model", "compatible/mock", "Steering", "left"]);
     project.write("go", "");
     wait_idle(&terminal, "Followed.");
-    assert_has(&terminal.scrollback(), &["│ begun", "│ ended", "3", "› left", "Steered.", "› later", "› 日本"]);
+    assert_has(
+        &terminal.scrollback(),
+        &["│ begun", "│ ended", "3", "› left", "Steered.", "› later", "› 日本"],
+    );
     assert_eq!(terminal.scrollback().matches("│ begun").count(), 1);
 }
 
@@ -101,7 +109,8 @@ fn an_approval_shows_a_framed_diff_that_follows_the_file_and_keeps_the_draft() {
     terminal.type_text("edit\rmy draft");
     assert_has(&terminal.wait_for("Enter confirms"), &["╭", "a.txt", "old", "new", "╰", "Yes", "› my draft"]);
     project.write("a.txt", "saved meanwhile\nold\n");
-    terminal.wait_until("a new diff", |screen| screen.contains("meanwhile") && screen.contains("Enter confirms"));
+    terminal
+        .wait_until("a new diff", |screen| screen.contains("meanwhile") && screen.contains("Enter confirms"));
     terminal.type_text("y");
     assert_has(&wait_idle(&terminal, "Edited."), &["› my draft"]);
     assert_eq!(project.read("a.txt").unwrap(), "saved meanwhile\nnew\n");
@@ -186,7 +195,8 @@ fn a_paste_is_a_chip_and_sends_nothing_until_enter() {
 fn tab_completes_and_the_users_editor_gets_the_terminal() {
     let project = Project::new([]);
     project.write("src/lexer.rs", "");
-    let mut terminal = open(project.prill(&["--repl"]).env("EDITOR", "stty -a | grep -o '.icanon' >>"), 80, 60);
+    let mut terminal =
+        open(project.prill(&["--repl"]).env("EDITOR", "stty -a | grep -o '.icanon' >>"), 80, 60);
     terminal.type_text("/hel\t");
     terminal.wait_for("› /help");
     terminal.type_text("\r");
@@ -210,7 +220,8 @@ fn resuming_replays_three_turns_and_brings_the_draft_back() {
     terminal.signal(Signal::TERM);
     terminal.wait_exit();
     let mut terminal = open(&project.prill(&["--repl", "-r", "latest"]), 80, 24);
-    let screen = terminal.wait_until("the replay", |screen| screen.contains("› unsent") && screen.contains("Answer 4"));
+    let screen = terminal
+        .wait_until("the replay", |screen| screen.contains("› unsent") && screen.contains("Answer 4"));
     assert_has(&screen, &["the last 3 of 4 turns", "› question 2", "Answer 2", "Answer 4"]);
     assert!(!screen.contains("Answer 1"));
     terminal.type_text("\x1b[A");

@@ -40,7 +40,10 @@ impl Composer {
     }
 
     fn sent(&mut self) -> Vec<Op> {
-        self.take_ops().into_iter().filter(|op| matches!(op, Op::Submit { .. } | Op::Command { .. })).collect()
+        self.take_ops()
+            .into_iter()
+            .filter(|op| matches!(op, Op::Submit { .. } | Op::Command { .. }))
+            .collect()
     }
 
     fn last_query(&mut self) -> u64 {
@@ -54,7 +57,8 @@ impl Composer {
     }
 
     fn remember(&mut self, draft: Draft, history: &[&str]) {
-        let history = history.iter().map(|text| Draft { text: text.to_string(), ..Draft::default() }).collect();
+        let history =
+            history.iter().map(|text| Draft { text: text.to_string(), ..Draft::default() }).collect();
         self.on_event(&Event::Reply { id: MEMORY_QUERY, reply: Reply::Memory { draft, history } });
     }
 }
@@ -101,7 +105,10 @@ fn keys_with_nowhere_to_go_are_the_front_ends() {
 fn a_draft_is_a_message_a_command_or_a_follow_up() {
     let mut composer = composer();
     composer.press("  <enter><ctrl+u>/model fast<enter>!ls<enter>/usr/bin/env is slow<enter>");
-    assert_eq!(composer.sent(), [command("/model fast"), command("!ls"), submit("/usr/bin/env is slow", &[])]);
+    assert_eq!(
+        composer.sent(),
+        [command("/model fast"), command("!ls"), submit("/usr/bin/env is slow", &[])]
+    );
     let arguments = "nord".to_owned();
     assert_eq!(composer.press("/theme nord<enter>"), Handled::Local { command: Command::Theme, arguments });
     composer.press("later");
@@ -137,7 +144,12 @@ fn an_editor_changes_the_draft_unless_it_fails() {
     composer.edit_with("printf ' two\\r\\nthree\\r\\n' >>");
     assert_eq!(composer.marked(), "one two\nthree|");
     composer.edit_with("false");
-    assert!(composer.take_notice().unwrap().starts_with("`false` ended with exit status: 1, so the draft is as it was"));
+    assert!(
+        composer
+            .take_notice()
+            .unwrap()
+            .starts_with("`false` ended with exit status: 1, so the draft is as it was")
+    );
     assert_eq!(composer.text(), "one two\nthree");
 }
 
@@ -147,7 +159,8 @@ fn a_pasted_picture_is_attached_however_its_path_is_spelled() {
     let cwd = folder.path().to_owned();
     ["my shot.PNG", "b.jpg", "notes.txt"].iter().for_each(|name| fs::write(cwd.join(name), "").unwrap());
     let [shot, other] = ["my shot.PNG", "b.jpg"].map(|name| cwd.join(name).display().to_string());
-    let mut composer = Composer::new(ComposerOptions { home: Some(cwd.clone()), cwd, ..ComposerOptions::default() });
+    let mut composer =
+        Composer::new(ComposerOptions { home: Some(cwd.clone()), cwd, ..ComposerOptions::default() });
     let address = format!("file://{}\r\n", shot.replace(' ', "%20"));
     for spelling in [&shot, &format!("'{shot}' "), &shot.replace(' ', "\\ "), &address, "\"~/my shot.PNG\""] {
         composer.on_paste(spelling);
@@ -264,7 +277,10 @@ fn rows_wrap_between_words_and_the_caret_follows_widths() {
     assert_eq!(drawn.caret, Some(position(9, 3)));
     assert_eq!(shown(drawn.lines), "› wrap between\n  the words\n      ␛[2J\n  日本👩‍💻e\u{301}");
     composer.press("<up><up><up><ctrl+r>no");
-    assert_eq!(shown(composer.view(16, 3, &Theme::default()).lines), "› wrap between\n↓ the words\nno match: no");
+    assert_eq!(
+        shown(composer.view(16, 3, &Theme::default()).lines),
+        "› wrap between\n↓ the words\nno match: no"
+    );
 }
 
 #[test]
@@ -273,7 +289,21 @@ fn no_edits_break_a_unit_overflow_a_row_or_escape_undo() {
         "<left><right><up><down><alt+b><alt+f><home><end><backspace><delete><ctrl+w><alt+d><alt+backspace><ctrl+u>\
          <ctrl+k><ctrl+y><ctrl+t><ctrl+_><alt+_><ctrl+j><alt+e>",
     );
-    let pastes = ["a", " ", "word ", "語", "👩‍💻", "\u{200d}", "\u{301}", "🇫", "\t", "\r\n", "\x1b", "[", "1\n2\n3\n4\n5"];
+    let pastes = [
+        "a",
+        " ",
+        "word ",
+        "語",
+        "👩‍💻",
+        "\u{200d}",
+        "\u{301}",
+        "🇫",
+        "\t",
+        "\r\n",
+        "\x1b",
+        "[",
+        "1\n2\n3\n4\n5",
+    ];
     for seed in 0..60 {
         let (mut random, mut composer) = (fastrand::Rng::with_seed(seed), composer());
         for _ in 0..150 {
@@ -285,13 +315,23 @@ fn no_edits_break_a_unit_overflow_a_row_or_escape_undo() {
             let markers: Vec<_> = composer.buffer.chips.markers(text).map(|marker| marker.range).collect();
             assert!(!markers.iter().any(|chip| chip.start < caret && caret < chip.end), "seed {seed}");
             assert_eq!(text.matches("Paste").count(), markers.len(), "seed {seed}: {text:?}");
-            let mut bounds = text.grapheme_indices(true).map(|(at, _)| at).chain(markers.iter().map(|chip| chip.end));
-            assert!(caret == text.len() || bounds.any(|at| at == caret), "seed {seed}: {:?}", composer.marked());
+            let mut bounds =
+                text.grapheme_indices(true).map(|(at, _)| at).chain(markers.iter().map(|chip| chip.end));
+            assert!(
+                caret == text.len() || bounds.any(|at| at == caret),
+                "seed {seed}: {:?}",
+                composer.marked()
+            );
             let (columns, rows) = (random.usize(6..30), random.usize(1..6));
             let drawn = composer.view(columns, rows, &Theme::default());
             let at = drawn.caret.unwrap();
-            assert!(usize::from(at.x) < columns && usize::from(at.y) < drawn.lines.len() && drawn.lines.len() <= rows);
-            let widest = drawn.lines.iter().map(|line| line.spans.iter().map(|span| width(&span.content)).sum());
+            assert!(
+                usize::from(at.x) < columns
+                    && usize::from(at.y) < drawn.lines.len()
+                    && drawn.lines.len() <= rows
+            );
+            let widest =
+                drawn.lines.iter().map(|line| line.spans.iter().map(|span| width(&span.content)).sum());
             assert!(widest.max() <= Some(columns), "seed {seed}: {text:?} in {columns}");
         }
         composer.press(&"<ctrl+_>".repeat(150));

@@ -23,7 +23,10 @@ fn question(form: Form) -> Event {
 }
 
 fn choose(names: impl IntoIterator<Item = String>, takes_other: bool) -> Event {
-    question(Form::Choose { items: names.into_iter().map(|name| Item::new(name, "local")).collect(), takes_other })
+    question(Form::Choose {
+        items: names.into_iter().map(|name| Item::new(name, "local")).collect(),
+        takes_other,
+    })
 }
 
 async fn asking(event: &Event) -> Dialogs {
@@ -112,7 +115,8 @@ async fn a_long_command_scrolls_to_its_end_in_any_window() {
 
 #[tokio::test(start_paused = true)]
 async fn a_picker_narrows_thousands_and_says_when_nothing_matches() {
-    let names = (0..5000).map(|number| format!("vendor/model-{number}")).chain(["sonnet-4".into(), "sonnet".into()]);
+    let names =
+        (0..5000).map(|number| format!("vendor/model-{number}")).chain(["sonnet-4".into(), "sonnet".into()]);
     let mut dialogs = asking(&choose(names, false)).await;
     dialogs.press("m4999");
     assert_eq!(dialogs.current().unwrap().highlighted().unwrap().value, "vendor/model-4999");
@@ -135,12 +139,19 @@ async fn a_secret_is_never_drawn() {
 #[tokio::test(start_paused = true)]
 async fn every_dialog_fits_every_window() {
     let text = "語\x1b[2J a long question ".repeat(9);
-    let confirm = Question { text: text.clone(), detail: text.clone(), diff: "@@ -1 +1 @@\n-a\n+b\n".into(), ..Question::default() };
+    let confirm = Question {
+        text: text.clone(),
+        detail: text.clone(),
+        diff: "@@ -1 +1 @@\n-a\n+b\n".into(),
+        ..Question::default()
+    };
     let forms = [choose([text.clone(), "b".into()], true), question(Form::Text { is_secret: false })];
     for event in [approval(1, &text), Event::Question(confirm)].iter().chain(&forms) {
         let mut dialogs = asking(event).await;
         dialogs.on_paste(&text);
-        for (columns, rows) in [8, 20, 29, 30, 80].into_iter().flat_map(|columns| (1..16).map(move |rows| (columns, rows))) {
+        for (columns, rows) in
+            [8, 20, 29, 30, 80].into_iter().flat_map(|columns| (1..16).map(move |rows| (columns, rows)))
+        {
             let screen = dialogs.shown(columns, rows);
             let fits = screen.lines().count() <= rows && screen.lines().all(|line| width(line) <= columns);
             assert!(fits && !screen.contains('\x1b'), "{columns}x{rows}:\n{screen}");

@@ -40,7 +40,8 @@ pub(super) struct Feed {
 impl Feed {
     /// Starts on a conversation that was just opened. Returns how many of its turns are left out.
     pub fn replay(&mut self, transcript: &Transcript) -> usize {
-        let starts_turn = |(_, block): &(usize, &Block)| matches!(block.kind, Kind::User { turn: Some(_), .. });
+        let starts_turn =
+            |(_, block): &(usize, &Block)| matches!(block.kind, Kind::User { turn: Some(_), .. });
         let starts: Vec<_> = transcript.blocks().iter().enumerate().filter(starts_turn).collect();
         let skipped = starts.len().saturating_sub(REPLAYED_TURNS);
         let next = if skipped > 0 { starts[skipped].0 } else { 0 };
@@ -98,13 +99,27 @@ impl Feed {
                 let mut rows = if progress.printed == 0 { heading(block, pen) } else { Vec::new() };
                 progress.printed = 1;
                 if block.is_finished {
-                    rows.extend(self.outputs.remove(&tool.call_id).into_iter().flat_map(|output| output.finish(tool, pen)));
+                    rows.extend(
+                        self.outputs
+                            .remove(&tool.call_id)
+                            .into_iter()
+                            .flat_map(|output| output.finish(tool, pen)),
+                    );
                 } else {
-                    rows.extend(self.outputs.get_mut(&tool.call_id).into_iter().flat_map(|output| output.take_rows(pen)));
+                    rows.extend(
+                        self.outputs
+                            .get_mut(&tool.call_id)
+                            .into_iter()
+                            .flat_map(|output| output.take_rows(pen)),
+                    );
                 }
                 rows
             }
-            Kind::Tool(tool) if block.is_finished && self.previewed.remove(&tool.call_id) && tool.state == ToolState::Ok => {
+            Kind::Tool(tool)
+                if block.is_finished
+                    && self.previewed.remove(&tool.call_id)
+                    && tool.state == ToolState::Ok =>
+            {
                 let options = Options { tool_output: ToolOutput::Errors, ..pen.options };
                 block.render(pen.columns, &pen.theme, &options)
             }
@@ -142,7 +157,9 @@ impl Feed {
                 }
                 _ => {
                     let all = progress.view.rows();
-                    rows.extend(all.iter().skip(progress.printed.max(all.len().saturating_sub(max_rows))).cloned());
+                    rows.extend(
+                        all.iter().skip(progress.printed.max(all.len().saturating_sub(max_rows))).cloned(),
+                    );
                 }
             }
         }

@@ -95,7 +95,9 @@ impl Repl {
     fn on_own_key(&mut self, key: KeyEvent, pressed: Option<Pressed>) {
         let is_busy = self.busy_since.is_some() || self.dialogs.is_open();
         match self.keymap.action(key, Scope::Session).or_else(|| self.keymap.action(key, Scope::Editor)) {
-            Some(Action::Interrupt) if !self.composer.is_empty() && !self.dialogs.is_open() => self.composer.clear(),
+            Some(Action::Interrupt) if !self.composer.is_empty() && !self.dialogs.is_open() => {
+                self.composer.clear()
+            }
             Some(Action::Interrupt) if is_busy => self.interrupt(pressed),
             Some(Action::Interrupt) if pressed == Some(Pressed::Leave) => self.close(),
             Some(Action::Interrupt) => self.pressed = Some(Pressed::Leave),
@@ -155,7 +157,8 @@ impl Repl {
 
     fn on_theme_key(&mut self, answered: Answered) -> Answered {
         let Answered::Op(Op::Decide { decision, .. }) = answered else {
-            let highlighted = self.themes.as_ref().and_then(Dialog::highlighted).map(|item| item.value.clone());
+            let highlighted =
+                self.themes.as_ref().and_then(Dialog::highlighted).map(|item| item.value.clone());
             highlighted.map(|name| self.paint(&name));
             return answered;
         };

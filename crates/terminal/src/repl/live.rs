@@ -41,7 +41,8 @@ impl Repl {
         let has_gap = room > 2;
         room -= usize::from(has_gap);
         let pending = self.feed.pending(&self.transcript, room.min(PENDING_ROWS), &self.pen);
-        let mut lines: Vec<_> = pending.into_iter().map(|row| row.line).chain(has_gap.then(Line::default)).chain(work).collect();
+        let mut lines: Vec<_> =
+            pending.into_iter().map(|row| row.line).chain(has_gap.then(Line::default)).chain(work).collect();
         let caret = input.caret.map(|caret| position(caret.x.into(), lines.len() + usize::from(caret.y)));
         lines.extend(input.lines.into_iter().chain(below));
         Drawn { lines, caret }
@@ -58,7 +59,8 @@ impl Repl {
         {
             let (time, key) = (duration(since.elapsed().as_secs()), self.keymap.label(Action::Interrupt));
             let label = clip(&format!("● {}", activity.label()), self.pen.columns);
-            let rest = clip(&format!(" {time} · {key} interrupts"), self.pen.columns - prill_view::width(&label));
+            let rest =
+                clip(&format!(" {time} · {key} interrupts"), self.pen.columns - prill_view::width(&label));
             let mut line = Line::from(Span::styled(label, Style::new().fg(self.pen.theme.accent)));
             line.push_span(Span::styled(rest, self.pen.theme.quiet()));
             lines.push(line);
@@ -88,7 +90,8 @@ fn work_lines(transcript: &Transcript) -> Vec<String> {
     if let Some(goal) = transcript.goal.as_ref().filter(|goal| goal.state != GoalState::Complete) {
         lines.push(format!("goal {} ({}): {}", goal.state, goal.usage(), goal.objective));
     }
-    if transcript.todos.iter().any(|todo| matches!(todo.status, TodoStatus::Pending | TodoStatus::InProgress)) {
+    if transcript.todos.iter().any(|todo| matches!(todo.status, TodoStatus::Pending | TodoStatus::InProgress))
+    {
         lines.push(crate::printer::todo_line(&transcript.todos));
     }
     lines
@@ -103,11 +106,13 @@ fn few(mut lines: Vec<String>) -> Vec<String> {
 }
 
 fn status_line(status: &Status) -> String {
-    let used = (status.context_tokens * 100).checked_div(status.window_tokens).filter(|_| status.context_tokens > 0);
+    let used =
+        (status.context_tokens * 100).checked_div(status.window_tokens).filter(|_| status.context_tokens > 0);
     let parts = [
         status.model.clone(),
         Some(status.mode.clone()),
-        Some(format!("sandbox {}", status.sandbox)).filter(|_| !matches!(status.sandbox.as_str(), "" | "workspace")),
+        Some(format!("sandbox {}", status.sandbox))
+            .filter(|_| !matches!(status.sandbox.as_str(), "" | "workspace")),
         status.branch.clone(),
         used.map(|percent| format!("{percent}% of context")),
         status.spend.cost_usd().map(dollars),

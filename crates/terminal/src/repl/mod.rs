@@ -54,7 +54,11 @@ struct Repl {
 }
 
 /// Runs the scrollback interface until the user leaves or the session ends.
-pub async fn scrollback(session: SessionHandle, interface: Interface, signals: Signals) -> io::Result<Farewell> {
+pub async fn scrollback(
+    session: SessionHandle,
+    interface: Interface,
+    signals: Signals,
+) -> io::Result<Farewell> {
     let mut caught = signals.guard(&session, true);
     let mut repl = Repl::open(session, interface)?;
     let mut exit_code = 0;
@@ -93,7 +97,10 @@ pub async fn scrollback(session: SessionHandle, interface: Interface, signals: S
         draw_at = Some(draw_at.map_or(soon, |at| at.min(soon)));
     }
     repl.leave_rows();
-    Ok(Farewell { exit_code, session: Some(repl.transcript.session.clone()).filter(|session| session.number > 0) })
+    Ok(Farewell {
+        exit_code,
+        session: Some(repl.transcript.session.clone()).filter(|session| session.number > 0),
+    })
 }
 
 impl Repl {
@@ -179,7 +186,11 @@ impl Repl {
             let turns = self.transcript.turns() as usize;
             title += &format!(" · the last {} of {turns} turns", turns - skipped);
         }
-        self.feed.print(prill_view::plain(&format!("── {title} ──"), self.pen.columns, self.pen.theme.quiet()));
+        self.feed.print(prill_view::plain(
+            &format!("── {title} ──"),
+            self.pen.columns,
+            self.pen.theme.quiet(),
+        ));
     }
 
     fn show_text(&mut self, text: String) {
@@ -193,7 +204,8 @@ impl Repl {
         let turn = blocks.take_while(|block| !matches!(block.kind, Kind::User { turn: Some(_), .. }));
         let calls: Vec<_> = turn.filter(|block| is_tool(&block.kind)).collect();
         let options = Options { expand_all: true, ..self.pen.options };
-        let rows = calls.iter().rev().flat_map(|block| block.render(self.pen.columns, &self.pen.theme, &options));
+        let rows =
+            calls.iter().rev().flat_map(|block| block.render(self.pen.columns, &self.pen.theme, &options));
         let rows: Vec<Row> = rows.skip_while(|row| row.shown().is_empty()).collect();
         if rows.is_empty() {
             return self.transcript.notice(Level::Info, "No tool has been called yet.");
@@ -230,7 +242,8 @@ impl Repl {
         let (columns, rows) = self.screen.size();
         // Nearly every terminal wraps long rows again. These cut them.
         let cuts = std::env::var_os("TMUX").is_none()
-            && (std::env::var_os("XTERM_VERSION").is_some() || std::env::var_os("TERM").is_some_and(|name| name == "linux"));
+            && (std::env::var_os("XTERM_VERSION").is_some()
+                || std::env::var_os("TERM").is_some_and(|name| name == "linux"));
         self.tail.rewrapped(if cuts { usize::MAX } else { columns.into() });
         self.rows = rows.into();
         self.change_pen(Pen { columns: columns.into(), ..self.pen });
@@ -261,7 +274,8 @@ impl Repl {
 
     fn draw(&mut self) {
         self.feed.advance(&self.transcript, &self.pen);
-        let subject = self.dialogs.current().map(|dialog| dialog.take_subject(self.pen.columns, &self.pen.theme));
+        let subject =
+            self.dialogs.current().map(|dialog| dialog.take_subject(self.pen.columns, &self.pen.theme));
         if let Some(lines) = subject.filter(|lines| !lines.is_empty()) {
             self.feed.print(lines.into_iter().map(Row::from));
         }
@@ -275,7 +289,8 @@ impl Repl {
     /// Leaves the scrollback complete and nothing below it, for the shell or an editor.
     fn leave_rows(&mut self) {
         self.feed.advance(&self.transcript, &self.pen);
-        let frame = self.tail.frame(&std::mem::take(&mut self.feed.finished), Default::default()) + &self.tail.erase();
+        let frame = self.tail.frame(&std::mem::take(&mut self.feed.finished), Default::default())
+            + &self.tail.erase();
         self.screen.show(frame.as_bytes());
     }
 }

@@ -29,7 +29,8 @@ pub(super) struct Output {
 impl Output {
     pub fn push(&mut self, text: &str, is_whole: bool) {
         for piece in text.split_inclusive('\n') {
-            let room = if is_whole { usize::MAX } else { (LINE_BYTES + 4).saturating_sub(self.unended.len()) };
+            let room =
+                if is_whole { usize::MAX } else { (LINE_BYTES + 4).saturating_sub(self.unended.len()) };
             self.unended += prill_text::head(piece, room);
             if piece.ends_with('\n') {
                 self.end_line(is_whole);
@@ -41,7 +42,8 @@ impl Output {
         let line = std::mem::take(&mut self.unended);
         let line = line.trim_end();
         let is_cut = !is_whole && line.len() > LINE_BYTES;
-        self.last = if is_cut { format!("{}…", prill_text::head(line, LINE_BYTES)) } else { line.to_owned() };
+        self.last =
+            if is_cut { format!("{}…", prill_text::head(line, LINE_BYTES)) } else { line.to_owned() };
         self.lines += 1;
         if is_whole || self.lines <= FIRST_LINES {
             self.ready.push(self.last.clone());
@@ -70,7 +72,8 @@ impl Output {
         }
         let mut rows = [self.take_rows(pen), self.pending(pen)].concat();
         if tool.state == ToolState::Error {
-            let ending = tool.output.trim_end().lines().last().filter(|line| *line != self.last).unwrap_or("failed");
+            let ending =
+                tool.output.trim_end().lines().last().filter(|line| *line != self.last).unwrap_or("failed");
             rows.extend(indented(&prill_text::one_line(ending, 300), Style::new().fg(pen.theme.error), pen));
         }
         rows

@@ -177,7 +177,8 @@ impl Repl<'_> {
     /// Shows the question that the next line will answer, if there is one.
     fn ask(&mut self) {
         let asked = self.asking.front();
-        let is_secret = matches!(asked, Some(Event::Question(Question { form: Form::Text { is_secret: true }, .. })));
+        let is_secret =
+            matches!(asked, Some(Event::Question(Question { form: Form::Text { is_secret: true }, .. })));
         if std::mem::replace(&mut self.hides_typing, is_secret) != is_secret {
             echo(!is_secret);
         }
@@ -185,7 +186,9 @@ impl Repl<'_> {
         self.printer.show(asked);
         let question = match asked {
             Event::Question(Question { text, form: Form::Confirm, .. }) => format!("{text} y or n:"),
-            Event::Question(Question { text, form: Form::Choose { .. }, .. }) => format!("{text} (a number or a name):"),
+            Event::Question(Question { text, form: Form::Choose { .. }, .. }) => {
+                format!("{text} (a number or a name):")
+            }
             Event::Question(question) => question.text.clone(),
             Event::ApprovalRequested { can_remember: true, .. } => {
                 "Allow it? y once, c for this conversation, p for this project, n, or say why not:".to_owned()
@@ -224,8 +227,10 @@ fn answer(form: &Form, line: &str) -> Decision {
         Form::Text { .. } => Some(line),
         Form::Choose { items, takes_other } => {
             let numbered = line.parse::<usize>().ok().and_then(|number| items.get(number.checked_sub(1)?));
-            let item = numbered.or_else(|| items.iter().find(|item| item.value == line || item.label == line));
-            item.map(|item| item.value.as_str()).or(Some(line).filter(|line| *takes_other && !line.is_empty()))
+            let item =
+                numbered.or_else(|| items.iter().find(|item| item.value == line || item.label == line));
+            item.map(|item| item.value.as_str())
+                .or(Some(line).filter(|line| *takes_other && !line.is_empty()))
         }
     };
     text.map_or(Decision::Refuse { reason: None }, |text| Decision::Answer { text: text.to_owned() })

@@ -29,7 +29,9 @@ impl Tail {
         rows.resize(rows.len().max(1), Default::default());
         let last = rows.len() - 1;
         let cursor = live.caret.unwrap_or(crate::composer::position(0, last));
-        if finished.is_empty() && (&rows, cursor, live.caret.is_some()) == (&self.shown, self.cursor, self.has_caret) {
+        if finished.is_empty()
+            && (&rows, cursor, live.caret.is_some()) == (&self.shown, self.cursor, self.has_caret)
+        {
             return String::new();
         }
         let mut out = "\x1b[?25l".to_owned();
@@ -75,7 +77,8 @@ impl Tail {
     /// The terminal has wrapped the rows again, to be `columns` wide.
     pub fn rewrapped(&mut self, columns: usize) {
         let columns = columns.max(1);
-        let height = |rows: &[(String, usize)]| rows.iter().map(|(_, width)| width.div_ceil(columns).max(1)).sum();
+        let height =
+            |rows: &[(String, usize)]| rows.iter().map(|(_, width)| width.div_ceil(columns).max(1)).sum();
         let (above, rest) = self.shown.split_at(usize::from(self.cursor.y).min(self.shown.len()));
         let own: usize = height(&rest[..rest.len().min(1)]);
         let row = height(above) + (usize::from(self.cursor.x) / columns).min(own.saturating_sub(1));
