@@ -10,7 +10,6 @@ mod harness;
 mod hooks;
 mod images;
 mod instructions;
-mod repl;
 mod scripting;
 mod sessions;
 mod settings;

@@ -124,10 +124,16 @@ impl Dialog {
         let items =
             choices.iter().map(|choice| Item::new(format!("{}  {}", choice.letter(), choice.label()), ""));
         let items: Vec<Item> = items.collect();
-        let first = (selected.unwrap_or(0) + 1).saturating_sub(room.max(1));
-        let shown = items.iter().zip(0..).skip(first).take(room.max(1));
-        let shown: Vec<_> =
-            shown.map(|(item, index)| (item, is_listening && Some(index) == selected)).collect();
+        let mut shown: Vec<_> =
+            items.iter().zip(0..).map(|(item, at)| (item, is_listening && Some(at) == selected)).collect();
+        // With no room for them all, one row has the marked choice and the letters of the others.
+        let at = selected.unwrap_or(0);
+        let others =
+            choices.iter().filter(|choice| **choice != choices[at]).map(|choice| choice.letter().to_string());
+        let only = Item::new(&items[at].value, others.collect::<Vec<_>>().join(" "));
+        if room < choices.len() {
+            shown = vec![(&only, shown[at].1)];
+        }
         let theme = if is_listening { *theme } else { Theme { text: theme.dim, ..*theme } };
         item_lines(&shown, columns, &theme)
     }
@@ -138,7 +144,11 @@ impl Dialog {
         if body.height < body.rows.len() {
             let [first, last, all] =
                 [body.top + 1, body.top + body.height, body.rows.len()].map(|n| grouped(n as u64));
-            hints.push(format!("{first}–{last} of {all}"));
+            hints.push(if first == last {
+                format!("{first} of {all}")
+            } else {
+                format!("{first}–{last} of {all}")
+            });
         }
         let (enter, escape) = ("Enter confirms".to_owned(), self.keymap.label(Action::Stop));
         match &self.part {
