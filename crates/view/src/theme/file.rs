@@ -23,17 +23,19 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub(super) fn names(themes_dir: &Path) -> Vec<String> {
     let paths = fs::read_dir(themes_dir).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut custom: Vec<String> = paths
-        .filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(".json")?.to_owned()))
+        .filter_map(|path| Some(without_extension(path.file_name()?.to_str()?)?.to_owned()))
         .filter(|name| !name.starts_with('.') && !name.is_empty() && !is_built_in(name))
         .collect();
     custom.sort();
+    custom.dedup();
     BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).chain(custom).collect()
 }
 
 /// A file of the user's goes before a built-in theme of the same name.
 pub(super) fn load(name: &str, themes_dir: &Path) -> (Theme, Vec<String>) {
-    let name = name.trim().trim_end_matches(".json");
-    let path = themes_dir.join(format!("{name}.json"));
+    let name = without_extension(name.trim()).unwrap_or(name.trim());
+    let [usual, capitals] = ["json", "JSON"].map(|extension| themes_dir.join(format!("{name}.{extension}")));
+    let path = if !usual.exists() && capitals.exists() { capitals } else { usual };
     let problem = match read(&path) {
         Ok(Some(fields)) => {
             let (theme, problems) = custom(&fields);
@@ -52,6 +54,10 @@ pub(super) fn load(name: &str, themes_dir: &Path) -> (Theme, Vec<String>) {
         Err(cause) => format!("{} {cause}, so the default theme is used until it is mended.", path.display()),
     };
     (built_in("default"), vec![problem])
+}
+
+fn without_extension(file_name: &str) -> Option<&str> {
+    file_name.strip_suffix(".json").or(file_name.strip_suffix(".JSON"))
 }
 
 fn read(path: &Path) -> Result<Option<Map<String, Value>>, String> {

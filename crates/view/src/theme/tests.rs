@@ -99,10 +99,11 @@ fn each_fault_is_named_and_the_default_used() {
 #[test]
 fn custom_themes_are_listed_last_and_once() {
     let folder = tempfile::tempdir().unwrap();
-    for name in ["zed.json", "nord.json", "notes.txt", "._zed.json", "ash.json"] {
+    for name in ["zed.json", "nord.json", "notes.txt", "._zed.json", "ash.JSON"] {
         fs::write(folder.path().join(name), "{}").unwrap();
     }
     assert_eq!(Theme::names(folder.path())[13..], ["terminal", "ash", "zed"]);
+    assert_eq!(Theme::load("ash", folder.path(), Depth::True).1, [""; 0]);
 }
 
 #[test]
