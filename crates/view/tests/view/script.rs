@@ -196,6 +196,7 @@ pub fn remarks() -> Vec<Event> {
             tokens_before: 30_000,
             tokens_after: 4000,
             summary,
+            ..Default::default()
         })),
         logged(Record::Recovered(Partial { text: "I was about to".into(), ..Default::default() })),
         turn_end(TurnStatus::Interrupted, None),
