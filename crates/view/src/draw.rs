@@ -3,7 +3,7 @@
 mod tool;
 mod work;
 
-use prill_protocol::{Compaction, Level, Partial, Strategy, Thinking, TurnStatus, grouped};
+use prill_protocol::{Compaction, Level, Partial, Thinking, TurnStatus, grouped};
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
@@ -262,13 +262,7 @@ impl Pen<'_> {
     }
 
     fn compacted(&self, compaction: &Compaction) -> Vec<Row> {
-        let how = match compaction.strategy {
-            Strategy::Snip => "Snipped old tool output",
-            Strategy::Summarize => "Summarized earlier messages",
-            Strategy::Collapse => "Collapsed earlier messages",
-        };
-        let (before, after) = (grouped(compaction.tokens_before), grouped(compaction.tokens_after));
-        let mut rows = self.notice(Level::Info, &format!("{how}: {before} → {after} tokens"));
+        let mut rows = self.notice(Level::Info, &compaction.to_string());
         if self.is_expanded {
             rows.extend(self.indented(|width| markdown(&compaction.summary, width, &hushed(self.theme))));
         }
