@@ -13,5 +13,7 @@ mod instructions;
 mod scripting;
 mod sessions;
 mod settings;
+mod tui;
+mod tui_faults;
 mod turns;
 mod undo;

@@ -125,6 +125,8 @@ impl App {
             Event::Idle => {
                 self.requests.extend(self.ending.take().map(|ending| Request::Call(ending.to_owned())));
                 self.retake = None;
+                // A second press was meant to stop the turn, and must not now leave.
+                self.flash.take_if(|flash| flash.armed.is_some());
             }
             _ => {}
         }

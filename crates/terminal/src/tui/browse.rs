@@ -15,7 +15,7 @@ const FORK: &str = "fork";
 const REUSE: &str = "reuse";
 const COPY: &str = "copy";
 
-/// A message that goes back to the draft if the conversation is cut back to just before it.
+/// A message that goes back to the draft once the fork that ends just before it is open.
 pub(super) struct Retake {
     pub turns_left: u32,
     pub text: String,
@@ -94,7 +94,8 @@ impl App {
         self.mode = Mode::Typing;
         let Kind::User { text, turn, .. } = self.transcript.blocks()[index].kind.clone() else { return };
         let (line, turn) = match (action, turn) {
-            (REVERT, Some(turn)) => (format!("/revert {turn}"), turn),
+            // The session gives a reverted message back by itself.
+            (REVERT, Some(turn)) => return self.send(Op::Command { line: format!("/revert {turn}") }),
             (FORK, Some(1)) => ("/new".to_owned(), 1),
             (FORK, Some(turn)) => (format!("/fork {}", turn - 1), turn),
             (COPY, _) => return self.requests.push(Request::Copy(text)),

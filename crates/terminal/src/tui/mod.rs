@@ -39,8 +39,7 @@ pub struct Tui {
     painter: Painter,
     alert: Alert,
     drawn_at: Instant,
-    /// Set once the session has been told to end.
-    exit_code: Option<u8>,
+    exit_code: u8,
 }
 
 /// How the interface ended. The terminal is as it was before.
@@ -59,7 +58,7 @@ impl Tui {
             app: App::new(interface),
             painter: Painter::default(),
             drawn_at: Instant::now(),
-            exit_code: None,
+            exit_code: 0,
         };
         tui.draw()?;
         Ok(tui)
@@ -80,7 +79,10 @@ impl Tui {
             let wake_at = due.into_iter().chain(self.app.wake_at(self.drawn_at)).min();
             tokio::select! {
                 biased;
-                Some(Caught::End) = signals.recv() => self.exit_code = Some(TurnStatus::Interrupted.exit_code()),
+                Some(caught) = signals.recv() => if caught == Caught::End {
+                    self.exit_code = TurnStatus::Interrupted.exit_code();
+                    self.app.quit();
+                },
                 arrival = self.screen.next() => {
                     self.on_arrival(arrival);
                     due = Some(now);
@@ -96,7 +98,7 @@ impl Tui {
             }
         }
         Ok(Farewell {
-            exit_code: self.exit_code.unwrap_or(0),
+            exit_code: self.exit_code,
             session: Some(self.app.transcript.session).filter(|session| session.number > 0),
         })
     }
