@@ -10,12 +10,14 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 /// How long the front end has to print its last words, once the session has closed.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long an interactive one has to save its draft and end the session itself.
+const TIME_TO_SAVE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Caught {
     /// The turn has been cancelled.
     Interrupt,
-    /// The session has been told to shut down.
+    /// The session is about to be told to shut down.
     End,
 }
 
@@ -46,7 +48,11 @@ impl Signals {
             while self.next().await == Caught::Interrupt && is_interactive {
                 let _ = (ops.send(Op::Cancel), report.send(Caught::Interrupt));
             }
-            let _ = (report.send(Caught::End), ops.send(Op::Shutdown));
+            let _ = report.send(Caught::End);
+            if is_interactive {
+                let _ = tokio::time::timeout(TIME_TO_SAVE, ops.closed()).await;
+            }
+            let _ = ops.send(Op::Shutdown);
             tokio::select! {
                 _ = self.next() => {}
                 () = async { ops.closed().await; tokio::time::sleep(LAST_WORDS).await } => {}
