@@ -3,6 +3,8 @@
 mod attention;
 mod decoder;
 mod modes;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Stdin};
 use std::time::Duration;

@@ -36,17 +36,16 @@ impl App {
 
     /// False for a key that means nothing here, which ends browsing and goes to the editor.
     pub(super) fn on_browsing_key(&mut self, key: KeyEvent, index: usize) -> bool {
+        let is = |action| self.keymap.is(key, action);
         match key.code {
-            KeyCode::Up => drop(self.browse(Way::Earlier, index, is_message)),
-            KeyCode::Down => drop(self.browse(Way::Later, index, is_message)),
-            KeyCode::Left => drop(self.browse(Way::Earlier, index, |_| true)),
-            KeyCode::Right => drop(self.browse(Way::Later, index, |_| true)),
+            KeyCode::Up => _ = self.browse(Way::Earlier, index, is_message),
+            KeyCode::Down => _ = self.browse(Way::Later, index, is_message),
+            KeyCode::Left => _ = self.browse(Way::Earlier, index, |_| true),
+            KeyCode::Right => _ = self.browse(Way::Later, index, |_| true),
             KeyCode::Enter => self.act_on(index),
             KeyCode::Esc => self.mode = Mode::Typing,
-            _ if self.keymap.is(key, Action::SelectMessage) => {
-                drop(self.browse(Way::Earlier, index, is_message))
-            }
-            _ if self.keymap.is(key, Action::ExpandOne) => self.toggle(index),
+            _ if is(Action::SelectMessage) => _ = self.browse(Way::Earlier, index, is_message),
+            _ if is(Action::ExpandOne) => self.toggle(index),
             _ => return false,
         }
         true
