@@ -12,8 +12,8 @@ use super::app::{App, Mode};
 use super::parts::{INDENT, Part, fit, left, right};
 use crate::keys::Action;
 
-const SPINNER: [&str; 6] = ["· ", "• ", "● ", "● ", "• ", "· "];
-const TICK: Duration = Duration::from_millis(250);
+const SPINNER: [&str; 6] = ["⠋ ", "⠙ ", "⠸ ", "⠴ ", "⠦ ", "⠇ "];
+const TICK: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Clock {
