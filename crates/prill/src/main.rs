@@ -24,6 +24,9 @@ use prill_undo::What;
 use crate::arguments::{Arguments, Command};
 use crate::failure::Failure;
 
+/// An unoptimised build needs more than the usual 2 MiB to poll a session. Unused stack costs no memory.
+const STACK_BYTES: usize = 16 << 20;
+
 fn main() -> ExitCode {
     let allows_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
@@ -77,7 +80,8 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
 /// Runs `work` on the main thread. Sessions get one worker beside it, so that a terminal or a
 /// pipe that is slow to take output never holds up the agent.
 fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build()?;
     let done = runtime.block_on(work);
     runtime.shutdown_background();
     done
