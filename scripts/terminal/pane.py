@@ -29,7 +29,8 @@ class Pane:
         self.scratch = tempfile.TemporaryDirectory()
         self.size, self.variables = (columns, rows), launch.variables
         size = ["-x", str(columns), "-y", str(rows)]
-        self.tmux("new-session", "-d", *size, "-c", str(launch.folder), "env", *launch.command)
+        stay = ["set-option", "-g", "remain-on-exit", "on", ";"]
+        self.tmux(*stay, "new-session", "-d", *size, "-c", str(launch.folder), "env", *launch.command)
 
     def tmux(self, *arguments: str) -> str:
         command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{self.scratch.name}/socket", *arguments]

@@ -49,10 +49,10 @@ fn a_first_run_connects_chats_quits_and_resumes() {
     let mut terminal = Terminal::spawn(scratch.command(PRILL).env("COMPATIBLE_MODEL", "mock"), 100, 30);
     terminal.wait_for("Enter confirms");
     terminal.type_text("compatible\r");
-    terminal.wait_for("address");
+    terminal.wait_for("Base URL");
     terminal.paste(&model.base_url());
     terminal.type_text("\r");
-    terminal.wait_for("key");
+    terminal.wait_for("Key for");
     terminal.type_text("sk-hidden\r");
     wait_for_end(&terminal, "Connected");
     terminal.type_text("How is it?\r");
