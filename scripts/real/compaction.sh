@@ -3,7 +3,7 @@
 
 REPORTS=6
 
-# report NUMBER: about 1,400 tokens that no other report has.
+# report NUMBER: about 1,100 tokens that no other report has.
 report() {
     local week
     say "Report $1. The keeper of lighthouse $1 is called Keeper$1."
@@ -23,7 +23,7 @@ outgrows_the_window() {
     say 'Never mention the weather.' >AGENTS.md
     chat 3 "$(report 1)"
     for number in $(seq 2 $((REPORTS - 1))); do
-        # From the fourth report on, there is room for a summary.
+        # A summary has the same cap as a reply, and may be due from the fourth report on.
         chat "$((number < 4 ? 3 : 200))" --session latest "$(report "$number")"
     done
     chat 200 --session latest "$(report $REPORTS) $QUESTION"
