@@ -53,10 +53,11 @@ class Running:
         modes[3] &= ~termios.ECHO
         termios.tcsetattr(inner, termios.TCSANOW, modes)
         self.name, self.output = launch.command[0], b""
-        self.process = subprocess.Popen(
-            launch.command, cwd=launch.folder, env=launch.variables, preexec_fn=lambda: os.login_tty(inner)
-        )
         self.started = time.perf_counter()
+        command = ["setsid", "--ctty", *launch.command]
+        self.process = subprocess.Popen(
+            command, cwd=launch.folder, env=launch.variables, stdin=inner, stdout=inner, stderr=inner
+        )
         os.close(inner)
 
     def read(self, seconds: float, until: bytes | None = None) -> bool:
@@ -110,7 +111,9 @@ class Running:
     def since(self, before: dict[Path, tuple[int, int]]) -> tuple[float, int]:
         """Seconds on a processor, and wake-ups."""
         pairs = [(now, before.get(thread, (0, 0))) for thread, now in self.schedule().items()]
-        return sum(now[0] - then[0] for now, then in pairs) / 1e9, sum(now[1] - then[1] for now, then in pairs)
+        return sum(now[0] - then[0] for now, then in pairs) / 1e9, sum(
+            now[1] - then[1] for now, then in pairs
+        )
 
     def close(self) -> None:
         groups = set()
@@ -184,11 +187,16 @@ def main() -> None:
         parser.error(f"{options.prill} is not a file; build prill first")
     leave_the_network()
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, scripted_model(long_reply) as url:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        scripted_model(long_reply) as url,
+    ):
         home = Path(scratch).resolve()
         project = make_project(home / "project", {"README.md": "A project.\n"})
         prill = agents.prill(options.prill, home, project, url)
-        launches = {"prill": prill} | (agents.peers(options.peers, home, project, url) if options.peers else {})
+        launches = {"prill": prill} | (
+            agents.peers(options.peers, home, project, url) if options.peers else {}
+        )
 
         # In turns, so that a slow spell of the machine falls on all alike.
         rounds = [{name: ready(launch) for name, launch in launches.items()} for _ in range(options.runs + 1)]

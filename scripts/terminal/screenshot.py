@@ -37,7 +37,7 @@ class Backoff(TestCase):
 }
 TASK = "Retries wait 30 seconds from the very first failure. Find out why, and fix it."
 ANSWER = """\
-`backoff` took the **larger** of the delay and the limit, so the cap acted as a floor. Both tests pass now.
+`backoff` took the **larger** of the delay and the limit, so the cap was a floor. The tests pass.
 
 | Attempt | Before | After |
 |---|---|---|
@@ -70,7 +70,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, scripted_model(work) as url:
         home = Path(scratch).resolve()
         prill = agents.prill(options.prill, home, make_project(home / "courier", FILES), url)
-        with closing(Pane(prill.with_arguments("--theme", options.theme), columns=100, rows=34)) as pane:
+        with closing(Pane(prill.with_arguments("--theme", options.theme), columns=100, rows=29)) as pane:
             pane.wait_for(agents.MODEL)
             pane.type(TASK, "Enter")
             pane.wait_for("128 s")

@@ -23,7 +23,8 @@ def leave_the_network() -> None:
     """Starts this program again with nothing to reach but its own loopback."""
     if not os.environ.get("PRILL_LOOPBACK_ONLY"):
         flags = "-n" if os.geteuid() == 0 else "-rn"
-        command = ["unshare", flags, sys.executable, "-B", *sys.argv]
+        # With processes of its own too, so that no daemon that an agent starts outlives it.
+        command = ["unshare", flags, "--pid", "--mount-proc", "--kill-child", sys.executable, "-B", *sys.argv]
         os.execvpe("unshare", command, os.environ | {"PRILL_LOOPBACK_ONLY": "1"})
     with socket.socket() as handle:
         set_interface_flags, is_up = 0x8914, 1
@@ -65,6 +66,10 @@ def scripted_model(script: Script) -> Iterator[str]:
     """Serves `script` on the OpenAI chat wire, and gives its base URL."""
 
     class Handler(BaseHTTPRequestHandler):
+        def handle(self) -> None:
+            with suppress(ConnectionError):
+                super().handle()
+
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
             if not self.path.endswith("/chat/completions"):
@@ -72,10 +77,9 @@ def scripted_model(script: Script) -> Iterator[str]:
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
-            with suppress(ConnectionError):
-                for chunk in script(request):
-                    self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
-                self.wfile.write(b"data: [DONE]\n\n")
+            for chunk in script(request):
+                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+            self.wfile.write(b"data: [DONE]\n\n")
 
         def do_GET(self) -> None:
             self.send_error(404)

@@ -1,6 +1,6 @@
 //! The full-screen interface, through a pseudo-terminal.
 
-use prill_testkit::model::{ScriptedModel, call, calls, chunk, say};
+use prill_testkit::model::{Asked, ScriptedModel, call, calls, chunk, say};
 use prill_testkit::{Response, Scratch, Terminal, wait_until};
 use serde_json::json;
 
@@ -39,6 +39,12 @@ pub fn draft(screen: &str) -> &str {
     screen.lines().rev().nth(2).unwrap_or("").trim_start_matches([' ', '›'])
 }
 
+/// The user's messages, without the notes that prill adds to them.
+pub fn said(request: &Asked) -> Vec<String> {
+    let typed = |text: &String| text.split("\n\n<system-note>").next().unwrap().to_owned();
+    request.texts("user").iter().map(typed).collect()
+}
+
 pub fn background(terminal: &Terminal) -> String {
     terminal.inspect(|screen| format!("{:?}", screen.cell(0, 0).unwrap().bgcolor()))
 }
@@ -46,7 +52,7 @@ pub fn background(terminal: &Terminal) -> String {
 #[test]
 fn a_first_run_connects_chats_quits_and_resumes() {
     let (scratch, model) = (Scratch::default(), ScriptedModel::answering(|_| say("A **fine** day.")));
-    let mut terminal = Terminal::spawn(scratch.command(PRILL).env("COMPATIBLE_MODEL", "mock"), 100, 30);
+    let mut terminal = Terminal::spawn(&scratch.command(PRILL), 100, 30);
     terminal.wait_for("Enter confirms");
     terminal.type_text("compatible\r");
     terminal.wait_for("Base URL");
@@ -54,6 +60,8 @@ fn a_first_run_connects_chats_quits_and_resumes() {
     terminal.type_text("\r");
     terminal.wait_for("Key for");
     terminal.type_text("sk-hidden\r");
+    terminal.wait_for("─ Model ─");
+    terminal.type_text("mock\r");
     wait_for_end(&terminal, "Connected");
     terminal.type_text("How is it?\r");
     assert_has(&wait_for_end(&terminal, "A fine day."), &["How is it?", "mock", "coder", "40% cached"]);
@@ -68,7 +76,7 @@ fn a_first_run_connects_chats_quits_and_resumes() {
     let mut terminal = Terminal::spawn(scratch.command(PRILL).args(["-r", "1"]), 100, 30);
     terminal.wait_for("A fine day.");
     terminal.type_text("And now?\r");
-    wait_until(|| model.last_request().texts("user") == ["How is it?", "And now?"]);
+    wait_until(|| said(&model.last_request()) == ["How is it?", "And now?"]);
 }
 
 #[test]
@@ -88,7 +96,7 @@ fn steering_and_follow_ups_show_until_they_are_delivered() {
     let screen = wait_for_end(&terminal, "Followed.");
     assert_has(&screen, &["Start.", "Go left.", "Steered.", "Then rest.", "Followed."]);
     assert!(!screen.contains("Steering") && !screen.contains("Queued"), "{screen}");
-    assert_eq!(project.model.requests()[1].texts("user"), ["Start.", "Go left."]);
+    assert_eq!(said(&project.model.requests()[1]), ["Start.", "Go left."]);
 }
 
 #[test]
@@ -98,7 +106,7 @@ fn escape_twice_stops_even_in_one_read_and_keeps_the_draft() {
     terminal.type_text("Start.\r");
     terminal.wait_for("Half a");
     terminal.type_text(&format!("Again.{ESC_ESC}"));
-    assert_eq!(draft(&terminal.wait_for("Interrupted")), "Again.");
+    assert_eq!(draft(&terminal.wait_for("interrupted")), "Again.");
     terminal.type_text("\r");
     wait_for_end(&terminal, "Whole.");
 }

@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::harness::{PRILL, Project, assert_has};
-use crate::tui::{BUSY, background, draft, open, unfinished, wait_for_end};
+use crate::tui::{BUSY, background, draft, open, said, unfinished, wait_for_end};
 
 /// A list that comes an item at a time.
 fn dripping(items: usize) -> Response {
@@ -60,7 +60,7 @@ fn pastes_are_chips_and_nothing_is_sent() {
     assert!(project.model.requests().is_empty());
     terminal.type_text("\r");
     wait_for_end(&terminal, "Got it.");
-    assert_eq!(project.model.last_request().texts("user"), [lines("\n") + "edited"]);
+    assert_eq!(said(&project.model.last_request()), [lines("\n") + "edited"]);
 
     terminal.paste(&format!("{}\r", "x".repeat(99)).repeat(50_000));
     terminal.type_text(" still here");

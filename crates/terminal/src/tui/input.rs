@@ -41,7 +41,8 @@ impl App {
 
     fn on_key(&mut self, key: KeyEvent) {
         let armed = self.flash.take().and_then(|flash| flash.armed);
-        self.pointer.selection = None;
+        // A release that the terminal never reported must not hold the view for ever.
+        (self.pointer.selection, self.pointer.pressed) = (None, None);
         let is_used = if self.dialogs.is_open() { self.on_question_key(key) } else { self.on_mode_key(key) };
         if !is_used && let Some(action) = self.keymap.action(key, Scope::Screen) {
             self.on_action(action, armed == Some(action));

@@ -19,6 +19,8 @@ use crate::keys::Action;
 const ROOMY_ROWS: usize = 12;
 const ROOMY_COLUMNS: u16 = 40;
 const MAX_MENU_ROWS: usize = 8;
+/// Few, since the rest of the screen is its preview.
+const THEME_PICKER_ROWS: usize = 10;
 
 /// The rows under the transcript.
 #[derive(Default)]
@@ -82,7 +84,7 @@ impl App {
             _ if self.dialogs.is_open() => Some(self.dialogs.view(columns, dialog_rows, &theme)),
             Mode::Acting(_, picker) => Some(picker.view(columns, dialog_rows, &theme)),
             Mode::Theming(theming) => {
-                Some(theming.0.view(columns, dialog_rows.min((rows / 2).max(9)), &theme))
+                Some(theming.0.view(columns, dialog_rows.min(THEME_PICKER_ROWS), &theme))
             }
             _ => None,
         };
