@@ -10,6 +10,7 @@ mod harness;
 mod hooks;
 mod images;
 mod instructions;
+mod repl;
 mod scripting;
 mod sessions;
 mod settings;
