@@ -117,6 +117,18 @@ fn an_approval_shows_a_framed_diff_that_follows_the_file_and_keeps_the_draft() {
 }
 
 #[test]
+fn a_flood_of_output_ends_as_the_command_did_and_the_users_own_is_whole() {
+    let project = Project::new([calls(&[command("seq 2000")]), say("Counted.")]);
+    let mut terminal = repl(&project);
+    terminal.type_text("go\r");
+    wait_idle(&terminal, "Counted.");
+    assert_eq!(terminal.scrollback().matches("│ 1999\n  │ 2000\n").count(), 1);
+    terminal.type_text("!seq 7001 7150\r");
+    wait_idle(&terminal, "│ 7150");
+    assert_eq!(terminal.scrollback().split_once("Counted.").unwrap().1.matches("│ 7").count(), 150);
+}
+
+#[test]
 fn a_refusal_with_a_reason_works_in_twenty_by_five() {
     let project = Project::new([calls(&[command("touch made")]), say("Fine.")]);
     project.set(ASKS);
@@ -140,7 +152,7 @@ fn ctrl_c_clears_then_promotes_then_stops_then_leaves() {
     assert!(!terminal.wait_for("queued: next").contains("unwanted"));
     terminal.type_text(CTRL_C);
     terminal.wait_for("Second words");
-    assert_eq!(project.model.last_request().texts("user").last().unwrap(), "next");
+    assert!(project.model.last_request().texts("user").last().unwrap().ends_with("\n\nnext"));
     terminal.type_text(CTRL_C);
     wait_idle(&terminal, "Second words");
     terminal.type_text(CTRL_C);
@@ -185,7 +197,7 @@ fn a_paste_is_a_chip_and_sends_nothing_until_enter() {
     assert_eq!(project.model.requests().len(), 0);
     terminal.type_text("end\r");
     terminal.wait_for("Got it.");
-    assert_eq!(project.model.last_request().texts("user").last().unwrap(), &("row\n".repeat(50) + "end"));
+    assert!(project.model.last_request().texts("user")[0].starts_with(&("row\n".repeat(50) + "end")));
     terminal.type_text("/copy\r");
     terminal.wait_for("Copied");
     assert!(terminal.raw().contains("\x1b]52;c;R290IGl0Lg==\x07"));
@@ -260,7 +272,7 @@ fn a_dumb_terminal_gets_the_plain_loop() {
     let project = Project::new([calls(&[command("touch made")]), say("Done.")]);
     project.set(ASKS);
     let mut terminal = Terminal::spawn(project.prill(&["--repl"]).env("TERM", "dumb"), 120, 24);
-    terminal.wait_for("\n>");
+    assert_has(&terminal.wait_for("\n>"), &["compatible/mock"]);
     terminal.type_text("go\r");
     terminal.wait_for("Allow it?");
     terminal.type_text("y\r");

@@ -51,9 +51,10 @@ impl Feed {
 
     pub fn on_event(&mut self, event: &Event, pen: &Pen) {
         match event {
-            Event::ToolOutput { call_id, text } if pen.options.tool_output != ToolOutput::Errors => {
-                let is_whole = pen.options.tool_output == ToolOutput::Full;
-                self.outputs.entry(call_id.clone()).or_default().push(text, is_whole);
+            Event::ToolOutput { call_id, text }
+                if matches!(pen.options.tool_output, ToolOutput::Summary | ToolOutput::Preview) =>
+            {
+                self.outputs.entry(call_id.clone()).or_default().push(text);
             }
             Event::ApprovalRequested { child: None, call_id, intent, .. } => {
                 if matches!(intent.effect, Effect::Write { .. }) {
@@ -91,6 +92,12 @@ impl Feed {
     }
 
     fn new_rows(&mut self, block: &Block, progress: &mut Progress, pen: &Pen) -> Vec<Row> {
+        // Live output has gaps, and the user ran this in order to see all of it.
+        if let Kind::Tool(tool) = &block.kind
+            && tool.name.is_empty()
+        {
+            self.outputs.remove(&tool.call_id);
+        }
         match &block.kind {
             Kind::Void if progress.printed > 0 => {
                 plain("(the unfinished reply above is discarded)", pen.columns, pen.theme.quiet())

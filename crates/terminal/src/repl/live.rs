@@ -40,7 +40,8 @@ impl Repl {
         room -= work.len();
         let has_gap = room > 2;
         room -= usize::from(has_gap);
-        let pending = self.feed.pending(&self.transcript, room.min(PENDING_ROWS), &self.pen);
+        let pending =
+            self.feed.pending(&self.transcript, room.min(PENDING_ROWS).min(rows.div_ceil(2)), &self.pen);
         let mut lines: Vec<_> =
             pending.into_iter().map(|row| row.line).chain(has_gap.then(Line::default)).chain(work).collect();
         let caret = input.caret.map(|caret| position(caret.x.into(), lines.len() + usize::from(caret.y)));

@@ -140,7 +140,7 @@ impl Repl {
         if matches!(event, Event::Session { .. }) {
             self.feed.advance(&self.transcript, &self.pen);
         }
-        let had_session = self.transcript.epoch() > 0;
+        let had_turns = self.transcript.turns() > 0;
         self.transcript.apply(event);
         self.transcript.take_changed();
         self.feed.on_event(event, &self.pen);
@@ -150,7 +150,7 @@ impl Repl {
             self.screen.call(self.alert, &title.unwrap_or_default());
         }
         match event {
-            Event::Session { session, .. } => self.replay(session, had_session),
+            Event::Session { session, .. } => self.replay(session, had_turns),
             Event::Status(status) => {
                 let options = Options { thinking: status.thinking, ..self.pen.options };
                 self.change_pen(Pen { options, ..self.pen });
@@ -172,9 +172,9 @@ impl Repl {
     }
 
     /// Scrollback cannot be taken back, so a line says where another conversation starts.
-    fn replay(&mut self, session: &SessionInfo, had_session: bool) {
+    fn replay(&mut self, session: &SessionInfo, had_turns: bool) {
         let skipped = self.feed.replay(&self.transcript);
-        if !had_session && self.transcript.turns() == 0 {
+        if !had_turns && self.transcript.turns() == 0 {
             return;
         }
         let mut title = match session.number {
@@ -244,7 +244,7 @@ impl Repl {
         let cuts = std::env::var_os("TMUX").is_none()
             && (std::env::var_os("XTERM_VERSION").is_some()
                 || std::env::var_os("TERM").is_some_and(|name| name == "linux"));
-        self.tail.rewrapped(if cuts { usize::MAX } else { columns.into() });
+        self.tail.rewrapped(if cuts { usize::MAX } else { columns.into() }, rows.into());
         self.rows = rows.into();
         self.change_pen(Pen { columns: columns.into(), ..self.pen });
     }

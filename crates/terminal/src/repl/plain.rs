@@ -27,6 +27,7 @@ struct Repl<'a> {
     is_leaving: bool,
     /// They go with the first message.
     images: Vec<String>,
+    model: Option<String>,
     exit_code: u8,
 }
 
@@ -42,6 +43,7 @@ pub async fn repl(session: SessionHandle, images: Vec<String>, printer: Printer<
         hides_typing: false,
         is_leaving: false,
         images,
+        model: None,
         exit_code: 0,
     };
     let mut signals = signals.guard(&repl.session, repl.is_terminal);
@@ -50,7 +52,6 @@ pub async fn repl(session: SessionHandle, images: Vec<String>, printer: Printer<
         let greeting =
             concat!("prill ", env!("CARGO_PKG_VERSION"), ". /help lists the commands; Ctrl+D leaves.");
         repl.printer.console.line(Style::Dim, greeting);
-        repl.send(Op::Command { line: "/model".to_owned() });
     }
     loop {
         let wants_line = !repl.input_has_ended && (repl.is_terminal || !repl.is_busy);
@@ -164,6 +165,10 @@ impl Repl<'_> {
             }
             Event::Result(outcome) if outcome.status != TurnStatus::Completed && !self.is_terminal => {
                 self.exit_code = outcome.exit_code;
+            }
+            Event::Status(status) if self.is_terminal && self.model.is_none() => {
+                self.model.clone_from(&status.model);
+                self.model.iter().for_each(|model| self.printer.console.line(Style::Dim, model));
             }
             Event::TurnStarted => self.is_busy = true,
             Event::Idle => {

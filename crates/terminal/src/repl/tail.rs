@@ -74,8 +74,9 @@ impl Tail {
         out
     }
 
-    /// The terminal has wrapped the rows again, to be `columns` wide.
-    pub fn rewrapped(&mut self, columns: usize) {
+    /// The terminal has wrapped the rows again, to be `columns` wide. Any that it has pushed above its
+    /// `screen_rows` are out of reach.
+    pub fn rewrapped(&mut self, columns: usize, screen_rows: usize) {
         let columns = columns.max(1);
         let height =
             |rows: &[(String, usize)]| rows.iter().map(|(_, width)| width.div_ceil(columns).max(1)).sum();
@@ -83,7 +84,7 @@ impl Tail {
         let own: usize = height(&rest[..rest.len().min(1)]);
         let row = height(above) + (usize::from(self.cursor.x) / columns).min(own.saturating_sub(1));
         self.cursor = crate::composer::position(0, row);
-        self.shown = vec![Default::default(); height(&self.shown)];
+        self.shown = vec![Default::default(); height(&self.shown).min(screen_rows)];
     }
 }
 
@@ -96,4 +97,32 @@ fn up(out: &mut String, rows: usize) {
 /// It starts a row down, since tmux takes an erase from the top corner for a clear, and saves the screen.
 fn erase_below(out: &mut String) {
     *out += "\r\n\x1b[J\x1b[A";
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::text::Line;
+
+    use super::*;
+
+    fn live(rows: usize, columns: usize) -> Drawn {
+        Drawn { lines: vec![Line::raw("x".repeat(columns)); rows], caret: Some(Position::new(5, 2)) }
+    }
+
+    #[test]
+    fn a_frame_that_changes_nothing_writes_nothing() {
+        let mut tail = Tail::default();
+        assert!(tail.frame(&[], live(3, 9)).contains("xxx"));
+        assert_eq!(tail.frame(&[], live(3, 9)), "");
+    }
+
+    #[test]
+    fn after_a_shrink_it_climbs_the_wrapped_rows_and_does_not_scroll_a_full_screen() {
+        let mut tail = Tail::default();
+        tail.frame(&[], live(4, 30));
+        tail.rewrapped(20, 5);
+        let frame = tail.frame(&[], live(5, 10));
+        assert!(frame.starts_with("\x1b[?25l\x1b[4A"), "{frame:?}");
+        assert_eq!(frame.matches('\n').count(), 4);
+    }
 }
