@@ -18,4 +18,4 @@ pub use context::{Context, interrupted_results};
 pub use ports::{Archive, Gate, Inbox, Journal, JournalError};
 pub use size::fixed_tokens;
 pub use tool::{Action, Arguments, CallContext, Tool, ToolError, ToolOutput};
-pub use turn::{Caps, Ending, Progress, Turn};
+pub use turn::{Ending, Turn};

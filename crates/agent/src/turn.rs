@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::stream::{self, StreamExt};
 use prill_llm::{Delta, ErrorKind, LlmError, Model, Request};
 use prill_protocol::{
-    AssistantMessage, Block, Event, Level, NoteKind, Record, Spend, StopReason, ToolCall, TurnStatus, dollars,
+    AssistantMessage, Block, Event, Level, NoteKind, Record, StopReason, ToolCall, TurnStatus,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -18,15 +18,6 @@ const PARALLEL_CALLS: usize = 8;
 const CIRCLING: &str = "You are repeating the same tool calls without progress, and will be stopped if that goes on. \
                         Try another approach, or tell the user what you found and what is in the way.";
 const EMPTY_REPLY: &str = "Your reply was empty. Go on with the task, or say that it is done.";
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Caps {
-    /// Replies in this turn.
-    pub max_rounds: Option<u32>,
-    pub max_cost_usd: Option<f64>,
-    /// What earlier turns have used of that cost.
-    pub spent_usd: f64,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ending {
@@ -68,14 +59,6 @@ impl From<LlmError> for Ending {
     }
 }
 
-/// What a turn has come to so far.
-#[derive(Debug, Clone, Default)]
-pub struct Progress {
-    pub spend: Spend,
-    /// The latest reply that had any.
-    pub text: String,
-}
-
 pub struct Turn<'a> {
     pub model: &'a dyn Model,
     pub tools: &'a [Arc<dyn Tool>],
@@ -83,24 +66,23 @@ pub struct Turn<'a> {
     pub inbox: &'a dyn Inbox,
     pub journal: Arc<dyn Journal>,
     pub cancel: CancellationToken,
-    pub caps: Caps,
     pub cache_key: &'a str,
     pub compaction: CompactionOptions,
     pub archive: Arc<dyn Archive>,
 }
 
 impl Turn<'_> {
-    /// Goes on from the user's message at the end of `context`.
-    pub async fn run(&self, context: &mut Context, progress: &mut Progress) -> Ending {
+    /// Goes on from the user's message at the end of `context`. `last_words` gets each reply that has text.
+    pub async fn run(&self, context: &mut Context, last_words: &mut String) -> Ending {
         context.set_fudge_factor(self.compaction.fudge_factor);
-        self.rounds(context, progress).await.unwrap_or_else(|ending| ending)
+        self.rounds(context, last_words).await.unwrap_or_else(|ending| ending)
     }
 
-    async fn rounds(&self, context: &mut Context, progress: &mut Progress) -> Result<Ending, Ending> {
+    async fn rounds(&self, context: &mut Context, last_words: &mut String) -> Result<Ending, Ending> {
         let mut circles = Circles::default();
         let (mut has_worked, mut was_empty) = (false, false);
         loop {
-            self.check_may_go_on(&progress.spend)?;
+            self.check_may_go_on()?;
             for record in self.inbox.take().await {
                 if matches!(record, Record::User(_)) {
                     circles = Circles::default();
@@ -109,13 +91,12 @@ impl Turn<'_> {
             }
 
             self.tools.iter().for_each(|tool| tool.on_results_sent());
-            let reply = self.ask_within_window(context, &mut progress.spend).await?;
-            progress.spend.add(&reply);
+            let reply = self.ask_within_window(context).await?;
             let text = reply.text();
             let calls: Vec<ToolCall> = reply.calls().cloned().collect();
             let (stop, is_empty) = (reply.stop.clone(), calls.is_empty() && text.trim().is_empty());
             if !text.trim().is_empty() {
-                progress.text = text;
+                *last_words = text;
             }
             self.append(context, Record::Assistant(reply))?;
 
@@ -146,39 +127,15 @@ impl Turn<'_> {
         }
     }
 
-    fn check_may_go_on(&self, spend: &Spend) -> Result<(), Ending> {
+    fn check_may_go_on(&self) -> Result<(), Ending> {
         if self.cancel.is_cancelled() {
             return Err(Ending::interrupted());
         }
-        self.inbox.must_stop().map_or(Ok(()), Err)?;
-        let spent = self.caps.spent_usd + spend.priced_usd;
-        let reason = match (self.caps.max_rounds, self.caps.max_cost_usd) {
-            (Some(rounds), _) if spend.replies >= u64::from(rounds) => {
-                format!(
-                    "reached the cap of {rounds} rounds; resume the conversation to go on, or raise --max-rounds"
-                )
-            }
-            (_, Some(cap)) if spent > 0.0 && spent >= cap => format!(
-                "spent {}, which reaches the cost cap of {}; resume with a higher --max-cost to go on",
-                dollars(spent),
-                dollars(cap)
-            ),
-            (_, Some(_)) if spend.unpriced_replies > 0 => {
-                "--max-cost cannot be kept, as the model's price is unknown or its server reports no usage; \
-                 set `app.price`, or drop the cap"
-                    .to_owned()
-            }
-            _ => return Ok(()),
-        };
-        Err(Ending::stopped(reason))
+        self.inbox.must_stop().map_or(Ok(()), Err)
     }
 
     /// Compacts first if the request is nearly too big, and afterwards if the provider says that it is.
-    async fn ask_within_window(
-        &self,
-        context: &mut Context,
-        spend: &mut Spend,
-    ) -> Result<AssistantMessage, Ending> {
+    async fn ask_within_window(&self, context: &mut Context) -> Result<AssistantMessage, Ending> {
         let compactor = Compactor {
             model: self.model,
             inbox: self.inbox,
@@ -186,24 +143,24 @@ impl Turn<'_> {
             cancel: &self.cancel,
             options: &self.compaction,
         };
-        if compactor.when_full(context, spend).await? {
-            self.check_may_go_on(spend)?;
+        if compactor.when_full(context).await? {
+            self.check_may_go_on()?;
         }
         for _ in 0..self.compaction.overflow_retries {
-            match self.ask(context, spend).await {
+            match self.ask(context).await {
                 Err(ending) if ending.error == Some(ErrorKind::Overflow) => {
-                    if !compactor.after_overflow(context, spend).await? {
+                    if !compactor.after_overflow(context).await? {
                         return Err(ending);
                     }
-                    self.check_may_go_on(spend)?;
+                    self.check_may_go_on()?;
                 }
                 other => return other,
             }
         }
-        self.ask(context, spend).await
+        self.ask(context).await
     }
 
-    async fn ask(&self, context: &mut Context, spend: &mut Spend) -> Result<AssistantMessage, Ending> {
+    async fn ask(&self, context: &mut Context) -> Result<AssistantMessage, Ending> {
         let (system, tools) = (context.setup().map_or("", |setup| &setup.system), context.tools());
         let request = Request { system, tools, messages: context.messages(), cache_key: self.cache_key };
         let (mut text, mut reasoning) = (String::new(), String::new());
@@ -223,7 +180,6 @@ impl Turn<'_> {
                     Event::Retrying { attempt, max_attempts, wait_ms: wait.as_millis() as u64, cause }
                 }
                 Delta::Wasted { usage, cost_usd } => {
-                    spend.charge(usage, cost_usd);
                     return wasted.push(Record::Wasted { usage, cost_usd });
                 }
                 Delta::Notice(text) => Event::Notice { level: Level::Warning, text },

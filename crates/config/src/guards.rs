@@ -86,6 +86,8 @@ pub struct ModeSettings {
     pub tools: Option<Vec<String>>,
     /// What the model is told when the mode starts.
     pub prompt_append: Option<String>,
+    /// The only sub-agents that it may start; any if unset.
+    pub allowed_subagent_modes: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -52,6 +52,11 @@ impl Home {
         self.0.join("snapshots")
     }
 
+    /// Sub-agents' copies of projects.
+    pub fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
+    }
+
     /// The folder for what is remembered about one project, which may not exist yet.
     pub fn project_state(&self, project: &Path) -> PathBuf {
         let project = project.canonicalize().unwrap_or_else(|_| project.to_owned());

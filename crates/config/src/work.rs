@@ -37,10 +37,12 @@ pub struct AgentSettings {
     /// The most replies that one may make, over all its turns.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_rounds: u32,
+    /// Have `verify` check the work of one that has changed files.
+    pub verify: bool,
 }
 
 impl Default for AgentSettings {
     fn default() -> Self {
-        Self { max_depth: 1, max_running: 4, max_rounds: 200 }
+        Self { max_depth: 1, max_running: 4, max_rounds: 200, verify: true }
     }
 }

@@ -27,6 +27,7 @@ pub use process::{
     Wait,
 };
 pub use protection::{Escalation, Obstacle, Permit, Protection, SandboxMode, SandboxOptions};
+pub use sandbox::env_files::has_secret_name;
 
 #[async_trait]
 pub trait Host: Send + Sync {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use prill_providers::Choice;
+use prill_runtime::GoalWish;
 
 /// A coding agent for any model, cloud or local.
 ///
@@ -12,7 +13,7 @@ use prill_providers::Choice;
 #[command(name = "prill", version, disable_version_flag = true, max_term_width = 110)]
 #[command(override_usage = "prill [OPTIONS] [MESSAGE]...\n       prill [OPTIONS] <COMMAND>")]
 #[command(
-    after_help = "Exit codes: 0 done, 1 failed, 2 bad usage or settings, 3 stopped by a cap, 130 interrupted."
+    after_help = "Exit codes: 0 done, 1 failed, 2 bad usage or settings, 3 stopped by a cap or a blocked goal, 130 interrupted."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -58,6 +59,15 @@ pub struct Options {
     /// Stop once this run has cost this many US dollars
     #[arg(long, global = true, value_name = "USD", value_parser = amount)]
     pub max_cost: Option<f64>,
+    /// Work on the message, turn after turn, until it is done; with -r and no message, go on with the goal
+    #[arg(long, global = true)]
+    pub goal: bool,
+    /// The goal is complete only once this command passes; implies --goal
+    #[arg(long, global = true, value_name = "COMMAND")]
+    pub check: Option<String>,
+    /// The tokens that the goal may use, such as 500k; implies --goal
+    #[arg(long, global = true, value_name = "N", value_parser = tokens)]
+    pub token_budget: Option<u64>,
     /// Print JSON; for a turn, one event on each line
     #[arg(long, global = true)]
     pub json: bool,
@@ -85,6 +95,11 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn goal(&self) -> Option<GoalWish> {
+        let wish = GoalWish { objective: None, check: self.check.clone(), token_budget: self.token_budget };
+        (self.goal || wish.check.is_some() || wish.token_budget.is_some()).then_some(wish)
+    }
+
     pub fn choice(&self) -> Choice {
         Choice { provider: self.provider.clone(), model: self.model.clone() }
     }
@@ -240,4 +255,11 @@ fn amount(text: &str) -> Result<f64, String> {
     let amount =
         text.trim_start_matches('$').parse::<f64>().ok().filter(|amount| amount.is_finite() && *amount > 0.0);
     amount.ok_or_else(|| "give a number of US dollars above 0, such as 2.50".to_owned())
+}
+
+fn tokens(text: &str) -> Result<u64, String> {
+    prill_runtime::token_budget(text)
+        .ok()
+        .flatten()
+        .ok_or_else(|| "give a number of tokens, such as 500k".to_owned())
 }

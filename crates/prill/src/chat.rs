@@ -73,7 +73,12 @@ pub fn resume(
 }
 
 fn is_interactive(options: &Options, words: &[String]) -> bool {
-    words.is_empty() && options.prompt.is_none() && !options.json && prill_terminal::can_ask()
+    let has_work = !words.is_empty() || options.prompt.is_some() || resumes_goal(options);
+    !has_work && !options.json && prill_terminal::can_ask()
+}
+
+fn resumes_goal(options: &Options) -> bool {
+    options.goal().is_some() && options.session.is_some()
 }
 
 /// Whether one of the front ends that draw runs: the full screen, or the REPL.
@@ -111,7 +116,8 @@ fn converse(
     let words: Vec<String> = options.prompt.iter().cloned().chain(words).collect();
     let message = (!words.is_empty())
         .then(|| prill_terminal::with_piped_input(words.join(" "), console))
-        .transpose()?;
+        .transpose()?
+        .or_else(|| resumes_goal(options).then(String::new));
     let images: Vec<String> =
         options.images.iter().map(|path| settings::absolute(path).to_string_lossy().into_owned()).collect();
     let reasoning = config.settings.ui.reasoning_display;
@@ -134,6 +140,7 @@ fn converse(
             choice: options.choice(),
             consent,
             opening,
+            goal: options.goal(),
         })?;
         if let Some(tui) = tui {
             return Ok(take_leave(tui.run(session, signals).await?, console));

@@ -73,6 +73,14 @@ pub enum Record {
     },
 }
 
+impl Record {
+    /// It can be logged while output is streaming, and does not take that output's place.
+    pub fn is_aside(&self) -> bool {
+        use Record::{Changed, Charged, Child, Goal, Todos, Wasted};
+        matches!(self, Wasted { .. } | Changed(_) | Charged { .. } | Todos { .. } | Goal { .. } | Child(_))
+    }
+}
+
 /// While it runs, `ToolStarted` and `ToolOutput` events carry its `call_id`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ran {

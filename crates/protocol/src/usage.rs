@@ -67,6 +67,22 @@ impl Spend {
         }
     }
 
+    /// What has been added since `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let (now, then) = (self.usage, earlier.usage);
+        Self {
+            usage: Usage {
+                input_tokens: now.input_tokens.saturating_sub(then.input_tokens),
+                cached_tokens: now.cached_tokens.saturating_sub(then.cached_tokens),
+                cache_write_tokens: now.cache_write_tokens.saturating_sub(then.cache_write_tokens),
+                output_tokens: now.output_tokens.saturating_sub(then.output_tokens),
+            },
+            priced_usd: self.priced_usd - earlier.priced_usd,
+            replies: self.replies.saturating_sub(earlier.replies),
+            unpriced_replies: self.unpriced_replies.saturating_sub(earlier.unpriced_replies),
+        }
+    }
+
     /// The whole cost, or `None` if any of it is unknown.
     pub fn cost_usd(&self) -> Option<f64> {
         (*self != Self::default() && self.unpriced_replies == 0).then_some(self.priced_usd)

@@ -109,6 +109,8 @@ pub struct Child {
     pub conversation: String,
     pub state: ChildState,
     pub is_background: bool,
+    /// It works in a copy of the project.
+    pub is_isolated: bool,
     pub spend: Spend,
     /// Its answer, its question, or why it ended.
     pub report: Option<String>,

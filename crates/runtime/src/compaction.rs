@@ -2,7 +2,7 @@
 
 use prill_agent::{Archive, CompactionOptions, Compactor, JournalError};
 use prill_config::Config;
-use prill_protocol::{Record, Spend, Strategy, grouped};
+use prill_protocol::{Record, Strategy, grouped};
 use tokio_util::sync::CancellationToken;
 
 use crate::recorder::Recorder;
@@ -57,6 +57,7 @@ impl Session {
         self.conversation.finish_logging().map_err(|error| error.to_string())?;
         let resolved = self.model.get().await.map_err(|error| error.to_string())?;
         let options = options(&self.guards.config, resolved.profile.as_deref());
+        self.guards.purse.start_afresh();
         let passage = self.passage(CancellationToken::new());
         let compactor = Compactor {
             model: resolved.model.as_ref(),
@@ -65,10 +66,9 @@ impl Session {
             cancel: &passage.cancel,
             options: &options,
         };
-        let (context, mut spend) = (&mut self.conversation.context, Spend::default());
+        let context = &mut self.conversation.context;
         context.set_fudge_factor(options.fudge_factor);
-        let compacted = compactor.on_request(context, &mut spend, strategy, focus).await;
-        self.spent_usd += spend.priced_usd;
+        let compacted = compactor.on_request(context, strategy, focus).await;
         match compacted {
             Ok(Some(compaction)) => Ok(format!("{compaction}.")),
             Ok(None) if strategy == Strategy::Snip => Ok("There is no old tool output to snip.".to_owned()),

@@ -35,7 +35,13 @@ pub(crate) fn take_over(
     tracker: Option<&Tracker>,
 ) -> Result<(SessionLog, Vec<Entry>), StoreError> {
     let mut log = SessionLog::resume(store, number)?;
-    let mut entries = store.entries(number)?;
+    let entries = mend(&mut log, tracker)?;
+    Ok((log, entries))
+}
+
+/// Ends the turn that a crash left open, and returns the entries.
+pub(crate) fn mend(log: &mut SessionLog, tracker: Option<&Tracker>) -> Result<Vec<Entry>, StoreError> {
+    let mut entries = log.entries()?;
     let streamed = log.checkpointed()?;
     // Snapshots that cannot be read must not lock the user out of the conversation. Undo reports them.
     if let Some(changed) = tracker.and_then(|tracker| tracker.recover(&log.info().uuid).ok()?) {
@@ -51,7 +57,7 @@ pub(crate) fn take_over(
             entries.push(log.append(record)?);
         }
     }
-    Ok((log, entries))
+    Ok(entries)
 }
 
 const CRASHED: &str = "prill was interrupted before it finished";

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_config::{Config, instructions};
 use prill_protocol::{Level, NoteKind, Record};
+use tokio::sync::Notify;
 
 use crate::attachments::Letter;
 use crate::events::Events;
@@ -17,6 +18,7 @@ pub(crate) struct Mailbox {
     config: Arc<Config>,
     events: Events,
     state: Mutex<State>,
+    steering_came: Notify,
 }
 
 #[derive(Default)]
@@ -32,11 +34,18 @@ struct State {
 
 impl Mailbox {
     pub(crate) fn new(config: Arc<Config>, events: Events) -> Self {
-        Self { config, events, state: Mutex::default() }
+        Self { config, events, state: Mutex::default(), steering_came: Notify::new() }
     }
 
     pub(crate) fn steer(&self, letter: Letter) {
         self.state().steering.push(letter);
+        self.steering_came.notify_one();
+    }
+
+    pub(crate) async fn steered(&self) {
+        while !self.has_steering() {
+            self.steering_came.notified().await;
+        }
     }
 
     pub(crate) fn has_steering(&self) -> bool {

@@ -21,9 +21,8 @@ const SENTENCE_MARKS: [char; 10] = ['.', ',', ':', ';', '!', '?', ')', ']', '\''
 
 /// A part for each mention that names a file or a folder. Any other `@word` is only a word.
 pub(crate) async fn attach(text: &str, guards: &Guards) -> Result<Vec<Part>, String> {
-    let own_words = text.split(PIPED_INPUT).next().unwrap_or_default();
     let (mut parts, mut attached, mut room) = (Vec::new(), HashSet::new(), MOST_BYTES);
-    for word in mentions(own_words).take(MOST_TRIED) {
+    for word in mentions(own_words(text)).take(MOST_TRIED) {
         let mut spellings = vec![word.as_str(), word.trim_end_matches(SENTENCE_MARKS)];
         spellings.dedup();
         for path in spellings.into_iter().filter(|path| !path.is_empty()) {
@@ -41,6 +40,10 @@ pub(crate) async fn attach(text: &str, guards: &Guards) -> Result<Vec<Part>, Str
         }
     }
     Ok(parts)
+}
+
+pub(crate) fn own_words(text: &str) -> &str {
+    text.split(PIPED_INPUT).next().unwrap_or_default()
 }
 
 /// How `path` is written after an `@`.

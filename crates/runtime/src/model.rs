@@ -33,6 +33,10 @@ impl ModelSlot {
         Self { config, events, choice, remembered: None, resolved: None }
     }
 
+    pub(crate) fn with(self, resolved: Arc<Resolved>) -> Self {
+        Self { resolved: Some(resolved), ..self }
+    }
+
     /// Unless a flag names a model, a conversation stays with its own: what was told to a local
     /// model must not reach a cloud because the default has changed.
     pub(crate) fn remember(&mut self, remembered: Option<Remembered>) {

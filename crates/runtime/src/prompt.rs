@@ -34,6 +34,12 @@ impl Prompt {
         Self { base: if lean { LEAN } else { FULL }, briefing: parts.join("\n\n"), users_parts }
     }
 
+    /// With what a sub-agent is for.
+    pub(crate) fn in_role(mut self, role: Option<&str>) -> Self {
+        self.briefing.extend(role.map(|role| format!("\n\n{role}")));
+        self
+    }
+
     pub(crate) fn system(&self) -> String {
         format!("{}\n{}", self.base, self.briefing).trim_end().to_owned()
     }

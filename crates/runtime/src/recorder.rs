@@ -2,18 +2,28 @@
 
 use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_agent::{Journal, JournalError};
-use prill_protocol::{Event, Level, Partial, Record, SessionInfo};
+use prill_protocol::{Entry, Event, Level, Partial, Record, SessionInfo, StopReason};
 use prill_store::{SessionLog, StoreError};
 
 use crate::events::Events;
+use crate::purse::Purse;
+use crate::tally::Tally;
 use crate::transcript::Transcript;
 
 pub(crate) struct Recorder {
     state: Mutex<State>,
     events: Events,
+    payer: Payer,
+}
+
+/// Where the cost of each request goes, besides this log.
+pub(crate) enum Payer {
+    Purse(Arc<Purse>),
+    /// The main agent's log, for a sub-agent's.
+    Parent(Arc<Recorder>),
 }
 
 struct State {
@@ -24,18 +34,21 @@ struct State {
     unsaved: Partial,
     /// Only once a hook has needed it.
     transcript: Option<Transcript>,
+    tally: Tally,
 }
 
 impl Recorder {
-    pub(crate) fn new(log: SessionLog, events: Events) -> Self {
+    pub(crate) fn new(log: SessionLog, events: Events, payer: Payer) -> Self {
         Self {
             state: Mutex::new(State {
                 log,
                 streamed: Partial::default(),
                 unsaved: Partial::default(),
                 transcript: None,
+                tally: Tally::default(),
             }),
             events,
+            payer,
         }
     }
 
@@ -57,9 +70,34 @@ impl Recorder {
         state.transcript.as_ref().map(|transcript| transcript.path().to_owned())
     }
 
-    /// For when the head has moved.
-    pub(crate) fn drop_transcript(&self) {
-        self.state().transcript = None;
+    /// For when the head has moved to the end of `entries`.
+    pub(crate) fn start_over(&self, entries: &[Entry]) {
+        let mut state = self.state();
+        (state.transcript, state.tally) = Default::default();
+        entries.iter().for_each(|entry| state.tally.see(&entry.record));
+    }
+
+    pub(crate) fn with_tally<T>(&self, read: impl FnOnce(&Tally) -> T) -> T {
+        read(&self.state().tally)
+    }
+
+    /// `tokens` is what the tally made of `record`, which is a guess where the server reported no usage.
+    fn pay_for(&self, record: &Record, tokens: u64) -> Result<(), JournalError> {
+        let (usage, cost_usd) = match record {
+            Record::Assistant(reply) if reply.stop != StopReason::Cancelled => (reply.usage, reply.cost_usd),
+            Record::Wasted { usage, cost_usd } | Record::Charged { usage, cost_usd } => (*usage, *cost_usd),
+            _ => return Ok(()),
+        };
+        match &self.payer {
+            Payer::Purse(purse) => purse.charge(usage, cost_usd),
+            Payer::Parent(main) => {
+                main.append(Record::Charged { usage, cost_usd })?;
+                if usage.input_tokens == 0 {
+                    main.state().tally.count(tokens);
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn streamed(&self) -> Partial {
@@ -97,12 +135,12 @@ impl Journal for Recorder {
         let entry = state.log.append(record).map_err(|error| JournalError(error.to_string()))?;
         let State { log, transcript, .. } = &mut *state;
         transcript.take_if(|transcript| transcript.add(&log.info().uuid, &entry).is_err());
-        // The entry has deleted the checkpoints. Unless it takes their place, they are made again.
-        if matches!(entry.record, Record::Wasted { .. } | Record::Changed(_)) {
-            state.unsaved = state.streamed.clone();
-        } else {
+        if !entry.record.is_aside() {
             (state.streamed, state.unsaved) = Default::default();
         }
+        let counted = state.tally.tokens;
+        state.tally.see(&entry.record);
+        let paid = self.pay_for(&entry.record, state.tally.tokens - counted);
         let in_context = match &entry.record {
             Record::Assistant(reply) if reply.usage.input_tokens > 0 => {
                 Some(reply.usage.input_tokens.saturating_add(reply.usage.output_tokens))
@@ -115,7 +153,7 @@ impl Journal for Recorder {
             status.spend = state.log.info().spend;
             status.context_tokens = in_context.unwrap_or(status.context_tokens);
         });
-        Ok(())
+        paid
     }
 
     fn report(&self, event: Event) {

@@ -126,6 +126,8 @@ impl Session {
         });
         if !plan.preview.has_conflicts() {
             self.replay(entries?);
+            // Going on would do again what the user has just taken back.
+            let _ = self.work.goal.pause("the conversation was rewound");
         }
         self.is_half_reverted = is_half_reverted?;
         applied

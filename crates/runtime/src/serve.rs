@@ -6,8 +6,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use prill_agent::Ending;
 use prill_protocol::{
-    Command, Delivery, Event, Input, Level, Op, Outcome, SessionHandle, TurnStatus, UserMessage,
+    ChildState, Command, Delivery, Event, Input, Level, Op, Outcome, SessionHandle, Spend, TurnStatus,
+    UserMessage,
 };
 use prill_undo::UndoError;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -17,11 +19,11 @@ use tokio_util::sync::CancellationToken;
 use crate::attachments::Letter;
 use crate::commands::{self, Meaning};
 use crate::events::Events;
-use crate::gate::Guards;
+use crate::gate::{Guards, Passage};
 use crate::queries::{Clerk, Errand};
-use crate::recorder::Recorder;
 use crate::session::{Session, SessionOptions};
-use crate::status;
+use crate::work::GoalWish;
+use crate::{mentions, status};
 
 pub(crate) const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
@@ -30,6 +32,7 @@ pub(crate) const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 pub fn start(options: SessionOptions) -> Result<SessionHandle, UndoError> {
     let (handle, port) = prill_protocol::connect();
     let events = Events::new(port.events, options.consent.can_ask);
+    let wish = options.goal.clone();
     let session = Session::open(options, events)?;
     status::show_first(&session.guards);
     let desk = Desk {
@@ -38,7 +41,10 @@ pub fn start(options: SessionOptions) -> Result<SessionHandle, UndoError> {
         is_closing: false,
         is_promoting: false,
         clerk: Clerk::start(session.guards.clone()),
-        recorder: session.conversation.recorder.clone(),
+        passage: session.passage(CancellationToken::new()),
+        wish,
+        unreported: None,
+        owes_idle: false,
         guards: session.guards.clone(),
     };
     tokio::spawn(desk.serve(session));
@@ -47,7 +53,7 @@ pub fn start(options: SessionOptions) -> Result<SessionHandle, UndoError> {
 
 enum Job {
     Greet,
-    Turn(UserMessage),
+    Turn(UserMessage, Option<GoalWish>),
     Command(Command, String),
     Shell { command: String, is_shared: bool },
 }
@@ -61,7 +67,13 @@ struct Desk {
     /// The running turn is being stopped to make way for what waits.
     is_promoting: bool,
     clerk: Clerk,
-    recorder: Arc<Recorder>,
+    /// To the conversation that is open.
+    passage: Passage,
+    /// For the first message.
+    wish: Option<GoalWish>,
+    /// How the turns since the user's last input came out, and what had been spent before them.
+    unreported: Option<(Outcome, Spend)>,
+    owes_idle: bool,
     guards: Arc<Guards>,
 }
 
@@ -78,14 +90,21 @@ impl Desk {
                 next = self.listen().await;
                 continue;
             };
+            if !matches!(&job, Job::Turn(message, _) if message.is_automatic) {
+                self.report();
+            }
             next = self.run(job, &mut session).await;
             self.queue_late_steering();
-            self.recorder = session.conversation.recorder.clone();
+            (self.passage, self.owes_idle) = (session.passage(CancellationToken::new()), true);
             status::refresh(&self.guards);
-            if next.is_none() && self.waiting.is_empty() && !self.is_closing {
-                self.guards.events.send(Event::Idle);
-            }
         }
+        session.work.crew.disband().await;
+        if let Some((outcome, _)) = self.unreported.as_mut().filter(|_| !self.guards.consent.can_ask) {
+            (outcome.status, outcome.exit_code) =
+                (TurnStatus::Interrupted, TurnStatus::Interrupted.exit_code());
+            outcome.error = Ending::interrupted().reason;
+        }
+        self.report();
         self.hand_back_waiting();
         session.leave("other").await;
         self.guards.host.shutdown().await;
@@ -97,7 +116,7 @@ impl Desk {
         }
         self.clerk.finish().await;
         // The database closes before the event stream does, which is the front end's cue to exit.
-        drop((session, self.recorder));
+        drop((session, self.passage));
     }
 
     /// Returns a job that follows from this one.
@@ -105,20 +124,24 @@ impl Desk {
         let cancel = CancellationToken::new();
         match job {
             Job::Greet => {
-                self.attend(cancel.run_until_cancelled(commands::greet(session)), &cancel).await;
+                self.attend(cancel.run_until_cancelled(Box::pin(commands::greet(session))), &cancel).await;
             }
-            Job::Turn(message) => {
-                let outcome = self.attend(session.turn(message, cancel.clone()), &cancel).await;
+            Job::Turn(message, wish) => {
+                let spent = self.passage.recorder.info().spend;
+                let outcome =
+                    self.attend(Box::pin(session.turn(message, wish, cancel.clone())), &cancel).await;
                 let has_plan = outcome.status == TurnStatus::Completed && !outcome.text.is_empty();
-                self.settle(outcome);
-                if has_plan && self.waiting.is_empty() {
+                self.settle(outcome, spent);
+                if has_plan && self.waiting.is_empty() && self.unreported.is_none() {
                     let verdict =
                         self.attend(cancel.run_until_cancelled(session.offer_plan()), &cancel).await;
-                    return verdict.flatten().map(Job::Turn);
+                    return verdict.flatten().map(|message| Job::Turn(message, None));
                 }
             }
             Job::Command(command, arguments) => {
-                let running = cancel.run_until_cancelled(commands::run(session, command, &arguments));
+                let passage = self.passage.clone();
+                let running = cancel
+                    .run_until_cancelled(Box::pin(commands::run(session, command, &arguments, &passage)));
                 if let Some(said) = self.attend(running, &cancel).await {
                     commands::tell(Some(command), said, &self.guards);
                 }
@@ -130,30 +153,46 @@ impl Desk {
         None
     }
 
-    /// Takes one op while nothing runs.
+    /// Takes one op while nothing runs. The user's input goes before a goal's or a sub-agent's next turn.
     async fn listen(&mut self) -> Option<Job> {
-        match self.ops.recv().await.unwrap_or(Op::Shutdown) {
-            Op::Submit { input, .. } => match Letter::from(&input, &self.guards).await {
-                Ok(letter) => return Some(Job::Turn(letter.message)),
-                Err(cause) => {
-                    self.guards.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE)));
-                    if self.guards.consent.can_ask {
-                        self.guards.events.hand_back(input);
-                    }
-                }
-            },
-            Op::Command { line } => {
-                if let Some(job) = self.job_for(&line).await {
-                    return Some(job);
-                }
+        let work = self.passage.work.clone();
+        let mut changes = work.crew.changes();
+        if work.is_due() {
+            if self.ops.is_empty() && !self.ops.is_closed() {
+                return work.next_message().map(|message| Job::Turn(message, None));
             }
-            op => {
-                self.take(op, &CancellationToken::new()).await;
-                return None;
+        } else if self.guards.consent.can_ask || !work.crew.is_busy() {
+            self.report();
+            if mem::take(&mut self.owes_idle) {
+                self.guards.events.send(Event::Idle);
             }
         }
-        if !self.is_closing {
-            self.guards.events.send(Event::Idle);
+        let op = tokio::select! {
+            op = self.ops.recv() => op.unwrap_or(Op::Shutdown),
+            _ = changes.changed() => return None,
+        };
+        self.owes_idle |= matches!(op, Op::Submit { .. } | Op::Command { .. });
+        match op {
+            Op::Submit { input, .. } => return self.first_turn(input).await,
+            Op::Command { line } => return self.job_for(&line).await,
+            op => self.take(op, &CancellationToken::new()).await,
+        }
+        None
+    }
+
+    async fn first_turn(&mut self, mut input: Input) -> Option<Job> {
+        let mut wish = self.wish.take();
+        match &mut wish {
+            Some(_) if input.text.is_empty() => input.text = "Go on with the goal.".to_owned(),
+            Some(wish) => wish.objective = Some(mentions::own_words(&input.text).trim().to_owned()),
+            None => {}
+        }
+        match Letter::from(&input, &self.guards).await {
+            Ok(letter) => return Some(Job::Turn(letter.message, wish)),
+            Err(cause) => self.guards.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE))),
+        }
+        if self.guards.consent.can_ask {
+            self.guards.events.hand_back(input);
         }
         None
     }
@@ -166,7 +205,7 @@ impl Desk {
             tokio::select! {
                 done = &mut job => return done,
                 op = self.ops.recv(), if !self.is_closing => self.take(op.unwrap_or(Op::Shutdown), cancel).await,
-                _ = ticks.tick() => self.recorder.checkpoint(),
+                _ = ticks.tick() => self.passage.recorder.checkpoint(),
             }
         }
     }
@@ -177,7 +216,7 @@ impl Desk {
                 match (Letter::from(&input, &self.guards).await, delivery) {
                     (Ok(letter), Delivery::Steer) => self.guards.mailbox.steer(letter),
                     (Ok(letter), Delivery::FollowUp) => {
-                        self.waiting.push_back((Job::Turn(letter.message), letter.input))
+                        self.waiting.push_back((Job::Turn(letter.message, None), letter.input))
                     }
                     (Err(cause), _) => {
                         self.guards.events.notice(Level::Error, cause);
@@ -195,7 +234,9 @@ impl Desk {
                 }
             }
             Op::Decide { id, decision } => self.guards.questions.decide(id, decision),
-            Op::Query { id, query } => self.clerk.send(Errand::Query(id, query, self.recorder.clone())),
+            Op::Query { id, query } => {
+                self.clerk.send(Errand::Query(id, query, self.passage.recorder.clone()))
+            }
             Op::Remember(memo) => self.clerk.send(Errand::Keep(memo)),
             Op::Withdraw => self.hand_back_waiting(),
             Op::Promote => {
@@ -205,6 +246,7 @@ impl Desk {
             Op::Cancel => {
                 self.is_promoting = false;
                 cancel.cancel();
+                self.stop_work();
             }
             Op::Shutdown => self.is_closing = true,
         }
@@ -217,19 +259,16 @@ impl Desk {
     async fn job_for(&mut self, line: &str) -> Option<Job> {
         let (command, said) = match commands::meaning(line, &self.guards) {
             Ok(Meaning::Shell { command, is_shared }) => return Some(Job::Shell { command, is_shared }),
-            Ok(Meaning::Prompt(text)) => {
-                let typed = Input { text: line.to_owned(), images: Vec::new() };
-                match Letter::saying(&text, &typed, &self.guards).await {
-                    Ok(letter) => return Some(Job::Turn(letter.message)),
-                    Err(cause) => (None, Err(cause.into())),
-                }
+            Ok(Meaning::Prompt(text)) => return self.turn_saying(&text, line, None).await,
+            Ok(Meaning::Goal(wish)) => {
+                return self.turn_saying(&wish.objective.clone().unwrap_or_default(), line, Some(wish)).await;
             }
             Ok(Meaning::BuiltIn(Command::Quit, _)) => {
                 self.is_closing = true;
                 return None;
             }
             Ok(Meaning::BuiltIn(command, arguments)) => {
-                match commands::at_once(command, &arguments, &self.guards) {
+                match commands::at_once(command, &arguments, &self.passage) {
                     Some(said) => (Some(command), said),
                     None => return Some(Job::Command(command, arguments)),
                 }
@@ -240,6 +279,25 @@ impl Desk {
         None
     }
 
+    async fn turn_saying(&self, text: &str, line: &str, wish: Option<GoalWish>) -> Option<Job> {
+        let typed = Input { text: line.to_owned(), images: Vec::new() };
+        let letter = match wish.as_ref().map(|wish| self.passage.work.goal.vet(wish)) {
+            Some(Err(cause)) => Err(cause),
+            _ => Letter::saying(text, &typed, &self.guards).await,
+        };
+        let letter = letter.map_err(|cause| commands::tell(None, Err(cause.into()), &self.guards)).ok()?;
+        Some(Job::Turn(letter.message, wish))
+    }
+
+    /// Whoever stops the agent wants its spending to stop, in the background too.
+    fn stop_work(&self) {
+        let work = &self.passage.work;
+        if work.crew.is_busy() {
+            work.crew.end_all(ChildState::Cancelled, "the user interrupted it");
+            let _ = work.goal.pause("interrupted by the user");
+        }
+    }
+
     fn take_waiting(&mut self) -> Option<Job> {
         let (job, input) = self.waiting.pop_front()?;
         self.guards.events.send(Event::InputTaken { text: input.text });
@@ -247,12 +305,36 @@ impl Desk {
     }
 
     /// What waits was written for a turn that would succeed, so after any other it is handed back.
-    fn settle(&mut self, outcome: Outcome) {
+    fn settle(&mut self, mut outcome: Outcome, mut spent_before: Spend) {
         self.queue_late_steering();
-        if !mem::take(&mut self.is_promoting) && outcome.status != TurnStatus::Completed {
+        let (work, has_completed) = (self.passage.work.clone(), outcome.status == TurnStatus::Completed);
+        if !mem::take(&mut self.is_promoting) && !has_completed {
             self.hand_back_waiting();
+            work.crew.stay_quiet();
         }
-        self.guards.events.send(Event::Result(outcome));
+        if let Some((earlier, spent)) = self.unreported.take() {
+            spent_before = spent;
+            if outcome.text.is_empty() {
+                outcome.text = earlier.text;
+            }
+        }
+        self.unreported = Some((outcome, spent_before));
+        let goes_on = work.is_due() || work.crew.is_busy() && !self.guards.consent.can_ask;
+        if !(has_completed && goes_on) {
+            self.report();
+        }
+    }
+
+    /// One result covers all the turns that an input led to.
+    fn report(&mut self) {
+        if let Some((outcome, spent_before)) = self.unreported.take() {
+            let spend = self.passage.recorder.info().spend.since(&spent_before);
+            self.guards.events.send(Event::Result(Outcome {
+                usage: spend.usage,
+                cost_usd: spend.cost_usd(),
+                ..outcome
+            }));
+        }
     }
 
     fn hand_back_waiting(&mut self) {
@@ -263,7 +345,7 @@ impl Desk {
     /// Steering that came after the last model call goes first, as a turn of its own.
     fn queue_late_steering(&mut self) {
         for letter in self.guards.mailbox.take_steering().into_iter().rev() {
-            self.waiting.push_front((Job::Turn(letter.message), letter.input));
+            self.waiting.push_front((Job::Turn(letter.message, None), letter.input));
         }
     }
 }

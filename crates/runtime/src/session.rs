@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use prill_agent::Context;
 use prill_config::{Config, ImageRetention, Source};
-use prill_hooks::{Hooks, Occasion};
-use prill_policy::Policy;
-use prill_protocol::{Entry, Event, Level, Ran, Record, SessionInfo, turn_starts};
-use prill_providers::Choice;
+use prill_hooks::Occasion;
+use prill_protocol::{Entry, Event, GoalState, Level, Ran, Record, SessionInfo, turn_starts};
+use prill_providers::{Choice, Resolved};
 use prill_store::{SessionLog, Store, StoreError};
 use prill_tools::Toolbox;
 use prill_undo::UndoError;
@@ -19,11 +18,9 @@ use crate::conversation::Conversation;
 use crate::events::Events;
 use crate::gate::{Consent, Guards, Passage, Place};
 use crate::history::{open_store, take_over};
-use crate::inbox::Mailbox;
 use crate::model::ModelSlot;
-use crate::questions::Questions;
-use crate::recorder::Recorder;
-use crate::workspace;
+use crate::recorder::{Payer, Recorder};
+use crate::work::{GoalWish, Work};
 
 const TURNS_SHOWN_ON_RESUME: usize = 3;
 const LONGEST_OWN_COMMAND: Duration = Duration::from_secs(4 * 3600);
@@ -34,6 +31,8 @@ pub struct SessionOptions {
     pub choice: Choice,
     pub consent: Consent,
     pub opening: Opening,
+    /// The first message is a goal's objective, or if it is empty, takes the conversation's goal up again.
+    pub goal: Option<GoalWish>,
 }
 
 pub enum Opening {
@@ -53,48 +52,23 @@ pub(crate) struct Session {
     pub guards: Arc<Guards>,
     pub conversation: Conversation,
     pub model: ModelSlot,
-    /// By this process, which is what the cost cap covers.
-    pub spent_usd: f64,
+    /// For a sub-agent, the main agent's.
+    pub work: Arc<Work>,
     /// How the conversation came to be open, until its `SessionStart` hooks have run.
     pub unstarted: Option<&'static str>,
     /// A revert or redo was cut short, and a turn would bury it.
     pub is_half_reverted: bool,
-    database: PathBuf,
     store: Option<Store>,
     is_announced: bool,
 }
 
 impl Session {
     pub(crate) fn open(options: SessionOptions, events: Events) -> Result<Self, UndoError> {
-        let SessionOptions { config, database, choice, consent, opening } = options;
-        let config = Arc::new(config);
-        let (policy, warnings) = Policy::new(&config);
-        warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
-        let mut hidden = workspace::database_files(&database);
-        hidden.extend(policy.unreadable_globs().into_iter().map(PathBuf::from));
-        let guards = Arc::new(Guards {
-            host: workspace::host(&config, &hidden),
-            hooks: Hooks::new(&config),
-            tracker: workspace::tracker(&config, &config.project, &database),
-            mailbox: Mailbox::new(config.clone(), events.clone()),
-            questions: Questions::new(events.clone()),
-            sub_model: config.settings.models.active_sub.clone().into(),
-            config: config.clone(),
-            events: events.clone(),
-            policy,
-            consent,
-        });
-        let mut session = Self {
-            conversation: conversation(recorder(new_log(&config), &guards), &guards),
-            model: ModelSlot::new(config, events, choice),
-            spent_usd: 0.0,
-            unstarted: Some("startup"),
-            is_half_reverted: false,
-            store: None,
-            is_announced: false,
-            guards,
-            database,
-        };
+        let SessionOptions { config, database, choice, consent, opening, .. } = options;
+        let guards = Arc::new(Guards::new(config, database, consent, events));
+        let recorder = recorder(new_log(&guards.config), &guards);
+        let work = Work::of(&[], recorder.clone(), &guards.config, &guards.events);
+        let mut session = Self::new(guards, recorder, work, choice);
         match opening {
             Opening::Draft => {}
             Opening::New { name } => {
@@ -112,8 +86,36 @@ impl Session {
         Ok(session)
     }
 
+    /// A sub-agent's, whose log is whole and saved if it is to be.
+    pub(crate) fn for_child(
+        guards: Arc<Guards>,
+        recorder: Arc<Recorder>,
+        work: Arc<Work>,
+        model: Arc<Resolved>,
+    ) -> Result<Self, String> {
+        let entries = recorder.with_log(|log| log.entries()).map_err(|error| error.to_string())?;
+        recorder.start_over(&entries);
+        let new = Self::new(guards, recorder, work, Choice::default());
+        let mut session = Self { model: new.model.with(model), unstarted: None, ..new };
+        session.rebuild_context(entries);
+        Ok(session)
+    }
+
+    fn new(guards: Arc<Guards>, recorder: Arc<Recorder>, work: Arc<Work>, choice: Choice) -> Self {
+        Self {
+            conversation: conversation(recorder, &guards),
+            model: ModelSlot::new(guards.main_config.clone(), guards.events.clone(), choice),
+            unstarted: Some("startup"),
+            is_half_reverted: false,
+            store: None,
+            is_announced: false,
+            guards,
+            work,
+        }
+    }
+
     pub(crate) fn passage(&self, cancel: CancellationToken) -> Passage {
-        Passage::new(self.guards.clone(), self.conversation.recorder.clone(), cancel)
+        Passage::new(self.guards.clone(), self.conversation.recorder.clone(), self.work.clone(), cancel)
     }
 
     pub(crate) fn start_draft(&mut self) {
@@ -144,6 +146,11 @@ impl Session {
                 format!("conversation {number} began in {began_in}, and goes on in {here}"),
             );
         }
+        if self.guards.consent.can_ask
+            && self.work.goal.get().is_some_and(|goal| goal.state == GoalState::Active)
+        {
+            events.notice(Level::Info, "The goal goes on after your next message, or with `/goal resume`.");
+        }
         self.is_half_reverted = is_half_reverted;
         Ok(())
     }
@@ -152,12 +159,18 @@ impl Session {
     pub(crate) fn replay(&mut self, entries: Vec<Entry>) {
         let latest = turn_starts(&entries).into_iter().nth_back(TURNS_SHOWN_ON_RESUME - 1);
         self.announce(entries[latest.filter(|_| !self.guards.consent.can_ask).unwrap_or(0)..].to_vec());
+        let recorder = self.conversation.recorder.clone();
+        recorder.start_over(&entries);
+        self.work = Work::of(&entries, recorder.clone(), &self.guards.config, &self.guards.events);
+        self.rebuild_context(entries);
+        let (spend, tokens) = (recorder.info().spend, self.conversation.context.tokens());
+        self.guards.events.update_status(|status| (status.spend, status.context_tokens) = (spend, tokens));
+    }
+
+    fn rebuild_context(&mut self, entries: Vec<Entry>) {
         self.guards.mailbox.forget();
-        self.conversation.recorder.drop_transcript();
         self.conversation = conversation(self.conversation.recorder.clone(), &self.guards);
         entries.into_iter().for_each(|entry| self.conversation.replay(entry.record, &self.guards.mailbox));
-        let (spend, tokens) = (self.conversation.recorder.info().spend, self.conversation.context.tokens());
-        self.guards.events.update_status(|status| (status.spend, status.context_tokens) = (spend, tokens));
     }
 
     /// A conversation that was left in `planner` must not start to edit because it was resumed.
@@ -173,6 +186,8 @@ impl Session {
 
     fn switch_to(&mut self, log: SessionLog, source: &'static str) {
         self.conversation = conversation(recorder(log, &self.guards), &self.guards);
+        self.work =
+            Work::of(&[], self.conversation.recorder.clone(), &self.guards.config, &self.guards.events);
         self.guards.mailbox.forget();
         self.guards.policy.forget_conversation();
         (self.is_announced, self.is_half_reverted, self.unstarted) = (false, false, Some(source));
@@ -188,7 +203,7 @@ impl Session {
     pub(crate) fn store(&mut self) -> Result<Store, StoreError> {
         match &self.store {
             Some(store) => Ok(store.clone()),
-            None => Ok(self.store.insert(open_store(&self.database)?).clone()),
+            None => Ok(self.store.insert(open_store(&self.guards.database)?).clone()),
         }
     }
 
@@ -198,6 +213,7 @@ impl Session {
             name.map_or(Ok(()), |name| log.rename(name))?;
             log.save(&store)
         })?;
+        self.work.crew.save(&store)?;
         match self.is_announced || self.guards.consent.can_ask {
             true => self.guards.events.send(Event::Saved { session: self.conversation.recorder.info() }),
             false => self.announce(Vec::new()),
@@ -235,7 +251,7 @@ fn new_log(config: &Config) -> SessionLog {
 }
 
 fn recorder(log: SessionLog, guards: &Guards) -> Arc<Recorder> {
-    Arc::new(Recorder::new(log, guards.events.clone()))
+    Arc::new(Recorder::new(log, guards.events.clone(), Payer::Purse(guards.purse.clone())))
 }
 
 fn conversation(recorder: Arc<Recorder>, guards: &Guards) -> Conversation {

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use prill_agent::{Caps, Ending, JournalError, Progress, Tool, Turn};
+use prill_agent::{Ending, JournalError, Tool, Turn};
 use prill_config::instructions;
 use prill_hooks::Occasion;
 use prill_llm::Auth;
-use prill_protocol::{Decision, Event, Level, NoteKind, Outcome, Question, Record, TurnStatus, UserMessage};
+use prill_protocol::{
+    Decision, Event, GoalState, Level, NoteKind, Outcome, Question, Record, TurnStatus, UserMessage,
+};
 use prill_providers::Resolved;
 use tokio_util::sync::CancellationToken;
 
 use crate::gate::Passage;
 use crate::prompt::{self, Prompt};
 use crate::session::Session;
+use crate::work::{self, GoalWish};
 use crate::{compaction, workspace};
 
 /// A `Stop` hook that is never satisfied must not spend money for ever.
@@ -34,32 +37,43 @@ impl<T: Into<Ending>> From<T> for Setback {
 }
 
 impl Session {
-    pub(crate) async fn turn(&mut self, message: UserMessage, cancel: CancellationToken) -> Outcome {
-        let passage = self.passage(cancel);
-        let has_images = message.images().next().is_some();
-        if let Err(ending) = self.begin(message, &passage).await {
+    /// With a `wish`, the message sets a goal or takes one up again.
+    pub(crate) async fn turn(
+        &mut self,
+        message: UserMessage,
+        wish: Option<GoalWish>,
+        cancel: CancellationToken,
+    ) -> Outcome {
+        let (passage, spent_before) = (self.passage(cancel), self.conversation.recorder.info().spend);
+        let (has_images, is_automatic) = (message.images().next().is_some(), message.is_automatic);
+        if let Some(Err(cause)) = wish.as_ref().map(|wish| self.work.goal.vet(wish)) {
+            return Outcome::failed(cause, Outcome::BAD_USAGE);
+        }
+        if let Err(ending) = self.begin(message, wish, &passage).await {
+            let ending = if is_automatic { self.judge_goal(ending) } else { ending };
             return Outcome {
                 status: ending.status,
                 ..Outcome::failed(ending.reason.unwrap_or_default(), ending.status.exit_code())
             };
         }
-        let mut progress = Progress::default();
-        let (mut ending, is_bad_settings) = match self.work(has_images, &passage, &mut progress).await {
+        let mut text = String::new();
+        let (mut ending, is_bad_settings) = match self.work(has_images, &passage, &mut text).await {
             Ok(ending) => (ending, false),
             Err(setback) => (setback.ending, setback.is_bad_settings),
         };
         if let Some(reason) = passage.halted_by_hook() {
             ending = Ending::stopped(format!("a hook ended the turn: {reason}"));
         }
+        ending = self.judge_goal(ending);
         if let Err(error) = self.conversation.end_turn(ending.clone()) {
             ending = error.into();
         }
-        if ending.status == TurnStatus::Interrupted {
+        if ending.status == TurnStatus::Interrupted && self.guards.role.is_none() {
             passage.hook(Occasion::Interrupt).await;
         }
 
-        let (Progress { spend, text }, info) = (progress, self.conversation.recorder.info());
-        self.spent_usd += spend.priced_usd;
+        let info = self.conversation.recorder.info();
+        let spend = info.spend.since(&spent_before);
         self.guards.events.send(Event::TurnEnded { turn: spend, conversation: info.spend });
         Outcome {
             session: Some(info.uuid),
@@ -72,22 +86,50 @@ impl Session {
         }
     }
 
+    /// A turn that leaves its goal unreached for good has not completed.
+    fn judge_goal(&self, ending: Ending) -> Ending {
+        if self.guards.role.is_some() {
+            return ending;
+        }
+        let mode = self.guards.policy.mode();
+        let goal = self.work.goal.end_turn(&ending, mode.is_read_only, self.work.crew.is_busy());
+        let Some(goal) = goal.filter(|_| ending.status == TurnStatus::Completed) else { return ending };
+        match goal.state {
+            GoalState::Blocked | GoalState::BudgetLimited => {
+                Ending::stopped(format!("the goal is {}: {}", goal.state, goal.reason.unwrap_or_default()))
+            }
+            GoalState::Active if mode.is_read_only && !self.guards.consent.can_ask => {
+                Ending::stopped(format!("a goal does not go on in the `{}` mode", mode.name))
+            }
+            _ => ending,
+        }
+    }
+
     /// The message is saved before the model is even looked for, so no failure there can lose it.
     /// Only a hook comes first, since it may be there to keep a secret out of the log.
-    async fn begin(&mut self, message: UserMessage, passage: &Passage) -> Result<(), Ending> {
+    async fn begin(
+        &mut self,
+        message: UserMessage,
+        wish: Option<GoalWish>,
+        passage: &Passage,
+    ) -> Result<(), Ending> {
+        if self.guards.role.is_some() {
+            self.conversation.finish_logging()?;
+            return Ok(self.conversation.append(Record::User(message))?);
+        }
         if self.is_half_reverted {
             let cause = "a revert or redo was cut short; first finish it with `revert` or go back with `redo`, \
                          with --force if need be";
             return Err(Ending::failed(cause));
         }
-        let (source, text) = (self.unstarted.take(), message.text());
+        let (source, text, is_the_users) = (self.unstarted.take(), message.text(), !message.is_automatic);
         let screened = async {
             if let Some(source) = source
                 && let Some(reason) = passage.hook(Occasion::SessionStart { source }).await.stop
             {
                 return Err(format!("a hook ended the session: {reason}"));
             }
-            passage.screen_prompt(&text).await
+            if is_the_users { passage.screen_prompt(&text).await } else { Ok(()) }
         };
         tokio::select! {
             biased;
@@ -97,14 +139,19 @@ impl Session {
         self.conversation.finish_logging()?;
         self.establish().map_err(Ending::failed)?;
         self.guards.events.send(Event::TurnStarted);
-        Ok(self.conversation.append(Record::User(message))?)
+        self.conversation.append(Record::User(message))?;
+        if is_the_users {
+            self.guards.purse.start_afresh();
+        }
+        let granted = wish.map_or(Ok(()), |wish| self.work.goal.grant(wish));
+        granted.and_then(|()| self.work.goal.begin_turn(is_the_users)).map_err(Ending::failed)
     }
 
     async fn work(
         &mut self,
         has_images: bool,
         passage: &Passage,
-        progress: &mut Progress,
+        last_words: &mut String,
     ) -> Result<Ending, Setback> {
         let resolved = self.find_model(&passage.cancel).await?;
         let endpoint = resolved.model.endpoint();
@@ -116,10 +163,12 @@ impl Session {
             );
         }
         let passage = if let Auth::Key(key) = &endpoint.auth { &passage.with_key(key) } else { passage };
-        let tools = self.brief(&resolved)?;
-        self.warm_up();
+        let tools = self.brief(&resolved, passage)?;
+        if self.guards.role.is_none() {
+            self.work.crew.set_model(resolved.clone());
+            self.warm_up();
+        }
 
-        let app = &self.guards.config.settings.app;
         let turn = Turn {
             model: resolved.model.as_ref(),
             tools: &tools,
@@ -127,17 +176,16 @@ impl Session {
             inbox: passage,
             journal: self.conversation.recorder.clone(),
             cancel: passage.cancel.clone(),
-            caps: Caps { max_rounds: app.max_rounds, max_cost_usd: app.max_cost, spent_usd: self.spent_usd },
             cache_key: &self.conversation.recorder.info().uuid,
             compaction: compaction::options(&self.guards.config, resolved.profile.as_deref()),
             archive: self.conversation.recorder.clone(),
         };
         for pushes in 0..=MOST_STOP_HOOK_PUSHES {
-            let ending = turn.run(&mut self.conversation.context, progress).await;
-            if ending.status != TurnStatus::Completed {
+            let ending = turn.run(&mut self.conversation.context, last_words).await;
+            if ending.status != TurnStatus::Completed || self.guards.role.is_some() {
                 return Ok(ending);
             }
-            let stop = Occasion::Stop { stop_hook_active: pushes > 0, last_message: Some(&progress.text) };
+            let stop = Occasion::Stop { stop_hook_active: pushes > 0, last_message: Some(last_words) };
             let hooked =
                 passage.cancel.run_until_cancelled(passage.hook(stop)).await.ok_or(Ending::interrupted())?;
             match hooked.block.filter(|_| hooked.stop.is_none()) {
@@ -164,7 +212,7 @@ impl Session {
     }
 
     /// Brings the model up to date on all but the user's message, and returns its tools.
-    fn brief(&mut self, resolved: &Resolved) -> Result<Vec<Arc<dyn Tool>>, Ending> {
+    fn brief(&mut self, resolved: &Arc<Resolved>, passage: &Passage) -> Result<Vec<Arc<dyn Tool>>, Ending> {
         let (guards, endpoint) = (&self.guards, resolved.model.endpoint());
         let window = endpoint.abilities.context_window;
         let tools = self.conversation.toolbox.tools(&workspace::tool_options(
@@ -172,12 +220,14 @@ impl Session {
             endpoint.is_lean,
             window,
         ));
+        let tools = work::tools(tools, passage, resolved);
         let (files, problems) = instructions::at_start(&guards.config);
         problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
         guards.mailbox.mark_given(files.iter().map(prompt::instructions));
         guards.mailbox.set_room(prompt::result_chars(window));
 
-        let prompt = Prompt::new(endpoint.is_lean, &guards.config, guards.host.as_ref(), &files);
+        let prompt = Prompt::new(endpoint.is_lean, &guards.config, guards.host.as_ref(), &files)
+            .in_role(guards.role.as_ref().map(|role| role.prompt.as_str()));
         let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
         let setup = self.conversation.setup_for(endpoint.origin(), resolved.profile.clone(), &prompt, specs);
         prompt.check_fits(&setup, window).map_err(Ending::failed)?;

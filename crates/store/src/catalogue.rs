@@ -10,7 +10,7 @@ impl Store {
     /// The most recently used first. With no `project`, those of every project.
     pub fn list(&self, project: Option<&str>, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
         let filter = if project.is_some() { "project = ?1" } else { "?1 IS NULL" };
-        let condition = format!("{filter} ORDER BY updated_ms DESC, number DESC LIMIT ?2");
+        let condition = format!("{filter} AND parent IS NULL ORDER BY updated_ms DESC, number DESC LIMIT ?2");
         self.select(&condition, params![project, limit.map_or(-1, i64::from)])
     }
 
@@ -58,7 +58,8 @@ impl Store {
         let _lock = SessionLock::take(&self.path, number)?;
         // People delete a conversation to be rid of what it holds, so its pages are overwritten.
         self.read(|connection| connection.execute_batch("PRAGMA secure_delete = ON"))?;
-        self.write(|connection| connection.execute("DELETE FROM sessions WHERE number = ?1", [number]))?;
+        let query = "DELETE FROM sessions WHERE number = ?1 OR parent = (SELECT uuid FROM sessions WHERE number = ?1)";
+        self.write(|connection| connection.execute(query, [number]))?;
         // The conversation is gone either way, and a later checkpoint does the same.
         let _ = self.empty_write_ahead_log();
         Ok(())

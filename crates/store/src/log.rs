@@ -16,6 +16,8 @@ pub struct SessionLog {
     head: Option<EntryId>,
     last_id: EntryId,
     place: Place,
+    /// The main conversation's UUID, until a sub-agent's is saved.
+    parent: Option<String>,
 }
 
 enum Place {
@@ -29,7 +31,12 @@ impl SessionLog {
         let now = Timestamp::now().as_millisecond();
         let uuid = Uuid::new_v4().to_string();
         let info = SessionInfo { uuid, project, cwd, created_ms: now, updated_ms: now, ..Default::default() };
-        Self { info, head: None, last_id: 0, place: Place::Memory(Vec::new()) }
+        Self { info, head: None, last_id: 0, place: Place::Memory(Vec::new()), parent: None }
+    }
+
+    /// A new conversation for one of `main`'s sub-agents.
+    pub fn child_of(main: &SessionInfo) -> Self {
+        Self { parent: Some(main.uuid.clone()), ..Self::new(main.project.clone(), main.cwd.clone()) }
     }
 
     /// A new conversation, in memory, that starts with copies of `entries`. The last is its head.
@@ -38,7 +45,7 @@ impl SessionLog {
         let head = entries.last().map(|entry| entry.id);
         let info =
             SessionInfo { updated_ms: new.updated_ms, ..path_to(&entries, head).iter().fold(new, summarise) };
-        Self { info, head, last_id: head.unwrap_or(0), place: Place::Memory(entries) }
+        Self { info, head, last_id: head.unwrap_or(0), place: Place::Memory(entries), parent: None }
     }
 
     /// Takes over a saved conversation, unless another process has it.
@@ -50,7 +57,13 @@ impl SessionLog {
                      FROM sessions WHERE number = ?1";
         let (head, last_id) =
             store.read(|connection| connection.query_row(query, [number], |row| row.try_into()))?;
-        Ok(Self { info, head, last_id, place: Place::Saved { store: store.clone(), _lock: lock } })
+        Ok(Self {
+            info,
+            head,
+            last_id,
+            place: Place::Saved { store: store.clone(), _lock: lock },
+            parent: None,
+        })
     }
 
     pub fn info(&self) -> &SessionInfo {
@@ -59,6 +72,10 @@ impl SessionLog {
 
     pub fn is_saved(&self) -> bool {
         matches!(self.place, Place::Saved { .. })
+    }
+
+    pub fn store(&self) -> Option<&Store> {
+        if let Place::Saved { store, .. } = &self.place { Some(store) } else { None }
     }
 
     pub fn head(&self) -> Option<EntryId> {
@@ -87,9 +104,9 @@ impl SessionLog {
         let mut info = self.info.clone();
         let lock = store.write(|connection| {
             info.number = connection.query_row(
-                "INSERT INTO sessions (uuid, project, cwd, created_ms, updated_ms, preview, spend)
-                 VALUES (?1, ?2, ?3, ?4, ?4, '', '') RETURNING number",
-                params![info.uuid, info.project, info.cwd, info.created_ms],
+                "INSERT INTO sessions (uuid, project, cwd, created_ms, updated_ms, preview, spend, parent)
+                 VALUES (?1, ?2, ?3, ?4, ?4, '', '', ?5) RETURNING number",
+                params![info.uuid, info.project, info.cwd, info.created_ms, self.parent],
                 |row| row.get(0),
             )?;
             entries.iter().try_for_each(|entry| insert_entry(connection, info.number, entry))?;
@@ -109,7 +126,7 @@ impl SessionLog {
         Ok(())
     }
 
-    /// Adds an entry after the head. It replaces the checkpoints, in the same transaction.
+    /// Adds an entry after the head. Unless it is an aside, it replaces the checkpoints, in the same transaction.
     pub fn append(&mut self, record: Record) -> Result<Entry, StoreError> {
         let created_ms = Timestamp::now().as_millisecond();
         let entry = Entry { id: self.last_id + 1, parent: self.head, created_ms, record };
@@ -117,7 +134,7 @@ impl SessionLog {
         self.write(|connection| {
             insert_entry(connection, info.number, &entry)?;
             update_session(connection, &info, Some(entry.id))?;
-            delete_checkpoints(connection, info.number)
+            if entry.record.is_aside() { Ok(()) } else { delete_checkpoints(connection, info.number) }
         })?;
         if let Place::Memory(entries) = &mut self.place {
             entries.push(entry.clone());

@@ -12,5 +12,6 @@ mod read;
 mod seen;
 mod toolbox;
 
+pub use arguments::{Args, invalid};
 pub use picture::{ImageError, ImageLimits, prepare_image};
 pub use toolbox::{ToolOptions, Toolbox};

@@ -7,7 +7,7 @@ mod room;
 mod summary;
 
 use prill_llm::{ErrorKind, Model};
-use prill_protocol::{Compaction, Event, Level, Message, Record, Spend, Strategy};
+use prill_protocol::{Compaction, Event, Level, Message, Record, Strategy};
 use tokio_util::sync::CancellationToken;
 
 use self::plan::Plan;
@@ -49,7 +49,6 @@ impl Compactor<'_> {
     pub async fn on_request(
         &self,
         context: &mut Context,
-        spend: &mut Spend,
         strategy: Strategy,
         focus: &str,
     ) -> Result<Option<Compaction>, Ending> {
@@ -63,7 +62,7 @@ impl Compactor<'_> {
         let compaction = match strategy {
             Strategy::Snip => snip,
             Strategy::Summarize => {
-                let summary = self.summarize(context, spend, &plan, focus).await?;
+                let summary = self.summarize(context, &plan, focus).await?;
                 plan.with(strategy, summary)
             }
             Strategy::Collapse => plan.with(strategy, summary::digest(context, &plan)),
@@ -72,7 +71,7 @@ impl Compactor<'_> {
     }
 
     /// Takes constant time unless the window is nearly full. Returns whether it compacted.
-    pub(crate) async fn when_full(&self, context: &mut Context, spend: &mut Spend) -> Result<bool, Ending> {
+    pub(crate) async fn when_full(&self, context: &mut Context) -> Result<bool, Ending> {
         let (room, (_, used)) = (self.room(context), context.guesses());
         // What the last compaction could not free will not go now either.
         let trigger = room.trigger.max(context.settled + room.trigger / 4);
@@ -80,22 +79,18 @@ impl Compactor<'_> {
         if !is_due {
             return Ok(false);
         }
-        let has_compacted = self.make_room(context, spend, room).await?;
+        let has_compacted = self.make_room(context, room).await?;
         context.settled = context.guesses().1;
         Ok(has_compacted)
     }
 
     /// The provider knows better than the estimate, or than the window that prill was told of.
-    pub(crate) async fn after_overflow(
-        &self,
-        context: &mut Context,
-        spend: &mut Spend,
-    ) -> Result<bool, Ending> {
+    pub(crate) async fn after_overflow(&self, context: &mut Context) -> Result<bool, Ending> {
         let room = self.room(context).refused(context.guesses());
-        self.make_room(context, spend, room).await
+        self.make_room(context, room).await
     }
 
-    async fn make_room(&self, context: &mut Context, spend: &mut Spend, room: Room) -> Result<bool, Ending> {
+    async fn make_room(&self, context: &mut Context, room: Room) -> Result<bool, Ending> {
         let may = |strategy| self.options.strategies.contains(&strategy);
         let (fixed, used) = context.guesses();
         let is_urgent = room.was_refused || used > room.size;
@@ -123,7 +118,7 @@ impl Compactor<'_> {
         let (strategy, summary) = match strategy {
             // Only one huge message or result is in the way, and there is nothing to summarize.
             _ if !plan.drops_replies => (Strategy::Snip, summary::digest(context, &plan)),
-            Strategy::Summarize => match self.summarize(context, spend, &plan, "").await {
+            Strategy::Summarize => match self.summarize(context, &plan, "").await {
                 Ok(summary) => (strategy, summary),
                 Err(ending) if !is_about_the_summary(&ending) => return Err(ending),
                 Err(ending) => {

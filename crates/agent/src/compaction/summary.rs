@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use prill_llm::{Delta, ErrorKind, LlmError, Request};
-use prill_protocol::{Event, Message, Part, Record, Spend, StopReason, Usage, UserMessage};
+use prill_protocol::{Event, Message, Part, Record, StopReason, Usage, UserMessage};
 
 use super::Compactor;
 use super::plan::{Plan, user_parts};
@@ -25,7 +25,6 @@ impl Compactor<'_> {
     pub(super) async fn summarize(
         &self,
         context: &mut Context,
-        spend: &mut Spend,
         plan: &Plan,
         focus: &str,
     ) -> Result<String, Ending> {
@@ -47,7 +46,7 @@ impl Compactor<'_> {
                 format!("{}\n{earlier}\n\n", phrase("earlier_notes"))
             };
             let text = format!("<record>\n{earlier}{record}\n</record>\n\n{request}");
-            let failure = match self.ask(context, spend, text, plan.summary_budget).await {
+            let failure = match self.ask(context, text, plan.summary_budget).await {
                 Ok(summary) if summary.chars().any(char::is_alphanumeric) => {
                     return Ok(size::clipped(summary.trim(), plan.summary_budget).into_owned());
                 }
@@ -67,13 +66,7 @@ impl Compactor<'_> {
     }
 
     /// A model that runs on far beyond `budget` is cut short.
-    async fn ask(
-        &self,
-        context: &mut Context,
-        spend: &mut Spend,
-        text: String,
-        budget: u64,
-    ) -> Result<String, Ending> {
+    async fn ask(&self, context: &mut Context, text: String, budget: u64) -> Result<String, Ending> {
         let input_tokens = tokens(SYSTEM) + tokens(&text);
         let messages = [Message::User(UserMessage::from_text(text))];
         let request =
@@ -110,7 +103,6 @@ impl Compactor<'_> {
             }
         };
         for (usage, cost_usd) in charges {
-            spend.charge(usage, cost_usd);
             context.append(self.journal, Record::Charged { usage, cost_usd })?;
             // An entry ends what front ends show of the wait.
             self.journal.report(Event::Busy { doing: "compacting".to_owned() });

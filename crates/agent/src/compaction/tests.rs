@@ -10,9 +10,7 @@ use prill_protocol::{
 use serde_json::json;
 
 use super::*;
-use crate::{
-    Action, Archive, Arguments, Caps, Gate, JournalError, Progress, Tool, ToolError, ToolOutput, Turn,
-};
+use crate::{Action, Archive, Arguments, Gate, JournalError, Tool, ToolError, ToolOutput, Turn};
 
 const REQUEST: &str = "Port the parser, and keep its tests.";
 const RULE: &str = "Indent with tabs.";
@@ -210,7 +208,6 @@ async fn run(case: Case, seed: u64) -> (State, Vec<Compaction>) {
         inbox: world.as_ref(),
         journal: world.clone(),
         cancel: CancellationToken::new(),
-        caps: Caps::default(),
         cache_key: "",
         archive: world.clone(),
         compaction: CompactionOptions {
@@ -228,7 +225,7 @@ async fn run(case: Case, seed: u64) -> (State, Vec<Compaction>) {
             ..CompactionOptions::default()
         },
     };
-    assert_eq!(turn.run(&mut context, &mut Progress::default()).await, Ending::COMPLETED);
+    assert_eq!(turn.run(&mut context, &mut String::new()).await, Ending::COMPLETED);
 
     let state = std::mem::take(&mut *world.state.lock().unwrap());
     let (mut replayed, mut compactions) = (Context::default(), Vec::new());

@@ -120,13 +120,12 @@ async fn run(calls: Vec<&'static str>) -> (String, Vec<String>) {
         inbox,
         journal,
         cancel: CancellationToken::new(),
-        caps: Caps::default(),
         cache_key: "",
         compaction: CompactionOptions::default(),
         archive: world.clone(),
     };
     let mut context = Context::default();
-    assert_eq!(turn.run(&mut context, &mut Progress::default()).await, Ending::COMPLETED);
+    assert_eq!(turn.run(&mut context, &mut String::new()).await, Ending::COMPLETED);
     let results = context.messages().iter().filter_map(|message| match message {
         Message::Tool(result) => Some(result.text.clone()),
         _ => None,

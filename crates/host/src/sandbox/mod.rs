@@ -1,7 +1,7 @@
 //! Confines commands with the kernel's help, and holds file tools to the same rules.
 
 mod blame;
-mod env_files;
+pub(crate) mod env_files;
 mod excludes;
 mod git;
 #[cfg(target_os = "linux")]

@@ -5,6 +5,7 @@ mod conversations;
 mod guards;
 mod model;
 mod settings;
+mod work;
 
 use std::error::Error;
 
@@ -12,8 +13,10 @@ use prill_config::definitions::{self, UserCommand};
 use prill_protocol::{COMMANDS, Command, Event, Level};
 
 pub(crate) use self::connect::greet;
-use crate::gate::Guards;
+pub use self::work::token_budget;
+use crate::gate::{Guards, Passage};
 use crate::session::Session;
+use crate::work::GoalWish;
 
 type Said = Result<String, Box<dyn Error + Send + Sync>>;
 
@@ -21,6 +24,7 @@ pub(crate) enum Meaning {
     BuiltIn(Command, String),
     /// One of the user's own, expanded.
     Prompt(String),
+    Goal(GoalWish),
     /// After `!`. The model is not told of one after `!!`.
     Shell {
         command: String,
@@ -38,6 +42,9 @@ pub(crate) fn meaning(line: &str, guards: &Guards) -> Result<Meaning, String> {
     }
     let (name, arguments) = Command::split(line).unwrap_or((line, ""));
     if let Some(command) = Command::named(name) {
+        if let Some(wish) = work::wish(arguments).filter(|_| command == Command::Goal) {
+            return wish.map(Meaning::Goal);
+        }
         return Ok(Meaning::BuiltIn(command, arguments.to_owned()));
     }
     let own = own_commands(guards);
@@ -52,19 +59,30 @@ pub(crate) fn meaning(line: &str, guards: &Guards) -> Result<Meaning, String> {
 }
 
 /// Carries out a command that need not wait for the running turn. `None` for any other.
-pub(crate) fn at_once(command: Command, arguments: &str, guards: &Guards) -> Option<Said> {
+pub(crate) fn at_once(command: Command, arguments: &str, passage: &Passage) -> Option<Said> {
+    let guards = &passage.guards;
     Some(match command {
         Command::Help => Ok(help(guards)),
         Command::Approval => guards::approval(guards, arguments),
         Command::Config => settings::show(guards, arguments),
+        Command::Todos => Ok(passage.work.todos.read()),
+        Command::Goal => work::goal(passage, arguments),
+        Command::Agents => return work::agents_at_once(passage, arguments),
         Command::Thinking => return settings::display_thinking(guards, arguments),
         _ if command.belongs_to_front_end() => Err("that command works only in a terminal".into()),
         _ => return None,
     })
 }
 
-pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str) -> Said {
+pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str, passage: &Passage) -> Said {
     let argument = (!arguments.is_empty()).then_some(arguments);
+    let moves = matches!(
+        command,
+        Command::Revert | Command::Redo | Command::Fork | Command::New | Command::Reset | Command::Resume
+    ) || command == Command::Session && !matches!(arguments, "" | "all");
+    if moves && session.work.crew.is_busy() {
+        return Err("sub-agents are running; wait for them, or end them with `/agents stop all`".into());
+    }
     match command {
         Command::Connect => connect::connect(session, argument).await,
         Command::Model => model::model(session, arguments).await,
@@ -82,7 +100,8 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
         Command::Tokens => Ok(session.tokens().await),
         Command::Compact => Ok(session.compact(arguments).await?),
         Command::Debug => settings::debug(session, arguments).await,
-        _ => match at_once(command, arguments, &session.guards) {
+        Command::Agents => work::agents(session, passage, arguments).await,
+        _ => match at_once(command, arguments, passage) {
             Some(said) => said,
             None => settings::thinking(session, arguments).await,
         },

@@ -62,13 +62,26 @@ impl Passage {
     }
 
     /// The ruling, and whether the sandbox confines the call and undo covers it. Both may read the disk.
-    async fn rule_on(&self, tool: &str, intent: &Intent) -> (Ruling, bool) {
-        let (this, tool, intent) = (self.clone(), tool.to_owned(), intent.clone());
+    pub(super) async fn rule_on(&self, tool: &str, intent: &Intent) -> (Ruling, bool) {
+        let (this, tool, intent) = (self.clone(), tool.to_owned(), self.as_in_project(intent));
         blocking(move || {
             let is_covered = intent.reach == Reach::Confined && this.undo_covers(&intent.effect);
             (this.guards.policy.rule_on(&Call { is_covered, ..call(&tool, &intent) }), is_covered)
         })
         .await
+    }
+
+    /// The rules speak of the project, and hold for a sub-agent's copy of it too.
+    fn as_in_project(&self, intent: &Intent) -> Intent {
+        let mut intent = intent.clone();
+        if let Some(isolation) = self.guards.isolation()
+            && let Effect::Read { path } | Effect::Write { path, .. } | Effect::Delete { path } =
+                &mut intent.effect
+            && let Ok(within) = std::path::Path::new(path).strip_prefix(&isolation.copy)
+        {
+            *path = isolation.project.join(within).to_string_lossy().into_owned();
+        }
+        intent
     }
 
     /// `None` if the file changed while the question waited, so that the call must be judged again.
@@ -125,7 +138,7 @@ impl Passage {
         let can_remember = !(is_file && matches!(intent.reach, Reach::Outside { .. }));
         let asked = |id| Event::ApprovalRequested {
             id,
-            child: None,
+            child: self.guards.role.as_ref().map(|role| role.id.clone()),
             call_id: request.call_id.to_owned(),
             tool: tool.clone(),
             intent: self.mask_intent(intent),
@@ -151,7 +164,7 @@ impl Passage {
         };
         match scope
             .filter(|_| can_remember)
-            .map(|scope| self.guards.policy.remember(&call(tool, intent), scope))
+            .map(|scope| self.guards.policy.remember(&call(tool, &self.as_in_project(intent)), scope))
         {
             Some(Ok(said)) => events.notice(Level::Info, self.masker().mask(&said)),
             Some(Err(error)) => events.notice(Level::Warning, error),

@@ -1,9 +1,7 @@
 //! Running the user's hooks, and doing what they say that holds for every occasion.
 
-use async_trait::async_trait;
-use prill_agent::Inbox;
 use prill_hooks::{HookOutcome, HookSession, Occasion};
-use prill_protocol::{Event, Level, NoteKind, Record};
+use prill_protocol::{Level, NoteKind, Record};
 
 use super::Passage;
 
@@ -57,34 +55,5 @@ impl Passage {
             model: info.model.unwrap_or_default(),
             permission_mode: permission_mode.to_owned(),
         }
-    }
-}
-
-/// Steering is a prompt like any other, so it passes the same hook.
-#[async_trait]
-impl Inbox for Passage {
-    async fn take(&self) -> Vec<Record> {
-        let mut steering = Vec::new();
-        for letter in self.guards.mailbox.take_steering() {
-            match self.screen_prompt(&letter.message.text()).await {
-                Ok(()) => {
-                    self.guards.events.send(Event::InputTaken { text: letter.input.text });
-                    steering.push(Record::User(letter.message));
-                }
-                Err(cause) => {
-                    self.guards.events.notice(Level::Error, cause);
-                    self.guards.events.hand_back(letter.input);
-                }
-            }
-        }
-        self.guards.mailbox.take_notes().into_iter().chain(steering).collect()
-    }
-
-    async fn before_compaction(&self, focus: Option<&str>) {
-        self.hook(Occasion::PreCompact { focus }).await;
-    }
-
-    fn has_steering(&self) -> bool {
-        self.guards.mailbox.has_steering()
     }
 }

@@ -54,8 +54,8 @@ impl Passage {
         let action = tool.prepare(arguments).await?;
 
         let (recorder, call_id, intent) = (self.recorder.clone(), call_id.to_owned(), action.intent.clone());
-        let ticket = match place {
-            Place::Outside => None,
+        let watch = match place {
+            Place::Outside => Default::default(),
             Place::Sandbox => self.snapshot_before(&intent.effect, false).await?,
         };
         recorder.report(Event::ToolStarted {
@@ -67,7 +67,7 @@ impl Passage {
             recorder.report(Event::ToolOutput { call_id: call_id.clone(), text: text.into() });
         });
         let ran = self.run_masked(action, CallContext { cancel: self.cancel.clone(), on_output }).await;
-        self.snapshot_after(ticket).await;
+        self.snapshot_after(watch).await;
         ran
     }
 }

@@ -25,8 +25,8 @@ pub(super) fn refuse_mask(arguments: &Arguments) -> Result<(), ToolError> {
     )))
 }
 
-async fn gather(config: &Config, host: &dyn Host, key: Option<&Secret>) -> Masker {
-    let masker = masker_of(config, key, &host.env_files().await);
+async fn gather(config: &Config, host: &dyn Host, key: Option<&Secret>, elsewhere: &[PathBuf]) -> Masker {
+    let masker = masker_of(config, key, &[elsewhere, &host.env_files().await].concat());
     host.mask_saved_output(masker.clone());
     masker
 }
@@ -53,7 +53,9 @@ impl Passage {
     /// Once in a turn, before its first call.
     pub(super) async fn gather_secrets(&self) {
         if self.masker.get().is_none() {
-            let masker = gather(&self.guards.config, &*self.guards.host, self.key.as_ref()).await;
+            let elsewhere = self.guards.isolation().map_or(&[][..], |isolation| &isolation.env_files);
+            let masker =
+                gather(&self.guards.main_config, &*self.guards.host, self.key.as_ref(), elsewhere).await;
             self.masker.get_or_init(|| masker);
         }
     }
@@ -137,7 +139,7 @@ mod tests {
             sandbox: SandboxOptions::default(),
         });
 
-        let masker = gather(&prill_config::load(&options).0, &host, None).await;
+        let masker = gather(&prill_config::load(&options).0, &host, None, &[]).await;
         let expected = format!("{example}DB_PASSWORD={MASK}\n");
         assert_eq!(masker.mask(&[example, secret].concat()), expected);
 

@@ -3,15 +3,25 @@
 use prill_agent::{Journal, ToolError};
 use prill_protocol::{Effect, Level};
 use prill_undo::{Scope, Ticket, Tracker};
+use tokio::sync::OwnedMutexGuard;
 
 use super::{Guards, Passage};
 use crate::workspace::blocking;
+
+/// A call that may be changing the project.
+#[derive(Default)]
+pub(super) struct Watch {
+    ticket: Option<Ticket>,
+    _pen: Option<OwnedMutexGuard<()>>,
+}
 
 impl Passage {
     /// For a command, this waits for the first snapshot of the tree.
     pub(super) fn undo_covers(&self, effect: &Effect) -> bool {
         match scope(effect) {
             None => true,
+            // Only its merge touches the project.
+            Some(_) if self.guards.isolation().is_some() => true,
             Some(_) if !self.guards.config.settings.undo.enabled => false,
             Some(Scope::File(_)) => true,
             Some(Scope::Tree) => {
@@ -29,17 +39,31 @@ impl Passage {
         &self,
         effect: &Effect,
         counts_on_undo: bool,
-    ) -> Result<Option<Ticket>, ToolError> {
-        let Some(scope) = scope(effect) else { return Ok(None) };
+    ) -> Result<Watch, ToolError> {
+        self.watch(scope(effect), counts_on_undo).await
+    }
+
+    pub(super) async fn watch(&self, scope: Option<Scope>, counts_on_undo: bool) -> Result<Watch, ToolError> {
+        let is_in_copy = |scope: &Scope| match (scope, self.guards.isolation()) {
+            (Scope::File(path), Some(isolation)) => path.starts_with(&isolation.copy),
+            (_, isolation) => isolation.is_some(),
+        };
+        let Some(scope) = scope.filter(|scope| !is_in_copy(scope)) else { return Ok(Watch::default()) };
+        let pen = self.cancel.run_until_cancelled(self.guards.pen.clone().lock_owned()).await;
+        let pen = pen.ok_or_else(ToolError::cancelled)?;
+        Ok(Watch { ticket: self.ticket(scope, counts_on_undo).await?, _pen: Some(pen) })
+    }
+
+    async fn ticket(&self, scope: Scope, counts_on_undo: bool) -> Result<Option<Ticket>, ToolError> {
         if !self.guards.config.settings.undo.enabled {
             return self.go_unrecorded();
         }
-        let (tracker, conversation) = (self.guards.tracker.clone(), self.recorder.info().uuid);
+        let (tracker, conversation) = (self.guards.tracker.clone(), self.work.recorder.info().uuid);
         let taken = blocking(move || tracker.before(&conversation, scope)).await;
         match taken {
             // The first snapshot of a large tree takes long enough for the user to have had enough.
             Ok(ticket) if self.cancel.is_cancelled() => {
-                self.snapshot_after(Some(ticket)).await;
+                self.snapshot_after(Watch { ticket: Some(ticket), _pen: None }).await;
                 Err(ToolError::cancelled())
             }
             Ok(ticket) => Ok(Some(ticket)),
@@ -57,23 +81,35 @@ impl Passage {
 
     /// So that a revert does not claim that no file changed.
     fn go_unrecorded(&self) -> Result<Option<Ticket>, ToolError> {
-        self.recorder
+        self.note_change();
+        self.work
+            .recorder
             .append(Tracker::unrecorded())
             .map(|()| None)
             .map_err(|error| ToolError::Failed(format!("Not run: {error}")))
     }
 
     /// What changed is logged before the call's result, so that no crash can part the two.
-    pub(super) async fn snapshot_after(&self, ticket: Option<Ticket>) {
-        let Some(ticket) = ticket else { return };
-        let (tracker, recorder) = (self.guards.tracker.clone(), self.recorder.clone());
+    pub(super) async fn snapshot_after(&self, watch: Watch) {
+        let Some(ticket) = watch.ticket else { return };
+        let (tracker, recorder) = (self.guards.tracker.clone(), self.work.recorder.clone());
         let logged = blocking(move || match tracker.after(ticket) {
-            Ok(Some(changed)) => recorder.append(changed).map_err(|error| error.to_string()),
-            Ok(None) => Ok(()),
+            Ok(Some(changed)) => recorder.append(changed).map(|()| true).map_err(|error| error.to_string()),
+            Ok(None) => Ok(false),
             Err(error) => Err(error.to_string()),
         });
-        if let Err(cause) = logged.await {
-            self.guards.events.notice(Level::Warning, format!("that call cannot be undone: {cause}"));
+        match logged.await {
+            Ok(true) => self.note_change(),
+            Ok(false) => {}
+            Err(cause) => {
+                self.guards.events.notice(Level::Warning, format!("that call cannot be undone: {cause}"))
+            }
+        }
+    }
+
+    fn note_change(&self) {
+        if let Some(role) = &self.guards.role {
+            role.has_changed_files.get_or_init(|| ());
         }
     }
 }

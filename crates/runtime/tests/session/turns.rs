@@ -1,78 +1,9 @@
-//! A session driven as a front end drives it: through ops and events alone.
-#![allow(clippy::unwrap_used)]
-
-use prill_config::LoadOptions;
-use prill_protocol::{Decision, Delivery, Event, Input, Op, Outcome, SessionHandle, TurnStatus};
-use prill_providers::Choice;
-use prill_runtime::{Consent, Opening, SessionOptions};
+use prill_protocol::{Decision, Delivery, Event, Op, TurnStatus};
+use prill_testkit::Response;
 use prill_testkit::model::{ScriptedModel, call, chunk, say};
-use prill_testkit::{Response, Scratch};
 use serde_json::json;
 
-struct Driver {
-    session: SessionHandle,
-    model: ScriptedModel,
-    scratch: Scratch,
-}
-
-impl Driver {
-    fn new(replies: impl IntoIterator<Item = Response>) -> Self {
-        Self::with(ScriptedModel::new(replies))
-    }
-
-    fn with(model: ScriptedModel) -> Self {
-        let scratch = Scratch::default();
-        scratch.set(&format!(
-            "app: {{base_url: '{}', model: mock}}\napproval: {{default_mode: require_approval}}",
-            model.base_url()
-        ));
-        let env = [("PRILL_HOME", scratch.home().to_str().unwrap())].into_iter().collect();
-        let (config, _) = prill_config::load(&LoadOptions {
-            cwd: scratch.project(),
-            env,
-            config_file: None,
-            overrides: vec![],
-        });
-        let (database, choice) = (config.database(), Choice::default());
-        let options = SessionOptions {
-            config,
-            database,
-            choice,
-            consent: Consent { is_given: false, can_ask: true },
-            opening: Opening::Draft,
-        };
-        Self { session: prill_runtime::start(options).unwrap(), model, scratch }
-    }
-
-    fn submit(&self, text: &str, delivery: Delivery) {
-        self.session.send(Op::Submit { input: Input { text: text.into(), images: vec![] }, delivery });
-    }
-
-    async fn until<T>(&mut self, mut pick: impl FnMut(Event) -> Option<T>) -> T {
-        loop {
-            if let Some(found) = pick(self.session.next().await.expect("the session is open")) {
-                return found;
-            }
-        }
-    }
-
-    async fn question(&mut self) -> u64 {
-        self.until(|event| if let Event::ApprovalRequested { id, .. } = event { Some(id) } else { None })
-            .await
-    }
-
-    async fn outcome(&mut self) -> Outcome {
-        self.until(|event| if let Event::Result(outcome) = event { Some(outcome) } else { None }).await
-    }
-
-    fn decide(&self, id: u64, decision: Decision) {
-        self.session.send(Op::Decide { id, decision });
-    }
-}
-
-fn write_f() -> Response {
-    call("write_file", json!({"path": "f", "content": "agent\n"}))
-}
+use crate::{Driver, write_f};
 
 #[tokio::test]
 async fn steering_comes_before_the_next_call_and_a_follow_up_after_the_turn() {

@@ -1,0 +1,116 @@
+//! What stands between the model and the machine, for a whole session.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use prill_config::Config;
+use prill_hooks::Hooks;
+use prill_host::Host;
+use prill_policy::Policy;
+use prill_protocol::Level;
+use prill_undo::Tracker;
+
+use crate::events::Events;
+use crate::inbox::Mailbox;
+use crate::purse::Purse;
+use crate::questions::Questions;
+use crate::work::{Isolation, Role};
+use crate::workspace;
+
+/// Who answers for a call that needs approval. With neither, it is refused: a script must not hang.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Consent {
+    /// `--yes`. It does not reach outside the sandbox.
+    pub is_given: bool,
+    pub can_ask: bool,
+}
+
+/// A sub-agent has its own, which share all that decides with the main agent's.
+#[derive(Clone)]
+pub(crate) struct Guards {
+    /// In a worktree, with that as the project.
+    pub config: Arc<Config>,
+    pub main_config: Arc<Config>,
+    pub database: PathBuf,
+    pub events: Events,
+    pub host: Arc<dyn Host>,
+    pub policy: Arc<Policy>,
+    pub hooks: Arc<Hooks>,
+    pub tracker: Tracker,
+    /// Held by the call that may be changing the project, since a snapshot cannot tell two apart.
+    pub pen: Arc<tokio::sync::Mutex<()>>,
+    pub purse: Arc<Purse>,
+    pub consent: Consent,
+    pub questions: Arc<Questions>,
+    pub mailbox: Arc<Mailbox>,
+    pub role: Option<Arc<Role>>,
+    /// The name of the model for sub-agents, if it is not the main one.
+    sub_model: Arc<Mutex<Option<String>>>,
+}
+
+impl Guards {
+    pub(crate) fn new(config: Config, database: PathBuf, consent: Consent, events: Events) -> Self {
+        let config = Arc::new(config);
+        let (policy, warnings) = Policy::new(&config);
+        warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
+        Self {
+            host: workspace::host(&config, &private_files(&database, &policy)),
+            hooks: Arc::new(Hooks::new(&config)),
+            tracker: workspace::tracker(&config, &config.project, &database),
+            pen: Arc::default(),
+            purse: Arc::new(Purse::new(&config.settings.app)),
+            mailbox: Arc::new(Mailbox::new(config.clone(), events.clone())),
+            questions: Arc::new(Questions::new(events.clone())),
+            sub_model: Arc::new(config.settings.models.active_sub.clone().into()),
+            policy: Arc::new(policy),
+            role: None,
+            main_config: config.clone(),
+            config,
+            database,
+            events,
+            consent,
+        }
+    }
+
+    pub(crate) fn for_child(&self, role: Role, events: Events) -> Self {
+        let mailbox = Arc::new(Mailbox::new(self.config.clone(), events.clone()));
+        Self { role: Some(Arc::new(role)), mailbox, events, ..self.clone() }
+    }
+
+    /// With a sandbox of its own round the copy, which hides all that the project's does, in both places.
+    pub(crate) async fn moved_to(self, isolation: &Isolation) -> Self {
+        let (project, mut config) = (&isolation.project, Config::clone(&self.config));
+        let in_copy = |path: &Path| Some(isolation.copy.join(path.strip_prefix(project).ok()?));
+        let mut hidden = private_files(&self.database, &self.policy);
+        hidden.extend(config.settings.sandbox.hide.iter().map(|path| project.join(path)));
+        hidden.extend(hidden.clone().iter().filter_map(|path| in_copy(path)));
+        hidden.extend(isolation.env_files.iter().filter(|path| prill_host::has_secret_name(path)).cloned());
+        config.cwd =
+            in_copy(&config.cwd).filter(|cwd| cwd.is_dir()).unwrap_or_else(|| isolation.copy.clone());
+        config.project.clone_from(&isolation.copy);
+
+        let config = Arc::new(config);
+        let host = workspace::host(&config, &hidden);
+        if let Some(shell) = self.host.shells().await.into_iter().find(|shell| shell.is_current) {
+            let _ = host.use_shell(shell.path.to_str()).await;
+        }
+        Self { mailbox: Arc::new(Mailbox::new(config.clone(), self.events.clone())), config, host, ..self }
+    }
+
+    pub(crate) fn isolation(&self) -> Option<&Isolation> {
+        self.role.as_ref()?.worktree.as_ref()
+    }
+
+    pub(crate) fn sub_model(&self) -> Option<String> {
+        self.sub_model.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn set_sub_model(&self, name: &str) {
+        *self.sub_model.lock().unwrap_or_else(PoisonError::into_inner) = Some(name.to_owned());
+    }
+}
+
+fn private_files(database: &Path, policy: &Policy) -> Vec<PathBuf> {
+    let unreadable = policy.unreadable_globs().into_iter().map(PathBuf::from);
+    workspace::database_files(database).into_iter().chain(unreadable).collect()
+}

@@ -1,0 +1,72 @@
+//! What outlasts a turn: the todos, the goal and the sub-agents of one conversation.
+
+mod crew;
+mod goal;
+mod todos;
+mod tools;
+
+use std::sync::Arc;
+
+use prill_config::Config;
+use prill_protocol::{Entry, Record, UserMessage};
+
+pub(crate) use self::crew::{Crew, Isolation, Role, Starter};
+pub use self::goal::GoalWish;
+pub(crate) use self::goal::Pursuit;
+use self::todos::Todos;
+pub(crate) use self::tools::{is_own_tool, tools};
+use crate::events::Events;
+use crate::recorder::Recorder;
+
+const A_REPORT_HAS_COME: &str = "A sub-agent has reported.";
+
+pub(crate) struct Work {
+    /// The main agent's log, which has all of this and every change to the project's files.
+    pub recorder: Arc<Recorder>,
+    pub todos: Todos,
+    pub goal: Pursuit,
+    pub crew: Crew,
+}
+
+impl Work {
+    /// As a path through the log leaves it.
+    pub(crate) fn of(
+        entries: &[Entry],
+        recorder: Arc<Recorder>,
+        config: &Config,
+        events: &Events,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            todos: Todos::of(entries, recorder.clone()),
+            goal: Pursuit::of(entries, recorder.clone(), config.settings.goal.clone()),
+            crew: Crew::of(entries, recorder.clone(), events.clone(), &config.settings.agents),
+            recorder,
+        })
+    }
+
+    /// What a compaction keeps word for word.
+    pub(crate) fn pinned(&self) -> Vec<String> {
+        [self.goal.pinned(), self.todos.pinned(), self.crew.pinned()].into_iter().flatten().collect()
+    }
+
+    pub(crate) fn take_notes(&self) -> Vec<Record> {
+        self.crew.take_news().into_iter().chain(self.goal.take_note()).collect()
+    }
+
+    /// Whether a turn is due that the user has not asked for. A goal waits for its sub-agents.
+    pub(crate) fn is_due(&self) -> bool {
+        self.crew.has_waking_news() || self.goal.is_pursued() && !self.crew.is_busy()
+    }
+
+    pub(crate) fn next_message(&self) -> Option<UserMessage> {
+        let text =
+            self.is_due().then(|| self.goal.prompt().unwrap_or_else(|| A_REPORT_HAS_COME.to_owned()))?;
+        let typed = if self.crew.has_waking_news() { A_REPORT_HAS_COME } else { "Going on with the goal." };
+        self.crew.stay_quiet();
+        Some(UserMessage {
+            typed: Some(typed.to_owned()),
+            is_automatic: true,
+            ..UserMessage::from_text(text)
+        })
+    }
+}
