@@ -8,7 +8,7 @@ use prill_runtime::GoalWish;
 
 /// A coding agent for any model, cloud or local.
 ///
-/// With a message, prill runs one turn and exits. Without one, it reads messages line by line.
+/// With a message, prill runs one turn and exits. Without one, it opens a conversation.
 #[derive(Debug, Parser)]
 #[command(name = "prill", version, disable_version_flag = true, max_term_width = 110)]
 #[command(override_usage = "prill [OPTIONS] [MESSAGE]...\n       prill [OPTIONS] <COMMAND>")]

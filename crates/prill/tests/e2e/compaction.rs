@@ -204,7 +204,7 @@ models: {profiles: {
 
 #[test]
 fn a_low_threshold_is_kept_in_a_large_window() {
-    let project = project(WINDOW, "context: {threshold_ratio: 0.15}", say(SUMMARY), reader(22));
+    let project = project(WINDOW, "context: {threshold_ratio: 0.17}", say(SUMMARY), reader(22));
     let events = project.run(&["--json", "--set", "app.max_context_tokens=100000", "go"]).ok().json_lines();
     assert_eq!(compactions(&events), ["snip"]);
     assert_all_fit(&project);
