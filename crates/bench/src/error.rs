@@ -31,7 +31,7 @@ impl BenchError {
         }
     }
 
-    pub fn unwritable(path: &Path, error: &io::Error) -> Self {
+    pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Self {
         Self::Failed(format!(
             "{} cannot be written ({}); check its folder's permissions and free space.",
             path.display(),

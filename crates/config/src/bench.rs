@@ -1,11 +1,17 @@
 //! The bench's settings. They keep cupel's names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::MAX_COUNT;
+use crate::{Config, Source, files};
+
+/// The keys of `bench` that cupel's file has at its top, besides its list of `models`.
+pub(crate) const FLAT_KEYS: [&str; 9] = [
+    "eval_set", "image_filename", "output_dir", "temperature", "max_tokens", "thinking", "concurrency", "generation_model", "judge",
+];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -61,4 +67,28 @@ pub struct JudgeSettings {
     pub api_url: Option<String>,
     /// The variable that holds the key for `api_url`.
     pub api_key_env: Option<String>,
+}
+
+impl Config {
+    /// The folder of the `--config` file that holds the bench's settings, or else the working folder.
+    pub fn bench_folder(&self) -> PathBuf {
+        let folder = |key: &&str| match self.source(&format!("bench.{key}")) {
+            Source::Extra { path, .. } => path.parent().map(Path::to_owned),
+            _ => None,
+        };
+        FLAT_KEYS.iter().chain(&["models"]).find_map(folder).unwrap_or_else(|| self.cwd.clone())
+    }
+
+    /// The path that `bench.KEY` holds, taken from beside the file that set it. The first cupel took
+    /// it from the working folder, so that counts where only it has the path.
+    pub fn bench_path(&self, key: &str, path: &Path) -> PathBuf {
+        let folder = match self.source(&format!("bench.{key}")) {
+            Source::User { path, .. } | Source::Extra { path, .. } => path.parent().map(Path::to_owned),
+            Source::Project { .. } => Some(self.project.clone()),
+            _ => None,
+        };
+        let here = files::resolve(path, &self.cwd, &self.env);
+        let beside = folder.map(|folder| files::resolve(path, &folder, &self.env));
+        beside.filter(|beside| beside.exists() || !here.exists()).unwrap_or(here)
+    }
 }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use crate::bench::FLAT_KEYS;
 use crate::dotenv::is_variable_name;
 use crate::merge::{self, Entry};
 use crate::shape::{Field, ROOT, Shape};
@@ -90,7 +91,10 @@ impl Reader<'_> {
             (Shape::Section(_) | Shape::Named(_) | Shape::Free | Shape::Inactive, Kind::Null) => {}
             (Shape::Section(fields), Kind::Map(map)) => self.read_section(map, fields, path),
             (Shape::Section(_), Kind::List(_)) if path == ["models"] => {
-                self.read_free(node, &["bench", "models"], false);
+                self.read_flat(node, &["bench", "models"]);
+            }
+            (Shape::Section(_), Kind::Scalar { .. }) if path == ["bench", "judge"] => {
+                self.read_flat(node, &["bench", "judge", "model"]);
             }
             (Shape::Named(inner), Kind::Map(map)) => {
                 for (name, child) in map {
@@ -127,6 +131,7 @@ impl Reader<'_> {
             let inner_path = [path, &[key]].concat();
             match fields.get(key) {
                 Some(field) => self.read(child, &field.shape, &inner_path),
+                None if path.is_empty() && FLAT_KEYS.contains(&key) => self.read_flat(child, &["bench", key]),
                 // By convention such a key only holds an anchor.
                 None if path.is_empty() && (key.starts_with("x-") || key.starts_with(['_', '.'])) => {}
                 None => {
@@ -139,6 +144,13 @@ impl Reader<'_> {
                     self.report(Severity::Warning, child.line, &message);
                 }
             }
+        }
+    }
+
+    /// Reads a value of cupel's file as the setting at `path`.
+    fn read_flat(&mut self, node: &Node, path: &[&str]) {
+        if let Some(shape) = path.iter().try_fold(&*ROOT, |shape, key| shape.field(key)) {
+            self.read(node, shape, path);
         }
     }
 

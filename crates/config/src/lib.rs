@@ -1,6 +1,7 @@
 //! Layered settings with their sources, trust, hooks, credentials and instruction files.
 
 mod bench;
+mod bench_file;
 mod context;
 mod credentials;
 pub mod definitions;
@@ -36,7 +37,8 @@ mod yaml;
 
 use std::path::PathBuf;
 
-pub use bench::*;
+pub use bench::{BenchSettings, JudgeSettings};
+pub use bench_file::{FoundFile, add_key_file, load_for_bench};
 pub use context::*;
 pub use credentials::{Connection, Credentials, CredentialsError};
 pub use edit::EditError;

@@ -22,6 +22,11 @@ pub struct LoadOptions {
 
 /// Whatever could be read, and every problem. Nothing is written.
 pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
+    load_with(options, Vec::new())
+}
+
+/// `found` takes the place of the file given to `--config`.
+pub(crate) fn load_with(options: &LoadOptions, found: Vec<Entry>) -> (Config, Vec<Problem>) {
     let mut problems = Vec::new();
     let cwd = options.cwd.canonicalize().unwrap_or_else(|_| options.cwd.clone());
     let mut config =
@@ -54,6 +59,7 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
     let extra = options.config_file.as_ref().map(|path| files::resolve(path, &config.cwd, &config.env));
     let project = project::read(&config, &layers, extra.as_deref(), &mut problems);
     layers.add(project.layer);
+    layers.add(found);
     if let Some(path) = extra {
         match read_file(&path, |path| Source::Extra { path, line: 1 }, &mut problems) {
             Some(mut layer) => {

@@ -100,8 +100,10 @@ pub(crate) fn tree(entries: &[Entry]) -> Value {
     let mut root = Value::Object(Map::new());
     for entry in entries.iter().filter(|entry| entry.is_active) {
         let Some((key, parents)) = entry.path.split_last() else { continue };
-        // In a request's body, null is a value like any other.
-        let unsets = entry.value.is_null() && !parents.iter().any(|part| part == "extra_body");
+        // In a request's body, null is a value like any other. So is the bench's "send no temperature".
+        let unsets = entry.value.is_null()
+            && !parents.iter().any(|part| part == "extra_body")
+            && entry.path != ["bench", "temperature"];
         if !unsets {
             let nest = |value, key: &String| Value::Object(Map::from_iter([(key.clone(), value)]));
             overlay(&mut root, entry.path.iter().rev().fold(entry.value.clone(), nest));

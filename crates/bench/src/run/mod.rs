@@ -1,1 +1,6 @@
+//! Runs on disk.
+
+pub mod file;
+pub mod folder;
 pub mod record;
+mod scoring;

@@ -43,6 +43,12 @@ pub struct Run {
 #[serde(default)]
 pub struct Plan {
     pub model: ModelChoice,
+    /// The profile that was asked for by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    /// Who was to judge it, once it was answered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub judges: Vec<ModelChoice>,
     pub prompt_ids: Vec<u64>,
     /// Of those prompts, without their rubrics.
     pub prompts_hash: String,

@@ -1,0 +1,59 @@
+//! Reading files however they were saved, and writing them whole or not at all.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::{BenchError, Result};
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let name = path.display();
+    let refusal = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => BenchError::NotFound(format!("There is no file {name}; check the path.")),
+        kind => BenchError::Invalid(format!("{name} cannot be read ({kind}); check its permissions.")),
+    };
+    if !fs::metadata(path).map_err(refusal)?.is_file() {
+        return Err(BenchError::Invalid(format!("{name} is not a file; name a file in its place.")));
+    }
+    fs::read(path).map_err(refusal)
+}
+
+/// With LF endings.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let text = prill_text::decode(&read_bytes(path)?).ok_or_else(|| {
+        BenchError::Invalid(format!("{} is not text; save it as JSON, YAML or CSV.", path.display()))
+    })?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+pub(crate) fn pretty(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Flush {
+    Now,
+    /// Another file holds the same facts until a later write.
+    Later,
+}
+
+/// A link stays a link, and a file keeps its permissions.
+pub(crate) fn replace(path: &Path, text: &str, flush: Flush) -> Result<()> {
+    let write = || {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir_all(folder)?;
+        let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        if flush == Flush::Now {
+            file.as_file().sync_all()?;
+        }
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().map_err(|error| BenchError::unwritable(path, &error))
+}

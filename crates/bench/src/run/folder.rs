@@ -1,0 +1,238 @@
+//! The results folder: its runs, and cupel's two files of tags and muted runs.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::{fs, io, thread};
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::file::{self, Bundle, Writer};
+use crate::files::{self, Flush};
+use crate::report::Digest;
+use crate::{About, Bench, BenchError, Figures, Result, Run};
+
+const TAGS: &str = ".tags.json";
+const MUTED: &str = ".hidden.json";
+const EXAMPLE: &str = "example:";
+
+type Tags = IndexMap<String, Vec<String>>;
+type Muted = IndexSet<String>;
+
+static EXAMPLES: LazyLock<Vec<Run>> = LazyLock::new(|| {
+    serde_json::from_str::<Bundle>(include_str!("../../data/examples.json")).expect("the tests read it").models
+});
+
+/// Of a run's file and of its journal: the inode, the size and when it changed.
+type Stamp = [Option<(u64, u64, i64, i64)>; 2];
+
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<HashMap<PathBuf, (Stamp, Arc<Digest>)>>);
+
+impl Cache {
+    fn digest(&self, path: &Path, id: &str) -> Result<Arc<Digest>> {
+        let stamp = [path, &file::journal_of(path)]
+            .map(|path| fs::metadata(path).ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())));
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, digest)) = known().get(path).filter(|(old, _)| *old == stamp) {
+            return Ok(Arc::clone(digest));
+        }
+        let digest = Arc::new(Digest::of(id, &file::read(path)?));
+        known().insert(path.to_owned(), (stamp, Arc::clone(&digest)));
+        Ok(digest)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct RunList {
+    pub runs: Vec<RunSummary>,
+    /// One sentence for each file that could not be read.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RunSummary {
+    /// Its file's name, or `example:N`.
+    pub id: String,
+    pub timestamp: String,
+    pub tags: Vec<String>,
+    pub is_muted: bool,
+    /// A job is writing it.
+    pub is_running: bool,
+    /// Some cases are missing or failed, and [`Bench::plan_resume`] can run them.
+    pub is_resumable: bool,
+    #[serde(flatten)]
+    pub about: About,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+pub(crate) struct Listed {
+    pub digest: Arc<Digest>,
+    pub tags: Vec<String>,
+    pub is_muted: bool,
+}
+
+pub(crate) fn is_example(id: &str) -> bool {
+    id.starts_with(EXAMPLE)
+}
+
+fn is_run_name(name: &str) -> bool {
+    name.starts_with("eval_") && name.ends_with(".json") && !name.contains(['/', '\0'])
+}
+
+impl Bench {
+    /// The saved runs, the latest first, and then the examples.
+    pub fn runs(&self) -> Result<RunList> {
+        let (listed, warnings) = self.list()?;
+        let folder = self.results_dir();
+        let summary = |Listed { digest, tags, is_muted }| {
+            let is_running = file::is_being_written(&folder.join(&digest.id));
+            RunSummary {
+                id: digest.id.clone(),
+                timestamp: digest.timestamp.clone(),
+                tags,
+                is_muted,
+                is_running,
+                is_resumable: digest.is_resumable && !is_running,
+                about: digest.about.clone(),
+                figures: Figures::of(&[&digest]),
+            }
+        };
+        Ok(RunList { runs: listed.into_iter().map(summary).collect(), warnings })
+    }
+
+    /// With a sentence for each file that could not be read.
+    pub(crate) fn list(&self) -> Result<(Vec<Listed>, Vec<String>)> {
+        let folder = self.results_dir();
+        let names: Vec<String> = match fs::read_dir(&folder) {
+            Ok(entries) => entries.filter_map(|it| it.ok()?.file_name().into_string().ok()).filter(|it| is_run_name(it)).collect(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            Err(error) => {
+                let (folder, cause) = (folder.display(), error.kind());
+                return Err(BenchError::Invalid(format!("{folder} cannot be read ({cause}); correct `output_dir`.")));
+            }
+        };
+        let share = names.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(50);
+        let read = |names: &[String]| Vec::from_iter(names.iter().map(|name| self.cache.digest(&folder.join(name), name)));
+        let outcomes: Vec<_> = thread::scope(|scope| {
+            let readers: Vec<_> = names.chunks(share).map(|names| scope.spawn(|| read(names))).collect();
+            readers.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        });
+        let mut warnings = Vec::new();
+        let mut note = |error: BenchError| warnings.push(error.to_string());
+        let mut digests: Vec<_> = outcomes.into_iter().filter_map(|outcome| outcome.map_err(&mut note).ok()).collect();
+        digests.sort_by(|one, other| (&other.timestamp, &other.id).cmp(&(&one.timestamp, &one.id)));
+        digests.extend((1..).zip(&*EXAMPLES).map(|(number, run)| Arc::new(Digest::of(&format!("{EXAMPLE}{number}"), run))));
+
+        let tags: Tags = self.notes(TAGS).map_err(&mut note).unwrap_or_default();
+        let muted: Muted = self.notes(MUTED).map_err(&mut note).unwrap_or_default();
+        let listed = digests.into_iter().map(|digest| Listed {
+            tags: tags.get(&digest.id).cloned().unwrap_or_default(),
+            is_muted: muted.contains(&digest.id),
+            digest,
+        });
+        Ok((listed.collect(), warnings))
+    }
+
+    /// `id` is from a [`RunSummary`]. Nothing outside the results folder can be named.
+    pub fn run(&self, id: &str) -> Result<Run> {
+        let nth = |number: &str, runs: &[Run]| runs.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
+        if let Some(number) = id.strip_prefix(EXAMPLE) {
+            return nth(number, &EXAMPLES).ok_or_else(|| missing(id));
+        }
+        match (self.path_of(id), id.rsplit_once('#')) {
+            (Err(_), Some((name, number))) => nth(number, &file::read_all(&self.path_of(name)?)?).ok_or_else(|| missing(id)),
+            (path, _) => file::read(&path?),
+        }
+    }
+
+    /// `name` itself, or `name#1`, `name#2` and so on for a file that holds several runs.
+    pub fn runs_in(&self, name: &str) -> Result<Vec<String>> {
+        let count = match self.path_of(name) {
+            Ok(path) => file::read_all(&path)?.len(),
+            Err(_) => self.run(name).map(|_| 1)?,
+        };
+        Ok(if count == 1 { vec![name.to_owned()] } else { (1..=count).map(|number| format!("{name}#{number}")).collect() })
+    }
+
+    /// The file of a run that can be changed.
+    pub(crate) fn path_of(&self, id: &str) -> Result<PathBuf> {
+        if is_example(id) {
+            return Err(BenchError::Invalid("An example cannot be changed; mute it, or run the model yourself.".to_owned()));
+        }
+        let anywhere = self.takes_paths.then(|| self.config().cwd.join(id));
+        let inside = is_run_name(id).then(|| self.results_dir().join(id));
+        anywhere.into_iter().chain(inside).find(|path| path.exists()).ok_or_else(|| missing(id))
+    }
+
+    pub fn set_tags(&self, id: &str, tags: &[String]) -> Result<()> {
+        self.run(id)?;
+        let tags: IndexSet<_> = tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect();
+        self.change_notes(TAGS, |all: &mut Tags| match tags.is_empty() {
+            true => _ = all.shift_remove(id),
+            false => _ = all.insert(id.to_owned(), tags.into_iter().collect()),
+        })
+    }
+
+    /// A muted run leaves the leaderboard.
+    pub fn set_muted(&self, id: &str, is_muted: bool) -> Result<()> {
+        self.run(id)?;
+        self.change_notes(MUTED, |all: &mut Muted| _ = if is_muted { all.insert(id.to_owned()) } else { all.shift_remove(id) })
+    }
+
+    pub fn delete_run(&self, id: &str) -> Result<()> {
+        let path = self.path_of(id)?;
+        let _lock = file::lock(&path)?;
+        let removed = fs::remove_file(&path).and(fs::remove_file(file::journal_of(&path)));
+        removed.map_err(|error| BenchError::unwritable(&path, &error))?;
+        self.change_notes(TAGS, |all: &mut Tags| _ = all.shift_remove(id))?;
+        self.change_notes(MUTED, |all: &mut Muted| _ = all.shift_remove(id))
+    }
+
+    /// Takes one judge's scores out of a run.
+    pub fn drop_judge(&self, id: &str, judge: &str) -> Result<()> {
+        let names = self.run(id)?.judge_names();
+        if !names.iter().any(|name| name == judge) {
+            let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            return Err(BenchError::NotFound(format!("{judge} has not judged {id}; its judges are: {names}.")));
+        }
+        let mut writer = Writer::open(&self.path_of(id)?)?;
+        writer.run.adopt_flat_judgments();
+        writer.run.judges.retain(|record| record.model != judge);
+        for case in &mut writer.run.results {
+            case.judgments.retain(|judgment| judgment.judge_model != judge);
+            case.judge_errors.retain(|error| error.judge_model != judge);
+        }
+        writer.run.settle();
+        writer.close()
+    }
+
+    fn notes<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        let path = self.results_dir().join(name);
+        if !path.exists() {
+            return Ok(T::default());
+        }
+        serde_json::from_str(&files::read_text(&path)?)
+            .map_err(|error| BenchError::Invalid(format!("{} cannot be read ({error}); repair or delete it.", path.display())))
+    }
+
+    fn change_notes<T: DeserializeOwned + Serialize + Default>(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<()> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notes = self.notes(name)?;
+        let before = files::pretty(&notes);
+        change(&mut notes);
+        match files::pretty(&notes) {
+            after if after == before => Ok(()),
+            after => files::replace(&self.results_dir().join(name), &after, Flush::Now),
+        }
+    }
+}
+
+fn missing(id: &str) -> BenchError {
+    BenchError::NotFound(format!("There is no run {id}; `prill bench results --list` shows them."))
+}

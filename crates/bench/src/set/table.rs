@@ -1,0 +1,128 @@
+//! A set as a spreadsheet saves it: a row for each prompt.
+
+use csv::{ReaderBuilder, StringRecord};
+use serde_json::{Value, json};
+
+use super::validate::Fault;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// A title or notes may stand above the header.
+const ROWS_BEFORE_HEADER: usize = 20;
+/// Put after the text. A quote that is never closed swallows it.
+const END: &str = "\u{0}";
+const ALIASES: [(&str, &str); 6] = [
+    ("question", "prompt"),
+    ("input", "prompt"),
+    ("expected", "exact"),
+    ("answer", "exact"),
+    ("regex", "pattern"),
+    ("image", "images"),
+];
+
+/// Each prompt with its place, such as `7: row 3`. An error starts with a line's number too.
+pub(super) fn read(text: &str) -> Result<Vec<(String, Value)>, String> {
+    let text = format!("{text}\n{END}");
+    let records = |separator: u8| {
+        let mut builder = ReaderBuilder::new();
+        let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+        reader.into_records().map_while(Result::ok)
+    };
+    let headers = SEPARATORS.into_iter().rev().filter_map(|separator| {
+        let mut rows = records(separator).take(ROWS_BEFORE_HEADER).map(|row| Vec::from_iter(row.iter().map(column))).enumerate();
+        let (index, names) = rows.find(|(_, names)| names.iter().any(|name| name == "prompt" || name == "turns"))?;
+        Some((separator, index, names))
+    });
+    let (separator, header_index, names) = headers
+        .max_by_key(|(_, _, names)| names.len())
+        .ok_or("1: no column is called `prompt`; add a header row that has one")?;
+
+    let (mut prompts, mut blank_lines) = (Vec::new(), 0);
+    for (index, record) in records(separator).enumerate() {
+        // The reader passes over blank lines, which a spreadsheet shows as rows.
+        let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
+        let blank = text.as_bytes()[byte..].iter().take_while(|byte| **byte == b'\n').count();
+        blank_lines += blank;
+        let place = format!("{}: row {}", line + blank, index + blank_lines + 1);
+        if index == header_index
+            && let Some((_, name)) = names.iter().enumerate().find(|(at, name)| !name.is_empty() && names[..*at].contains(name))
+        {
+            return Err(format!("{place}: two columns mean `{name}`; remove or rename one"));
+        }
+        let is_header = record.iter().map(column).eq(names.iter().cloned());
+        if index <= header_index || is_header || &record[0] == END || record.iter().all(|cell| cell.trim().is_empty()) {
+            continue;
+        }
+        if record.iter().any(|cell| cell.ends_with(END)) {
+            let name = names.get(record.len() - 1).map_or("", String::as_str);
+            return Err(format!("{place}: `{name}` opens a quote that never closes; close it"));
+        }
+        let prompt = prompt(&names, &record).map_err(|fault| format!("{place}: {fault}"))?;
+        prompts.push((place, prompt));
+    }
+    Ok(prompts)
+}
+
+fn column(written: &str) -> String {
+    let name = written.trim().trim_matches('"').to_lowercase().replace([' ', '-', '.'], "_");
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, own)| (*own).to_owned())
+}
+
+fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
+    if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
+        let (cells, columns) = (record.len(), names.len());
+        return Err(format!("it has {cells} cells under {columns} columns; put quotes round a cell that holds the separator"));
+    }
+    let (mut prompt, mut checks, mut options) = (json!({}), Vec::new(), json!({}));
+    for (name, cell) in names.iter().zip(record.iter().map(str::trim)).filter(|(_, cell)| !cell.is_empty()) {
+        let name = name.as_str();
+        let parsed = || {
+            serde_json::from_str::<Value>(cell).map_err(|error| format!("`{name}` is not valid JSON ({error}); correct the cell"))
+        };
+        let number = || {
+            number(cell).ok_or_else(|| {
+                format!("`{name}` is not plainly a number ({}); write it like 1234.5", prill_text::one_line(cell, 40))
+            })
+        };
+        match name.strip_prefix("rubric_").unwrap_or(name) {
+            "exact" | "contains" | "pattern" | "command" => checks.push(json!({name: cell})),
+            "schema" | "tool_call" => checks.push(json!({name: parsed()?})),
+            "number" => checks.push(json!({name: number()?})),
+            "checks" => match parsed()? {
+                Value::Array(more) => checks.extend(more),
+                one => checks.push(one),
+            },
+            "tolerance" => options[name] = number()?,
+            "ignore_case" => options[name] = json!(!matches!(cell.to_lowercase().as_str(), "false" | "no" | "0")),
+            "turns" | "tools" => prompt[name] = parsed()?,
+            "images" => prompt[name] = cell.lines().collect(),
+            "rubric" if cell.starts_with('{') && parsed()?.is_object() => prompt[name] = parsed()?,
+            "rubric" => prompt[name]["3"] = json!(cell),
+            level @ ("0" | "1" | "2" | "3") => prompt["rubric"][level] = json!(cell),
+            _ => prompt[name] = json!(cell),
+        }
+    }
+    for check in checks.iter_mut().filter_map(Value::as_object_mut) {
+        let key = if check.contains_key("number") { "tolerance" } else { "ignore_case" };
+        if let Some(value) = options.get(key) {
+            check.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+    prompt["checks"] = checks.into();
+    Ok(prompt)
+}
+
+/// A comma is a decimal mark, unless it could as well part thousands.
+fn number(cell: &str) -> Option<Value> {
+    let is_decimal = |(whole, part): (&str, &str)| part.len() != 3 || whole.trim_start_matches('-') == "0";
+    let cell = if cell.split_once(',').is_some_and(is_decimal) { cell.replacen(',', ".", 1) } else { cell.to_owned() };
+    serde_json::Number::from_f64(cell.replace('−', "-").parse().ok()?).map(Value::Number)
+}
+
+/// The same fault under the name of its column.
+pub(super) fn column_of(prompt: &Value, fault: &Fault) -> Fault {
+    let field = match fault.field.split('.').collect::<Vec<_>>()[..] {
+        ["checks", _, name, ..] if prompt["checks"].is_array() => name,
+        _ => &fault.field,
+    };
+    Fault::new(field, fault.message.clone())
+}
