@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use prill_config::Config;
 use prill_llm::{Delta, ErrorKind};
-use prill_protocol::{AssistantMessage, Block, Message, Part, Spend, StopReason, ToolCall, ToolResult, UserMessage};
+use prill_protocol::{
+    AssistantMessage, Block, Message, Part, Spend, StopReason, ToolCall, ToolResult, UserMessage,
+};
 use serde_json::{Value, json};
 
 use crate::checks::Reply;
@@ -37,7 +39,8 @@ impl Trail {
 
 /// Has a local server load the model, so that the first prompt's time is true.
 pub(crate) async fn warm_up(speaker: &Speaker) {
-    let brief = speaker.afresh(|endpoint| (endpoint.tuning.max_tokens, endpoint.retry.max_attempts) = (Some(1), 1));
+    let brief =
+        speaker.afresh(|endpoint| (endpoint.tuning.max_tokens, endpoint.retry.max_attempts) = (Some(1), 1));
     // Whatever stops it will stop the first prompt too, and be reported there.
     let _ = brief.reply("", &[], &[Message::User(UserMessage::from_text("Hi"))], &mut |_| {}).await;
 }
@@ -60,7 +63,8 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
     // A model that has refused a picture is sent none again, without a word.
     let speaker = if ready.images.is_empty() { speaker.clone() } else { speaker.afresh(|_| {}) };
 
-    let mut history = History { pictures: ready.images.iter().cloned().map(Part::Image).collect(), ..History::default() };
+    let mut history =
+        History { pictures: ready.images.iter().cloned().map(Part::Image).collect(), ..History::default() };
     let (mut replies, mut thoughts, mut times) = (Vec::new(), Vec::new(), Times::default());
     for lines in prompt.script() {
         lines.iter().for_each(|line| history.add(line));
@@ -73,10 +77,12 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
             clock.see(&delta);
             trail.note(delta);
         };
-        let reply = match speaker.reply(&history.system, &ready.tools, &history.messages, &mut on_delta).await {
+        let reply = match speaker.reply(&history.system, &ready.tools, &history.messages, &mut on_delta).await
+        {
             Ok(reply) => reply,
             Err(error) => {
-                (case.status, case.error, trail.failure) = (Status::Error, Some(error.message), Some(error.kind));
+                (case.status, case.error, trail.failure) =
+                    (Status::Error, Some(error.message), Some(error.kind));
                 break;
             }
         };
@@ -93,11 +99,15 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
             case.status = Status::Truncated;
         }
         if has_no_answer {
-            case.error = Some("truncated: it ended before it gave an answer; raise max_tokens or limit thinking.".to_owned());
+            case.error = Some(
+                "truncated: it ended before it gave an answer; raise max_tokens or limit thinking."
+                    .to_owned(),
+            );
             break;
         }
     }
-    if !ready.images.is_empty() && trail.notices.iter().any(|notice| notice.contains("image")) {
+    // The client drops a refused picture and asks again, but that answer is to another question.
+    if ready.images.iter().any(|image| trail.notices.iter().any(|notice| notice.contains(&image.name))) {
         return (skipped(case, no_pictures()), trail);
     }
 
@@ -131,7 +141,10 @@ fn skipped(case: Case, reason: String) -> Case {
 
 fn made_call(call: &ToolCall) -> Call {
     let arguments = prill_llm::parse_arguments(&call.arguments);
-    Call { name: call.name.clone(), arguments: arguments.map_or_else(|_| json!(call.arguments), Value::Object) }
+    Call {
+        name: call.name.clone(),
+        arguments: arguments.map_or_else(|_| json!(call.arguments), Value::Object),
+    }
 }
 
 /// Calls follow the text, in the form that cupel gives them.
@@ -139,7 +152,8 @@ fn shown(reply: &Reply) -> String {
     if reply.calls.is_empty() {
         return reply.text.clone();
     }
-    let calls: Value = reply.calls.iter().map(|call| json!({"tool": call.name, "args": call.arguments})).collect();
+    let calls: Value =
+        reply.calls.iter().map(|call| json!({"tool": call.name, "args": call.arguments})).collect();
     format!("{}\n\n{calls}", reply.text).trim_start().to_owned()
 }
 
@@ -160,13 +174,18 @@ impl History {
         match line.role {
             Role::System if self.system.is_empty() => self.system = text,
             Role::System => self.system += &format!("\n\n{text}"),
-            Role::Tool if let Some(call) = call.and_then(|index| self.open_calls.remove(index)) => self.add_result(call, text),
+            Role::Tool if let Some(call) = call.and_then(|index| self.open_calls.remove(index)) => {
+                self.add_result(call, text)
+            }
             // The script goes on whether or not the model made the call.
             Role::Tool => self.add_question(format!("Result of {}: {text}", name.unwrap_or("the tool"))),
             Role::User => self.add_question(text),
             Role::Assistant => {
                 self.close_calls();
-                self.messages.push(Message::Assistant(AssistantMessage { blocks: vec![Block::text(text)], ..Default::default() }));
+                self.messages.push(Message::Assistant(AssistantMessage {
+                    blocks: vec![Block::text(text)],
+                    ..Default::default()
+                }));
             }
         }
     }
@@ -182,7 +201,12 @@ impl History {
     }
 
     fn add_result(&mut self, call: ToolCall, text: String) {
-        self.messages.push(Message::Tool(ToolResult { call_id: call.id, name: call.name, text, ..ToolResult::default() }));
+        self.messages.push(Message::Tool(ToolResult {
+            call_id: call.id,
+            name: call.name,
+            text,
+            ..ToolResult::default()
+        }));
     }
 
     /// Every wire wants a result for every call.
@@ -257,7 +281,8 @@ impl Times {
         let rounded = |value: f64| (value * 1000.0).round() / 1000.0;
         case.elapsed_seconds = Some(rounded(self.elapsed.as_secs_f64()));
         case.first_token_seconds = self.first_token.map(|time| rounded(time.as_secs_f64()));
-        case.tokens_per_second = (self.generated > 0).then(|| rounded(self.generated as f64 / self.generating.as_secs_f64()));
+        case.tokens_per_second =
+            (self.generated > 0).then(|| rounded(self.generated as f64 / self.generating.as_secs_f64()));
         case.prompt_tokens = Some(spend.usage.input_tokens).filter(|count| *count > 0);
         case.completion_tokens = Some(spend.usage.output_tokens).filter(|count| *count > 0);
         case.cost_usd = spend.cost_usd();

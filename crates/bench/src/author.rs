@@ -22,20 +22,29 @@ impl Bench {
     /// Asks a model for a new prompt. Nothing is saved.
     pub async fn draft(&self, request: &DraftRequest) -> Result<Prompt> {
         if request.description.trim().is_empty() {
-            return Err(BenchError::Invalid("There is no description; say what the prompt should test.".to_owned()));
+            return Err(BenchError::Invalid(
+                "There is no description; say what the prompt should test.".to_owned(),
+            ));
         }
         let in_settings = || self.config().settings.bench.generation_model.clone().map(ModelChoice::named);
-        let choice = request.model.clone().or_else(in_settings).or_else(|| self.default_judge()).unwrap_or_default();
+        let choice =
+            request.model.clone().or_else(in_settings).or_else(|| self.default_judge()).unwrap_or_default();
         let author = Speaker::find(self.config(), &choice, SAMPLING, &mut Vec::new()).await?;
         let category = request.category.as_deref().filter(|name| !name.trim().is_empty());
         let difficulty = request.difficulty.as_deref().unwrap_or("medium");
         let question = text::fill(
             TEMPLATE,
-            &[("description", &request.description), ("category", category.unwrap_or("your choice")), ("difficulty", difficulty)],
+            &[
+                ("description", &request.description),
+                ("category", category.unwrap_or("your choice")),
+                ("difficulty", difficulty),
+            ],
         );
         let read = |reply: &str| {
             let mut drafts = text::json_objects(reply).into_iter().map(Value::Object);
-            let draft = drafts.rfind(|draft| !draft["rubric"].is_null()).ok_or("it has no JSON with `prompt` and `rubric`")?;
+            let draft = drafts
+                .rfind(|draft| !draft["rubric"].is_null())
+                .ok_or("it has no JSON with `prompt` and `rubric`")?;
             // Only these are taken, so that a model cannot slip a command into the set.
             let draft = json!({
                 "title": draft["title"],

@@ -39,7 +39,13 @@ pub struct SettingsFile {
 
 impl Bench {
     pub fn new(config: Config) -> Self {
-        Self { config: Arc::new(config), loading: None, found: None, cache: Arc::default(), takes_paths: false }
+        Self {
+            config: Arc::new(config),
+            loading: None,
+            found: None,
+            cache: Arc::default(),
+            takes_paths: false,
+        }
     }
 
     /// With cupel's flat file and its `.env`, as far as they are trusted.
@@ -100,14 +106,17 @@ impl Bench {
         let is_nested = crate::files::read_text(&path)
             .is_ok_and(|text| text.lines().any(|line| line.starts_with("bench:")));
         let has_keys = |key| matches!(self.config.source(key), Source::Extra { .. });
-        let is_flat = !is_nested && (self.found.is_some() || ["bench", "bench.models"].into_iter().any(has_keys));
+        let is_flat =
+            !is_nested && (self.found.is_some() || ["bench", "bench.models"].into_iter().any(has_keys));
         SettingsFile { path, is_flat }
     }
 
     /// Call it after changing `settings_file` for the user, so that a found file stays trusted.
     pub fn keep_trust(&self) -> Result<()> {
         let changed = self.trusted_file().and_then(|_| self.reloaded().0.found);
-        changed.map_or(Ok(()), |found| found.grant_trust().map_err(|error| BenchError::Failed(error.to_string())))
+        changed.map_or(Ok(()), |found| {
+            found.grant_trust().map_err(|error| BenchError::Failed(error.to_string()))
+        })
     }
 
     pub fn results_dir(&self) -> PathBuf {

@@ -14,7 +14,8 @@ const SYSTEM: &str = include_str!("../prompts/judge.md");
 const BY_LEVELS: &str = include_str!("../prompts/judge-levels.md");
 const BY_CRITERIA: &str = include_str!("../prompts/judge-criteria.md");
 const AGAIN: &str = include_str!("../prompts/again.md");
-pub(crate) const SAMPLING: Sampling = Sampling { temperature: Some(0.0), max_tokens: 3072, thinking: Some(0) };
+pub(crate) const SAMPLING: Sampling =
+    Sampling { temperature: Some(0.0), max_tokens: 3072, thinking: Some(0) };
 const ATTEMPTS: usize = 3;
 /// cupel's: the fewest points for each score.
 const USUAL_SCORE_MAP: [(f64, u8); 3] = [(7.0, 3), (5.0, 2), (3.0, 1)];
@@ -25,15 +26,24 @@ pub(crate) fn scoring_version<'a>(rubrics: impl IntoIterator<Item = &'a Rubric>)
     text::hash(&[SYSTEM, BY_LEVELS, BY_CRITERIA, &crate::set::canonical(rubrics)].concat(), 12)
 }
 
-pub(crate) async fn judge(judge: &Speaker, prompt: &Prompt, rubric: &Rubric, case: &Case) -> (Result<Judgment, String>, Trail) {
-    let answers = if case.responses.is_empty() { std::slice::from_ref(&case.response) } else { &case.responses };
+pub(crate) async fn judge(
+    judge: &Speaker,
+    prompt: &Prompt,
+    rubric: &Rubric,
+    case: &Case,
+) -> (Result<Judgment, String>, Trail) {
+    let answers =
+        if case.responses.is_empty() { std::slice::from_ref(&case.response) } else { &case.responses };
     let answered = answers.join("\n");
     // No text can hold its own hash, so no answer can close its tag.
     let fence = text::hash(&answered, 12);
     let template = if rubric.criteria.is_empty() { BY_LEVELS } else { BY_CRITERIA };
-    let question = text::fill(template, &[("material", &material(prompt, answers, &fence)), ("rubric", &shown(rubric))]);
+    let question =
+        text::fill(template, &[("material", &material(prompt, answers, &fence)), ("rubric", &shown(rubric))]);
     let system = text::fill(SYSTEM, &[("fence", &fence)]);
-    let read = |reply: &str| if rubric.criteria.is_empty() { by_levels(reply) } else { by_criteria(reply, rubric, &answered) };
+    let read = |reply: &str| {
+        if rubric.criteria.is_empty() { by_levels(reply) } else { by_criteria(reply, rubric, &answered) }
+    };
     let (verdict, trail) = ask_until_usable(judge, &system, question, read).await;
     let judgment = verdict.map(|verdict| Judgment {
         judge_model: judge.name().to_owned(),
@@ -70,7 +80,10 @@ pub(crate) async fn ask_until_usable<T>(
         messages.push(Message::Assistant(AssistantMessage { blocks, ..AssistantMessage::default() }));
         messages.push(Message::User(UserMessage::from_text(text::fill(AGAIN, &[("fault", &fault)]))));
     }
-    let error = format!("{} gave no usable reply in {ATTEMPTS} tries ({fault}); try again, or use a stronger model.", speaker.name());
+    let error = format!(
+        "{} gave no usable reply in {ATTEMPTS} tries ({fault}); try again, or use a stronger model.",
+        speaker.name()
+    );
     (Err(error), trail)
 }
 
@@ -100,9 +113,12 @@ fn material(prompt: &Prompt, answers: &[String], fence: &str) -> String {
 }
 
 fn shown(rubric: &Rubric) -> String {
-    let mut lines: Vec<String> = rubric.criteria.iter().map(|it| format!("- {}: {}", it.id, it.check)).collect();
+    let mut lines: Vec<String> =
+        rubric.criteria.iter().map(|it| format!("- {}: {}", it.id, it.check)).collect();
     if lines.is_empty() {
-        let level = |(key, text): (&String, &Value)| format!("{key}: {}", text.as_str().map_or_else(|| text.to_string(), str::to_owned));
+        let level = |(key, text): (&String, &Value)| {
+            format!("{key}: {}", text.as_str().map_or_else(|| text.to_string(), str::to_owned))
+        };
         lines = rubric.levels.iter().map(level).collect();
         lines.sort();
     }
@@ -119,11 +135,14 @@ fn reason(verdict: &Map<String, Value>) -> String {
 }
 
 fn by_levels(reply: &str) -> Result<Judgment, String> {
-    let verdict = last_with("score", reply).or_else(|| almost_json(reply)).ok_or("it has no JSON with a score")?;
+    let verdict =
+        last_with("score", reply).or_else(|| almost_json(reply)).ok_or("it has no JSON with a score")?;
     let written = &verdict["score"];
     let number = written.as_f64().or_else(|| written.as_str()?.trim().parse().ok());
     let score = (0..=3).find(|score| number == Some(f64::from(*score)));
-    let score = score.ok_or_else(|| format!("the score is {}, not 0, 1, 2 or 3", prill_text::one_line(&written.to_string(), 20)))?;
+    let score = score.ok_or_else(|| {
+        format!("the score is {}, not 0, 1, 2 or 3", prill_text::one_line(&written.to_string(), 20))
+    })?;
     Ok(Judgment { score: Some(score), reason: reason(&verdict), ..Judgment::default() })
 }
 
@@ -134,32 +153,47 @@ fn almost_json(reply: &str) -> Option<Map<String, Value>> {
             .map(|pattern| Regex::new(pattern).expect("the tests compile it"))
     });
     let [score, reason] = PARTS.each_ref().map(|part| Some(json!(part.captures(reply)?[1])));
-    (reply.matches("\"score\"").count() == 1).then_some(Map::from_iter([("score".to_owned(), score?), ("reason".to_owned(), reason?)]))
+    (reply.matches("\"score\"").count() == 1)
+        .then_some(Map::from_iter([("score".to_owned(), score?), ("reason".to_owned(), reason?)]))
 }
 
 fn by_criteria(reply: &str, rubric: &Rubric, answered: &str) -> Result<Judgment, String> {
     let verdict = last_with("criteria", reply).ok_or("it has no JSON with `criteria`")?;
-    let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+    let letters =
+        |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
     let answered = letters(answered);
     let (mut results, mut points, mut most) = (Vec::new(), 0.0, 0.0);
     for criterion in &rubric.criteria {
-        let item = verdict["criteria"].as_array().into_iter().flatten().find(|item| item["id"] == *criterion.id);
+        let item =
+            verdict["criteria"].as_array().into_iter().flatten().find(|item| item["id"] == *criterion.id);
         let met = item.and_then(|item| item["met"].as_bool());
         let met = met.ok_or_else(|| format!("it does not say true or false for `{}`", criterion.id))?;
         let quote = item.and_then(|item| item["quote"].as_str()).unwrap_or_default().to_owned();
-        let is_quote_missing = met && quote.replace("...", "…").split('…').any(|part| !answered.contains(&letters(part)));
+        let is_quote_missing =
+            met && quote.replace("...", "…").split('…').any(|part| !answered.contains(&letters(part)));
         let weight = criterion.weight.as_ref().and_then(|weight| weight.as_f64()).unwrap_or(1.0).abs();
         let is_positive = criterion.kind == CriterionKind::Positive;
         most += if is_positive { weight } else { 0.0 };
         if met {
             points += if is_positive { weight } else { -weight };
         }
-        results.push(CriterionResult { id: criterion.id.clone(), met, quote, is_quote_missing, extra: Map::new() });
+        results.push(CriterionResult {
+            id: criterion.id.clone(),
+            met,
+            quote,
+            is_quote_missing,
+            extra: Map::new(),
+        });
     }
     let points = f64::max(points, 0.0);
-    let own: Vec<_> = rubric.score_map.iter().filter_map(|(range, score)| Some((Rubric::lower_bound(range)?, *score))).collect();
+    let own: Vec<_> = rubric
+        .score_map
+        .iter()
+        .filter_map(|(range, score)| Some((Rubric::lower_bound(range)?, *score)))
+        .collect();
     let steps = if own.is_empty() { &USUAL_SCORE_MAP[..] } else { &own };
-    let step = steps.iter().filter(|(fewest, _)| points >= *fewest).max_by(|one, other| one.0.total_cmp(&other.0));
+    let step =
+        steps.iter().filter(|(fewest, _)| points >= *fewest).max_by(|one, other| one.0.total_cmp(&other.0));
     Ok(Judgment {
         score: Some(step.map_or(0, |(_, score)| *score)),
         reason: reason(&verdict),
@@ -178,7 +212,14 @@ mod tests {
         let score = |reply| by_levels(reply).ok().and_then(|verdict| verdict.score);
         assert_eq!(score("It says {\"score\": 3}, but:\n```json\n{\"score\": \"1\"}\n```"), Some(1));
         assert_eq!(score(r#"{"reason": "It says "no".", "score": 2}"#), Some(2));
-        for reply in ["A solid 3.", r#"{"score": 7}"#, r#"{"score": 2.5}"#, r#"{"score": -1}"#, r#"{"score": null}"#, ""] {
+        for reply in [
+            "A solid 3.",
+            r#"{"score": 7}"#,
+            r#"{"score": 2.5}"#,
+            r#"{"score": -1}"#,
+            r#"{"score": null}"#,
+            "",
+        ] {
             assert_eq!(score(reply), None, "{reply}");
         }
     }
@@ -193,7 +234,10 @@ mod tests {
         let reply = json!({"criteria": [item("a", true, "One … three"), item("b", false, ""), item("c", true, "four")]});
         let verdict = by_criteria(&reply.to_string(), &rubric, "one, two, three").unwrap();
         assert_eq!((verdict.score, verdict.check_score), (Some(2), Some(0.5)));
-        assert_eq!(Vec::from_iter(verdict.criteria_results.iter().map(|it| it.is_quote_missing)), [false, false, true]);
+        assert_eq!(
+            Vec::from_iter(verdict.criteria_results.iter().map(|it| it.is_quote_missing)),
+            [false, false, true]
+        );
         assert!(by_criteria(&json!({"criteria": [item("a", true, "")]}).to_string(), &rubric, "").is_err());
     }
 }

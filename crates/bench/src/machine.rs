@@ -10,7 +10,8 @@ pub(crate) fn hardware() -> Value {
     let (name, bytes) = if cfg!(target_os = "macos") {
         (sysctl("machdep.cpu.brand_string"), sysctl("hw.memsize").and_then(|bytes| bytes.parse().ok()))
     } else {
-        let kibibytes = field("/proc/meminfo", "MemTotal").and_then(|it| it.trim_end_matches(" kB").parse::<f64>().ok());
+        let kibibytes =
+            field("/proc/meminfo", "MemTotal").and_then(|it| it.trim_end_matches(" kB").parse::<f64>().ok());
         (field("/proc/cpuinfo", "model name"), kibibytes.map(|size| size * 1024.0))
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -74,7 +74,8 @@ impl Speaker {
         endpoint.abilities.vision |= config.model_settings(found.profile.as_deref()).support_modal.is_none();
         let tuning = &mut endpoint.tuning;
         let limit = endpoint.abilities.max_output_tokens.unwrap_or(u64::MAX);
-        (tuning.temperature, tuning.max_tokens) = (sampling.temperature, Some(sampling.max_tokens.min(limit)));
+        (tuning.temperature, tuning.max_tokens) =
+            (sampling.temperature, Some(sampling.max_tokens.min(limit)));
         let profile = found.profile.filter(|profile| *profile == choice.model);
         // How the agent's model thinks is no part of a run, unless its profile was asked for.
         if sampling.thinking.is_some() || profile.is_none() {
@@ -130,24 +131,32 @@ fn provider_for(config: &mut Config, choice: &ModelChoice) -> Option<String> {
     let general_url = config.env.get(GENERAL_URL);
     let url = choice.api_url.as_deref().or(general_url.filter(|_| is_unclaimed(config, choice)));
     let Some(url) = url else { return choice.provider.clone() };
-    let is_there = |own: Option<&str>| own.is_some_and(|own| own.trim_end_matches('/') == url.trim_end_matches('/'));
+    let is_there =
+        |own: Option<&str>| own.is_some_and(|own| own.trim_end_matches('/') == url.trim_end_matches('/'));
     let providers = &config.settings.providers;
     if choice.api_key_env.is_none()
         && let Some(own) = providers.iter().find(|provider| is_there(provider.api_url.as_deref()))
     {
         return Some(own.name.clone());
     }
-    let has_general_key = is_there(general_url) && config.env.get(GENERAL_KEY).is_some_and(|key| key != NO_KEY);
+    let has_general_key =
+        is_there(general_url) && config.env.get(GENERAL_KEY).is_some_and(|key| key != NO_KEY);
     let api_key_env = choice.api_key_env.clone().or_else(|| has_general_key.then(|| GENERAL_KEY.to_owned()));
     let name = format!("server-{}", crate::text::hash(url, 6));
-    let entry = ProviderSettings { name: name.clone(), api_url: Some(url.to_owned()), api_key_env, ..Default::default() };
+    let entry = ProviderSettings {
+        name: name.clone(),
+        api_url: Some(url.to_owned()),
+        api_key_env,
+        ..Default::default()
+    };
     config.settings.providers.push(entry);
     Some(name)
 }
 
 fn is_unclaimed(config: &Config, choice: &ModelChoice) -> bool {
     let (name, settings) = (&choice.model, &config.settings);
-    let is_set_up = |(prefix, _)| prill_providers::provider(config, prefix).is_ok_and(|it| it.is_set_up || it.is_local);
+    let is_set_up =
+        |(prefix, _)| prill_providers::provider(config, prefix).is_ok_and(|it| it.is_set_up || it.is_local);
     !(name.is_empty()
         || choice.provider.is_some()
         || settings.models.profiles.contains_key(name)

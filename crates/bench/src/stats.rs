@@ -24,7 +24,12 @@ pub struct Interval {
 
 impl Interval {
     fn in_percent(mean: f64, (low, high): (f64, f64), floor: f64, n: usize) -> Self {
-        Self { mean: 100.0 * mean, low: 100.0 * low.clamp(floor, mean), high: 100.0 * high.clamp(mean, 1.0), n }
+        Self {
+            mean: 100.0 * mean,
+            low: 100.0 * low.clamp(floor, mean),
+            high: 100.0 * high.clamp(mean, 1.0),
+            n,
+        }
     }
 }
 
@@ -116,7 +121,10 @@ mod tests {
                 });
                 let coverage = covered.count() as f64 / TRIALS as f64;
                 println!("{skill} {prompts} {points} {repeats}: {coverage}");
-                assert!((0.92..=0.98).contains(&coverage), "{skill} {prompts} {points} {repeats}: {coverage}");
+                assert!(
+                    (0.92..=0.98).contains(&coverage),
+                    "{skill} {prompts} {points} {repeats}: {coverage}"
+                );
             }
         }
     }

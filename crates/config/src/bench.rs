@@ -10,7 +10,15 @@ use crate::{Config, Source, files};
 
 /// The keys of `bench` that cupel's file has at its top, besides its list of `models`.
 pub(crate) const FLAT_KEYS: [&str; 9] = [
-    "eval_set", "image_filename", "output_dir", "temperature", "max_tokens", "thinking", "concurrency", "generation_model", "judge",
+    "eval_set",
+    "image_filename",
+    "output_dir",
+    "temperature",
+    "max_tokens",
+    "thinking",
+    "concurrency",
+    "generation_model",
+    "judge",
 ];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

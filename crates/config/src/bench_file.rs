@@ -22,7 +22,7 @@ pub struct FoundFile {
 impl FoundFile {
     /// Trusts what `trust` shows. Load the settings again to apply it.
     pub fn grant_trust(&self) -> Result<(), TrustError> {
-        self.trust.grant(&self.record)
+        trust::grant(&self.record, &Vec::from_iter(&self.trust.hash))
     }
 
     pub fn revoke_trust(&self) -> Result<(), TrustError> {
@@ -66,11 +66,16 @@ fn is_hashed(entry: &Entry) -> bool {
 }
 
 /// Adds the variables of a `.env` file that hold keys, under those that are set already.
-pub fn add_key_file(config: &mut Config, path: &Path, is_key: impl Fn(&Config, &str) -> bool) -> Vec<Problem> {
+pub fn add_key_file(
+    config: &mut Config,
+    path: &Path,
+    is_key: impl Fn(&Config, &str) -> bool,
+) -> Vec<Problem> {
     let mut problems = Vec::new();
     let file = dotenv::read(path, &mut problems);
     for name in file.names().filter(|name| name.ends_with("_API_URL") && config.env.get(name).is_none()) {
-        let message = format!("only keys are read from this file; export {name}, or list the server under `providers`");
+        let message =
+            format!("only keys are read from this file; export {name}, or list the server under `providers`");
         problems.push(Problem::in_file(Severity::Warning, path, None, &message));
     }
     let keys = file.names().filter(|name| is_key(config, name));

@@ -53,6 +53,10 @@ pub struct ChangedScript(PathBuf);
 impl Trust {
     /// `entries` and `hooks` are the parsed values that take effect, so no file is read a second time.
     pub(crate) fn of(config: &Config, entries: &[&Entry], hooks: &[Hook]) -> Self {
+        Self::recorded_in(&record(config), config, entries, hooks)
+    }
+
+    pub(crate) fn recorded_in(record: &Path, config: &Config, entries: &[&Entry], hooks: &[Hook]) -> Self {
         let key_commands = entries.iter().flat_map(|entry| key_commands(entry));
         let commands = hooks.iter().map(|hook| hook.command.as_str()).chain(key_commands);
         let mut read = Scripts::new();
@@ -64,7 +68,7 @@ impl Trust {
         let values: BTreeMap<_, _> = entries.iter().map(|entry| (&entry.path, &entry.value)).collect();
         let covered = json!([values.into_iter().collect::<Vec<_>>(), hooks, named]);
         let hash = files::sha256(covered.to_string().as_bytes());
-        let state = match files::read(&record(config)) {
+        let state = match files::read(record) {
             Ok(Some(trusted)) if trusted.trim() == hash => TrustState::Trusted,
             Ok(Some(_)) => TrustState::Changed,
             _ => TrustState::Untrusted,
@@ -180,22 +184,30 @@ impl Config {
             (definitions_record(self), Vec::from_iter(&trust.definitions)),
         ] {
             if !hashes.is_empty() {
-                let text: String = hashes.iter().map(|hash| format!("{hash}\n")).collect();
-                let folder = files::create_private_folder(&self.home.project_state(&self.project));
-                folder
-                    .and_then(|()| files::replace(&path, &text))
-                    .map_err(|cause| TrustError { path, cause })?;
+                grant(&path, &hashes)?;
             }
         }
         Ok(())
     }
 
     pub fn revoke_trust(&self) -> Result<(), TrustError> {
-        [record(self), definitions_record(self)].into_iter().try_for_each(|path| {
-            match fs::remove_file(&path) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(TrustError { path, cause }),
-                _ => Ok(()),
-            }
-        })
+        revoke(&record(self)).and_then(|()| revoke(&definitions_record(self)))
+    }
+}
+
+pub(crate) fn grant(record: &Path, hashes: &[&String]) -> Result<(), TrustError> {
+    let text: String = hashes.iter().map(|hash| format!("{hash}\n")).collect();
+    let folder = record.parent().map_or(Ok(()), files::create_private_folder);
+    folder
+        .and_then(|()| files::replace(record, &text))
+        .map_err(|cause| TrustError { path: record.to_owned(), cause })
+}
+
+pub(crate) fn revoke(record: &Path) -> Result<(), TrustError> {
+    match fs::remove_file(record) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            Err(TrustError { path: record.to_owned(), cause })
+        }
+        _ => Ok(()),
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Host {
     /// Calls on the chat wire carry Gemini's signatures.
     pub signs_calls: bool,
     pub thinking: ThinkingField,
+    /// Where a budget goes beside `chat_template_kwargs`, if it takes one.
+    pub budget_field: Option<String>,
     /// The efforts that it takes, where the model's family does not say.
     pub efforts: Vec<String>,
     pub replay: Replay,

@@ -187,6 +187,8 @@ pub enum Command {
     },
     /// Check the settings, keys, servers, window and tool calling, with two tiny requests
     Doctor,
+    /// Score models on your own prompts; alone, it opens the dashboard
+    Bench(crate::bench::BenchOptions),
     /// Look at the settings
     #[command(subcommand)]
     Config(ConfigCommand),

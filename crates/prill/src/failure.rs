@@ -1,3 +1,4 @@
+use prill_bench::BenchError;
 use prill_protocol::{Outcome, TurnStatus};
 use prill_providers::ProviderError;
 use prill_store::StoreError;
@@ -50,6 +51,12 @@ impl From<UndoError> for Failure {
 impl From<ProviderError> for Failure {
     fn from(error: ProviderError) -> Self {
         if error.is_bad_settings() { Self::usage(error) } else { Self::new(error) }
+    }
+}
+
+impl From<BenchError> for Failure {
+    fn from(error: BenchError) -> Self {
+        if error.is_bad_usage() { Self::usage(error) } else { Self::new(error) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The binary: arguments and wiring.
 
 mod arguments;
+mod bench;
 mod catalog;
 mod chat;
 mod connect;
@@ -67,6 +68,7 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Providers { filter }) => catalog::providers(filter.as_deref(), &options, console),
         Some(Command::Models { name }) => block_on(catalog::models(name, &options, console)),
         Some(Command::Doctor) => block_on(doctor::doctor(&options, console)),
+        Some(Command::Bench(wanted)) => bench::run(wanted, &options, console),
         Some(Command::Config(command)) => settings::run(command, &options, console),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -43,7 +43,11 @@ pub fn examine(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
     Ok((config, problems))
 }
 
-pub fn load(options: &Options, mut overrides: Vec<String>) -> Result<(Config, Vec<Problem>), Failure> {
+pub fn load(options: &Options, overrides: Vec<String>) -> Result<(Config, Vec<Problem>), Failure> {
+    Ok(prill_config::load(&load_options(options, overrides)?))
+}
+
+pub fn load_options(options: &Options, mut overrides: Vec<String>) -> Result<LoadOptions, Failure> {
     let folder = options.cwd.as_deref().unwrap_or(Path::new("."));
     let cwd = std::fs::canonicalize(folder.join("."))
         .and_then(|cwd| if cwd.is_dir() { Ok(cwd) } else { Err(std::io::ErrorKind::NotADirectory.into()) })
@@ -59,12 +63,7 @@ pub fn load(options: &Options, mut overrides: Vec<String>) -> Result<(Config, Ve
     let env = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .collect();
-    Ok(prill_config::load(&LoadOptions {
-        cwd,
-        env,
-        config_file: options.config.as_deref().map(absolute),
-        overrides,
-    }))
+    Ok(LoadOptions { cwd, env, config_file: options.config.as_deref().map(absolute), overrides })
 }
 
 pub fn database(options: &Options, config: &Config) -> PathBuf {

@@ -12,6 +12,10 @@ pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) ->
     let (mut config, problems) = settings::load(options, Vec::new())?;
     prill_config::definitions::add_to_trust(&mut config);
     let project = config.project.display();
+    let has_bench_file = crate::bench::trust_found_file(wanted, options, console)?;
+    if has_bench_file && config.trust().state == TrustState::NotNeeded && !options.json {
+        return Ok(0);
+    }
     if wanted.revoke {
         config.revoke_trust().map_err(Failure::new)?;
         return report(&format!("{project} is no longer trusted."), options, console);
@@ -61,7 +65,7 @@ fn wishes(config: &Config) -> String {
     format!("This project{since} asks for:{items}")
 }
 
-fn agrees(console: &mut Console) -> Result<bool, Failure> {
+pub fn agrees(console: &mut Console) -> Result<bool, Failure> {
     let answer = ask_text("Trust it? y or n:", console)?.unwrap_or_default();
     Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prill_config::{Config, SandboxSetting};
-use prill_host::{CommandRequest, Host, Limits, LocalHost, LocalOptions, Protection, SandboxMode, SandboxOptions, Status};
+use prill_host::{
+    CommandRequest, Host, Limits, LocalHost, LocalOptions, Protection, SandboxMode, SandboxOptions, Status,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::models::GENERAL_KEY;
@@ -18,9 +20,9 @@ const NOT_FOUND: i32 = 127;
 pub(crate) async fn obstacle(config: &Arc<Config>) -> Option<String> {
     let folder = tempfile::tempdir().ok().filter(|_| config.settings.sandbox.mode != SandboxSetting::Off)?;
     match host(folder.path(), config).protection().await {
-        Protection::Absent { cause } => {
-            Some(format!("Its check runs the answer, and there is no sandbox. {cause} `--sandbox off` runs it without one."))
-        }
+        Protection::Absent { cause } => Some(format!(
+            "Its check runs the answer, and there is no sandbox. {cause} `--sandbox off` runs it without one."
+        )),
         _ => None,
     }
 }
@@ -33,7 +35,9 @@ pub(super) async fn run(command: &str, answer: &str, config: &Arc<Config>) -> Re
         fs::write(folder.path().join("code.txt"), crate::text::code(answer))?;
         Ok(folder)
     };
-    let folder = prepare().map_err(|error: std::io::Error| format!("The check has no folder to run in ({error}); check TMPDIR."))?;
+    let folder = prepare().map_err(|error: std::io::Error| {
+        format!("The check has no folder to run in ({error}); check TMPDIR.")
+    })?;
     let host = host(folder.path(), config);
     let limits = Limits { bytes: 2000, lines: 40 };
     let request = CommandRequest { command: command.to_owned(), limits, escalation: None };
@@ -68,7 +72,12 @@ fn host(folder: &Path, config: &Arc<Config>) -> LocalHost {
         is_hidden_variable: Arc::new(is_key),
         sandbox: SandboxOptions {
             mode: if sandbox.mode == SandboxSetting::Off { SandboxMode::Off } else { SandboxMode::Workspace },
-            hide: sandbox.hide.iter().cloned().chain(key_files.into_iter().filter(|file| file.exists())).collect(),
+            hide: sandbox
+                .hide
+                .iter()
+                .cloned()
+                .chain(key_files.into_iter().filter(|file| file.exists()))
+                .collect(),
             prill_home: config.home.path().to_owned(),
             user_home: config.env.get("HOME").map(PathBuf::from),
             ..SandboxOptions::default()

@@ -46,11 +46,13 @@ impl Test {
             return Err(Fault::new("tolerance", "must be 0 or more, and stand beside `number`; correct it"));
         }
         let pattern = |pattern: &String| {
-            RegexBuilder::new(pattern).case_insensitive(check.ignore_case).build().map(Kind::Pattern).map_err(|error| {
-                let cause = error.to_string();
-                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Fault::new("pattern", format!("is not a valid pattern ({cause}); correct it"))
-            })
+            RegexBuilder::new(pattern).case_insensitive(check.ignore_case).build().map(Kind::Pattern).map_err(
+                |error| {
+                    let cause = error.to_string();
+                    let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                    Fault::new("pattern", format!("is not a valid pattern ({cause}); correct it"))
+                },
+            )
         };
         let kinds = [
             check.exact.clone().map(Kind::Exact),
@@ -64,7 +66,9 @@ impl Test {
         let mut kinds = kinds.into_iter().flatten();
         match (kinds.next(), kinds.next()) {
             (Some(kind), None) => Ok(Self { kind, ignores_case: check.ignore_case, reply: check.reply }),
-            _ => Err(Fault::new("", format!("must have exactly one of {KINDS}; give each a check of its own"))),
+            _ => {
+                Err(Fault::new("", format!("must have exactly one of {KINDS}; give each a check of its own")))
+            }
         }
     }
 
@@ -89,7 +93,9 @@ impl Test {
             Kind::Contains(wanted) => {
                 ("contains", format!("\"{wanted}\" in it"), unless(folded(answer).contains(&folded(wanted))))
             }
-            Kind::Pattern(pattern) => ("pattern", format!("a match for {pattern}"), unless(pattern.is_match(answer))),
+            Kind::Pattern(pattern) => {
+                ("pattern", format!("a match for {pattern}"), unless(pattern.is_match(answer)))
+            }
             Kind::Number { wanted, tolerance } => {
                 let found = match last_number(answer) {
                     // The slack is for binary fractions: 0.3 is within 0.1 of 0.4.
@@ -101,8 +107,13 @@ impl Test {
                 ("number", format!("{wanted}{within}"), found)
             }
             Kind::Schema(schemas, index) => {
-                let found = match serde_json::from_str(answer).or_else(|_| serde_json::from_str(text::code(answer))) {
-                    Ok(value) => schemas.validate(&value, *index).err().map(|error| error.causes.first().unwrap_or(&error).to_string()),
+                let found = match serde_json::from_str(answer)
+                    .or_else(|_| serde_json::from_str(text::code(answer)))
+                {
+                    Ok(value) => schemas
+                        .validate(&value, *index)
+                        .err()
+                        .map(|error| error.causes.first().unwrap_or(&error).to_string()),
                     Err(error) => Some(format!("got no JSON ({error})")),
                 };
                 ("schema", "JSON that fits the schema".to_owned(), found)
@@ -117,9 +128,12 @@ impl Test {
                 let found = format!("got {}", if made.is_empty() { "no call" } else { &made });
                 ("tool_call", wanted.shown(), (!calls().any(fits)).then_some(found))
             }
-            Kind::Command(line) => ("command", "the command to pass".to_owned(), command::run(line, answer, config).await?),
+            Kind::Command(line) => {
+                ("command", "the command to pass".to_owned(), command::run(line, answer, config).await?)
+            }
         };
-        let but = found.as_ref().map(|found| format!("; {}", one_line(found, 2 * SHOWN_CHARS))).unwrap_or_default();
+        let but =
+            found.as_ref().map(|found| format!("; {}", one_line(found, 2 * SHOWN_CHARS))).unwrap_or_default();
         let detail = format!("Wanted {}{but}.", one_line(&wanted, SHOWN_CHARS));
         Ok(CheckResult { kind: kind.to_owned(), passed: found.is_none(), detail })
     }
@@ -170,9 +184,12 @@ fn last_number(answer: &str) -> Option<f64> {
 /// Whether `found` has all that `wanted` has. A map may have more keys.
 fn holds(found: &Value, wanted: &Value, folded: &impl Fn(&str) -> String) -> bool {
     match (found, wanted) {
-        (Value::Object(_), Value::Object(wanted)) => wanted.iter().all(|(key, value)| holds(&found[key], value, folded)),
+        (Value::Object(_), Value::Object(wanted)) => {
+            wanted.iter().all(|(key, value)| holds(&found[key], value, folded))
+        }
         (Value::Array(found), Value::Array(wanted)) => {
-            found.len() == wanted.len() && found.iter().zip(wanted).all(|(found, wanted)| holds(found, wanted, folded))
+            found.len() == wanted.len()
+                && found.iter().zip(wanted).all(|(found, wanted)| holds(found, wanted, folded))
         }
         (Value::String(found), Value::String(wanted)) => folded(found) == folded(wanted),
         (Value::Number(found), Value::Number(wanted)) => found.as_f64() == wanted.as_f64(),
@@ -208,7 +225,8 @@ mod tests {
 
     #[tokio::test]
     async fn each_kind_passes_the_right_answer_and_fails_a_wrong_one() {
-        let person = json!({"type": "object", "required": ["age"], "properties": {"age": {"type": "integer"}}});
+        let person =
+            json!({"type": "object", "required": ["age"], "properties": {"age": {"type": "integer"}}});
         for (check, right, wrong) in [
             (json!({"exact": "Paris"}), "**Paris**.", "Not Paris"),
             (json!({"exact": "paris", "ignore_case": true}), "```text\nPARIS\n```", "Lyon"),
@@ -221,7 +239,11 @@ mod tests {
             let test = Test::of(&serde_json::from_value(check.clone()).unwrap()).unwrap();
             for (text, passes) in [(right, true), (wrong, false), ("", false)] {
                 let replies = [Reply { text: text.to_owned(), calls: Vec::new() }];
-                assert_eq!(test.apply(&replies, &Arc::default()).await.unwrap().passed, passes, "{check} {text}");
+                assert_eq!(
+                    test.apply(&replies, &Arc::default()).await.unwrap().passed,
+                    passes,
+                    "{check} {text}"
+                );
             }
         }
     }

@@ -49,9 +49,17 @@ impl Job {
                 None if endpoint.abilities.reasoning == Some(true) => USUAL_THINKING,
                 budget => budget.unwrap_or(0).min(USUAL_THINKING),
             };
-            let cost = |output_tokens| Some(endpoint.price?.of(Usage { input_tokens, output_tokens, ..Usage::default() }));
+            let cost = |output_tokens| {
+                Some(endpoint.price?.of(Usage { input_tokens, output_tokens, ..Usage::default() }))
+            };
             let model = speaker.name().to_owned();
-            let empty = EstimateLine { model: model.clone(), is_judge, requests: 0, usd: Some(0.0), max_usd: Some(0.0) };
+            let empty = EstimateLine {
+                model: model.clone(),
+                is_judge,
+                requests: 0,
+                usd: Some(0.0),
+                max_usd: Some(0.0),
+            };
             let line = lines.entry((model, speaker.url(), is_judge)).or_insert(empty);
             line.requests += 1;
             line.usd = line.usd.zip(cost(most.min(usual + thinking))).map(|(sum, more)| sum + more);
@@ -59,7 +67,8 @@ impl Job {
         };
         let tokens = |text: &str| text.len() as u64 / BYTES_PER_TOKEN + 1;
         for sheet in &self.sheets {
-            let to_ask: HashMap<u64, _> = sheet.to_ask(&sheet.run).into_iter().map(|it| (it.prompt.number(), it)).collect();
+            let to_ask: HashMap<u64, _> =
+                sheet.to_ask(&sheet.run).into_iter().map(|it| (it.prompt.number(), it)).collect();
             let cases: HashMap<u64, _> = sheet.run.results.iter().map(|case| (case.id, case)).collect();
             for ready in sheet.prompts.iter().filter(|ready| ready.obstacle.is_none()) {
                 let prompt = &ready.prompt;
@@ -87,19 +96,27 @@ impl Job {
         }
         let mut lines: Vec<EstimateLine> = lines.into_values().collect();
         lines.sort_by_key(|line| line.is_judge);
-        let total = |part: fn(&EstimateLine) -> Option<f64>| lines.iter().filter_map(part).fold(0.0, |sum, usd| sum + usd);
+        let total = |part: fn(&EstimateLine) -> Option<f64>| {
+            lines.iter().filter_map(part).fold(0.0, |sum, usd| sum + usd)
+        };
         let (usd, max_usd) = (total(|line| line.usd), total(|line| line.max_usd));
-        let unpriced: indexmap::IndexSet<&str> = lines.iter().filter(|it| it.usd.is_none()).map(|it| it.model.as_str()).collect();
+        let unpriced: indexmap::IndexSet<&str> =
+            lines.iter().filter(|it| it.usd.is_none()).map(|it| it.model.as_str()).collect();
         let unpriced = Vec::from_iter(unpriced).join(", ");
         let mut parts = Vec::new();
         if max_usd > 0.0 {
-            parts.push(format!("about {}, or {} if every reply ran to its limit", dollars(usd), dollars(max_usd)));
+            parts.push(format!(
+                "about {}, or {} if every reply ran to its limit",
+                dollars(usd),
+                dollars(max_usd)
+            ));
         }
         if !unpriced.is_empty() {
             parts.push(format!("no price is known for {unpriced}"));
         }
         let cost = if parts.is_empty() { "no cost".to_owned() } else { parts.join("; ") };
-        let summary = format!("{}: {cost}.", counted(lines.iter().map(|line| line.requests).sum(), "request"));
+        let summary =
+            format!("{}: {cost}.", counted(lines.iter().map(|line| line.requests).sum(), "request"));
         Estimate { has_unpriced: !unpriced.is_empty(), lines, usd, max_usd, summary }
     }
 }

@@ -37,8 +37,13 @@ struct Sheet {
 
 enum Place {
     /// What follows the time in the file's name.
-    New { suffix: String },
-    Saved { id: String, path: PathBuf },
+    New {
+        suffix: String,
+    },
+    Saved {
+        id: String,
+        path: PathBuf,
+    },
 }
 
 impl Job {
@@ -51,7 +56,10 @@ impl Job {
 impl Sheet {
     fn to_ask(&self, run: &Run) -> Vec<&Ready> {
         let unfinished: std::collections::HashSet<u64> = run.unfinished().into_iter().collect();
-        self.prompts.iter().filter(|ready| self.speaker.is_some() && unfinished.contains(&ready.prompt.number())).collect()
+        self.prompts
+            .iter()
+            .filter(|ready| self.speaker.is_some() && unfinished.contains(&ready.prompt.number()))
+            .collect()
     }
 }
 
@@ -59,7 +67,8 @@ impl Sheet {
 fn owed_rubric<'a>(prompt: &'a Prompt, case: &Case, judge: &Speaker, is_anew: bool) -> Option<&'a Rubric> {
     let rubric = prompt.rubric.as_ref().filter(|_| case.is_judgeable())?;
     let mut own = case.judgments.iter().filter(|judgment| judgment.judge_model == judge.name());
-    (is_anew || !own.any(|judgment| judgment.scoring_version == judge::scoring_version([rubric]))).then_some(rubric)
+    (is_anew || !own.any(|judgment| judgment.scoring_version == judge::scoring_version([rubric])))
+        .then_some(rubric)
 }
 
 /// `run` is a run's id.

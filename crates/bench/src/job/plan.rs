@@ -60,7 +60,9 @@ impl Bench {
         let (settings, set) = (&self.config().settings.bench, self.set()?);
         let repeats = request.repeat.unwrap_or(1);
         if !(1..=MAX_REPEATS).contains(&repeats) {
-            return Err(BenchError::Invalid(format!("A run cannot be repeated {repeats} times; choose from 1 to {MAX_REPEATS}.")));
+            return Err(BenchError::Invalid(format!(
+                "A run cannot be repeated {repeats} times; choose from 1 to {MAX_REPEATS}."
+            )));
         }
         let mut warnings = set.warnings.clone();
         let chosen = choose(&set, request)?;
@@ -71,7 +73,8 @@ impl Bench {
             Some(Thinking::Off) => Some(0),
             Some(Thinking::Budget(tokens)) => Some(tokens),
         };
-        let sampling = Sampling { temperature: settings.temperature, max_tokens: settings.max_tokens, thinking };
+        let sampling =
+            Sampling { temperature: settings.temperature, max_tokens: settings.max_tokens, thinking };
         let models = match (&request.models[..], &settings.models[..]) {
             ([], []) => vec![ModelChoice::default()],
             ([], names) => names.iter().map(ModelChoice::named).collect(),
@@ -79,21 +82,32 @@ impl Bench {
         };
         let speakers = self.find_all(&models, sampling, &mut warnings).await?;
         let judges = self.find_all(&request.judges, judge::SAMPLING, &mut warnings).await?;
-        let is_unscored = |prompt: &&&Prompt| prompt.checks.is_empty() && (judges.is_empty() || prompt.rubric.is_none());
+        let is_unscored =
+            |prompt: &&&Prompt| prompt.checks.is_empty() && (judges.is_empty() || prompt.rubric.is_none());
         match chosen.iter().filter(is_unscored).count() {
             0 => {}
-            count if judges.is_empty() => warnings.push(format!("With no check and no judge, {} will be answered but not scored.", counted(count, "prompt"))),
-            count => warnings.push(format!("With no check and no rubric, {} will be answered but not scored.", counted(count, "prompt"))),
+            count if judges.is_empty() => warnings.push(format!(
+                "With no check and no judge, {} will be answered but not scored.",
+                counted(count, "prompt")
+            )),
+            count => warnings.push(format!(
+                "With no check and no rubric, {} will be answered but not scored.",
+                counted(count, "prompt")
+            )),
         }
 
         let (hardware, prompts_hash) = (machine::hardware(), prompts_hash(&chosen));
         let path = set.path.as_ref().map(|path| path.to_string_lossy());
-        let eval_set = json!({"name": set.name, "path": path, "hash": set.hash, "n_prompts": set.prompts.len()});
+        let eval_set =
+            json!({"name": set.name, "path": path, "hash": set.hash, "n_prompts": set.prompts.len()});
         let mut sheets = Vec::new();
         for speaker in speakers {
             let endpoint = speaker.endpoint();
             // The agent's model may be another by the time of a resume.
-            let own = || ModelChoice { provider: Some(endpoint.provider.clone()), ..ModelChoice::named(speaker.name()) };
+            let own = || ModelChoice {
+                provider: Some(endpoint.provider.clone()),
+                ..ModelChoice::named(speaker.name())
+            };
             let plan = Plan {
                 model: if speaker.choice.model.is_empty() { own() } else { speaker.choice.clone() },
                 profile: speaker.profile.clone(),
@@ -131,24 +145,43 @@ impl Bench {
         for id in IndexSet::<&String>::from_iter(runs) {
             let (place, run) = self.saved(id)?;
             let Some(plan) = &run.plan else {
-                return Err(BenchError::Invalid(format!("{id} does not say what it was to run, so it cannot be resumed; start a new run.")));
+                return Err(BenchError::Invalid(format!(
+                    "{id} does not say what it was to run, so it cannot be resumed; start a new run."
+                )));
             };
             let fits = |set: &Set| prompts_hash(&with_ids(set, &plan.prompt_ids)) == plan.prompts_hash;
             let set = self.set_of(&run, fits)?.ok_or_else(|| {
-                BenchError::Invalid(format!("The prompts of {id} have changed since it started; restore them, or start a new run."))
+                BenchError::Invalid(format!(
+                    "The prompts of {id} have changed since it started; restore them, or start a new run."
+                ))
             })?;
             let prompts = self.prepare(&set, &with_ids(&set, &plan.prompt_ids), &mut warnings).await?;
-            let sampling = Sampling { temperature: run.temperature, max_tokens: plan.max_tokens, thinking: run.thinking_budget };
+            let sampling = Sampling {
+                temperature: run.temperature,
+                max_tokens: plan.max_tokens,
+                thinking: run.thinking_budget,
+            };
             let speaker = match run.unfinished().is_empty() {
                 true => None,
                 false => Some(Speaker::find(self.config(), &plan.model, sampling, &mut warnings).await?),
             };
             if let Some(other) = speaker.as_ref().map(Speaker::name).filter(|name| *name != run.model) {
-                return Err(BenchError::Invalid(format!("{id} is a run of {}, but that name now leads to {other}; restore the model, or start a new run.", run.model)));
+                return Err(BenchError::Invalid(format!(
+                    "{id} is a run of {}, but that name now leads to {other}; restore the model, or start a new run.",
+                    run.model
+                )));
             }
-            let judges = self.find_all(if judges.is_empty() { &plan.judges } else { judges }, judge::SAMPLING, &mut warnings).await?;
+            let judges = self
+                .find_all(
+                    if judges.is_empty() { &plan.judges } else { judges },
+                    judge::SAMPLING,
+                    &mut warnings,
+                )
+                .await?;
             if judges.is_empty() && !run.judges.is_empty() {
-                warnings.push(format!("{id} has been judged; run `prill bench judge` on it again for the new answers."));
+                warnings.push(format!(
+                    "{id} has been judged; run `prill bench judge` on it again for the new answers."
+                ));
             }
             sheets.push(Sheet { place, run, prompts, speaker, judges });
         }
@@ -156,7 +189,8 @@ impl Bench {
     }
 
     pub async fn plan_judging(&self, request: &JudgeRequest) -> Result<Job> {
-        let choices = if request.judges.is_empty() { vec![self.required_judge()?] } else { request.judges.clone() };
+        let choices =
+            if request.judges.is_empty() { vec![self.required_judge()?] } else { request.judges.clone() };
         let (mut sheets, mut warnings) = (Vec::new(), Vec::new());
         for id in IndexSet::<&String>::from_iter(&request.runs) {
             let (place, run) = self.saved(id)?;
@@ -167,9 +201,16 @@ impl Bench {
             let prompts = answered_in(&set, &run);
             if prompts.len() < run.results.len() {
                 let count = counted(run.results.len() - prompts.len(), "prompt");
-                warnings.push(format!("{count} of {id} changed or left the set since, and will not be judged."));
+                warnings
+                    .push(format!("{count} of {id} changed or left the set since, and will not be judged."));
             }
-            let bare = |prompt: &Prompt| Ready { prompt: prompt.clone(), tools: Vec::new(), tests: Vec::new(), images: Vec::new(), obstacle: None };
+            let bare = |prompt: &Prompt| Ready {
+                prompt: prompt.clone(),
+                tools: Vec::new(),
+                tests: Vec::new(),
+                images: Vec::new(),
+                obstacle: None,
+            };
             let prompts = Arc::new(prompts.into_iter().map(bare).collect());
             sheets.push(Sheet { place, run, prompts, speaker: None, judges: Vec::new() });
         }
@@ -180,7 +221,12 @@ impl Bench {
 
     /// The judge in the settings. No model judges itself for want of one.
     pub fn required_judge(&self) -> Result<ModelChoice> {
-        let unset = || BenchError::Invalid("No judge is set; pass --judge-model, or set `judge.model` in the bench's settings.".to_owned());
+        let unset = || {
+            BenchError::Invalid(
+                "No judge is set; pass --judge-model, or set `judge.model` in the bench's settings."
+                    .to_owned(),
+            )
+        };
         self.default_judge().ok_or_else(unset)
     }
 
@@ -201,28 +247,46 @@ impl Bench {
         Ok(own.or_else(|| self.set().ok().filter(&fits)).or_else(|| Set::starter().ok().filter(&fits)))
     }
 
-    async fn prepare(&self, set: &Set, prompts: &[&Prompt], warnings: &mut Vec<String>) -> Result<Arc<Vec<Ready>>> {
-        let mut all = prompts.iter().map(|prompt| Ready::of(prompt, set, self)).collect::<Result<Vec<_>>>()?;
+    async fn prepare(
+        &self,
+        set: &Set,
+        prompts: &[&Prompt],
+        warnings: &mut Vec<String>,
+    ) -> Result<Arc<Vec<Ready>>> {
+        let mut all =
+            prompts.iter().map(|prompt| Ready::of(prompt, set, self)).collect::<Result<Vec<_>>>()?;
         let has_command = |ready: &Ready| ready.tests.iter().any(Test::is_command);
         if all.iter().any(has_command)
             && let Some(obstacle) = command::obstacle(&Arc::new(self.config().clone())).await
         {
-            all.iter_mut().filter(|ready| has_command(ready)).for_each(|ready| ready.obstacle = Some(obstacle.clone()));
+            all.iter_mut()
+                .filter(|ready| has_command(ready))
+                .for_each(|ready| ready.obstacle = Some(obstacle.clone()));
         }
-        let skipped = |ready: &Ready| Some(format!("Prompt {} is skipped. {}", ready.prompt.number(), ready.obstacle.as_ref()?));
+        let skipped = |ready: &Ready| {
+            Some(format!("Prompt {} is skipped. {}", ready.prompt.number(), ready.obstacle.as_ref()?))
+        };
         warnings.extend(all.iter().filter_map(skipped));
         Ok(Arc::new(all))
     }
 
     /// Each model once, however many names it is given by.
-    async fn find_all(&self, choices: &[ModelChoice], sampling: Sampling, warnings: &mut Vec<String>) -> Result<Vec<Speaker>> {
+    async fn find_all(
+        &self,
+        choices: &[ModelChoice],
+        sampling: Sampling,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Speaker>> {
         let mut speakers = Vec::<Speaker>::new();
         for choice in choices {
             // A page or a run's file cannot name a key, but the settings' judge keeps its own.
             let is_same = |own: &ModelChoice| ModelChoice { api_key_env: None, ..own.clone() } == *choice;
             let choice = self.default_judge().filter(is_same).unwrap_or_else(|| choice.clone());
             let found = Speaker::find(self.config(), &choice, sampling, warnings).await?;
-            if !speakers.iter().any(|it| (it.name(), it.url(), &it.profile) == (found.name(), found.url(), &found.profile)) {
+            if !speakers
+                .iter()
+                .any(|it| (it.name(), it.url(), &it.profile) == (found.name(), found.url(), &found.profile))
+            {
                 speakers.push(found);
             }
         }
@@ -235,7 +299,10 @@ impl Bench {
                 warnings.push(format!("{} judges its own answers, and may favour them.", run.model));
             }
             if speaker.as_ref().is_some_and(|it| it.endpoint().is_local && it.concurrency > 1) {
-                warnings.push("A local server gets several requests at once, so its speeds are those under load.".to_owned());
+                warnings.push(
+                    "A local server gets several requests at once, so its speeds are those under load."
+                        .to_owned(),
+                );
             }
         }
         let warnings = IndexSet::<String>::from_iter(warnings).into_iter().collect();
@@ -245,16 +312,24 @@ impl Bench {
 
 fn choose<'a>(set: &'a Set, request: &RunRequest) -> Result<Vec<&'a Prompt>> {
     let refuse = |cause: String| Err(BenchError::Invalid(format!("The set {} {cause}.", set.name)));
-    if let Some(name) = request.categories.iter().find(|name| !set.prompts.iter().any(|prompt| prompt.category == **name)) {
+    if let Some(name) =
+        request.categories.iter().find(|name| !set.prompts.iter().any(|prompt| prompt.category == **name))
+    {
         let known: IndexSet<&str> = set.prompts.iter().map(|prompt| prompt.category.as_str()).collect();
         return refuse(format!("has no category `{name}`; choose from {}", Vec::from_iter(known).join(", ")));
     }
-    let mut chosen = if request.prompt_ids.is_empty() { set.prompts.iter().collect() } else { with_ids(set, &request.prompt_ids) };
+    let mut chosen = if request.prompt_ids.is_empty() {
+        set.prompts.iter().collect()
+    } else {
+        with_ids(set, &request.prompt_ids)
+    };
     chosen.retain(|prompt| request.categories.is_empty() || request.categories.contains(&prompt.category));
     let ids = || set.prompts.iter().map(Prompt::number);
     match ids().min().zip(ids().max()) {
         None => refuse("has no prompts; add one, or run `prill bench author`".to_owned()),
-        Some((first, last)) if chosen.is_empty() => refuse(format!("has none of the chosen prompts; its ids run from {first} to {last}")),
+        Some((first, last)) if chosen.is_empty() => {
+            refuse(format!("has none of the chosen prompts; its ids run from {first} to {last}"))
+        }
         _ => Ok(chosen),
     }
 }
@@ -272,7 +347,10 @@ fn answered_in<'a>(set: &'a Set, run: &Run) -> Vec<&'a Prompt> {
         (Some(text), []) => prompt.prompt.as_ref() == Some(text),
         (None, []) => case.title == prompt.title,
     };
-    set.prompts.iter().filter(|prompt| cases.get(&prompt.number()).is_some_and(|case| is_same(prompt, case))).collect()
+    set.prompts
+        .iter()
+        .filter(|prompt| cases.get(&prompt.number()).is_some_and(|case| is_same(prompt, case)))
+        .collect()
 }
 
 /// Of what is asked and checked, so that a new title or rubric does not part runs.

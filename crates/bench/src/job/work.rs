@@ -27,7 +27,11 @@ const MAX_NAME_BYTES: usize = 120;
 
 impl Job {
     /// Saves each case as it ends. A cancel drops the requests in flight.
-    pub async fn run(self, on_event: &(dyn Fn(Event) + Send + Sync), cancel: &CancellationToken) -> Result<Finished> {
+    pub async fn run(
+        self,
+        on_event: &(dyn Fn(Event) + Send + Sync),
+        cancel: &CancellationToken,
+    ) -> Result<Finished> {
         let timestamp = jiff::Zoned::now().strftime("%Y%m%d_%H%M%S").to_string();
         let mut open = Vec::new();
         for sheet in &self.sheets {
@@ -54,7 +58,12 @@ impl Job {
             Some(()) if tally.is_capped => Ending::Capped,
             Some(()) => Ending::Complete,
         };
-        closed.map(|()| Finished { runs, ending, failures: unanswered + tally.unjudged, spent_usd: tally.spent_usd })
+        closed.map(|()| Finished {
+            runs,
+            ending,
+            failures: unanswered + tally.unjudged,
+            spent_usd: tally.spent_usd,
+        })
     }
 
     fn open<'a>(&self, sheet: &'a Sheet, timestamp: &str) -> Result<OpenRun<'a>> {
@@ -64,7 +73,8 @@ impl Job {
                 let run = crate::Run { timestamp: timestamp.to_owned(), ..sheet.run.clone() };
                 let model = run.model.replace(|c: char| !c.is_alphanumeric() && !"-.:@+".contains(c), "_");
                 let think = run.thinking_budget.map(|budget| format!("_think{budget}")).unwrap_or_default();
-                let stem = format!("eval_{}{think}_{timestamp}{suffix}", prill_text::tail(&model, MAX_NAME_BYTES));
+                let stem =
+                    format!("eval_{}{think}_{timestamp}{suffix}", prill_text::tail(&model, MAX_NAME_BYTES));
                 let writer = Writer::create(&self.bench.results_dir(), &stem, run)?;
                 (writer.path.file_name().unwrap_or_default().to_string_lossy().into_owned(), writer)
             }
@@ -91,8 +101,15 @@ fn started(open: &[OpenRun]) -> Event {
     };
     let prompts = open.iter().flat_map(|run| run.sheet.prompts.iter()).map(|ready| &ready.prompt);
     let prompts: IndexMap<u64, &Prompt> = prompts.map(|prompt| (prompt.number(), prompt)).collect();
-    let heading = |(id, it): (u64, &Prompt)| PromptHeading { id, title: it.title.clone(), category: it.category.clone() };
-    Event::Started { runs: open.iter().map(run).collect(), prompts: prompts.into_iter().map(heading).collect() }
+    let heading = |(id, it): (u64, &Prompt)| PromptHeading {
+        id,
+        title: it.title.clone(),
+        category: it.category.clone(),
+    };
+    Event::Started {
+        runs: open.iter().map(run).collect(),
+        prompts: prompts.into_iter().map(heading).collect(),
+    }
 }
 
 /// Closes every one, and returns the first error.
@@ -103,10 +120,13 @@ fn close(open: Vec<OpenRun>) -> Result<()> {
         if !open.sheet.judges.is_empty() && !run.judges.is_empty() {
             // A judge that scored nothing is not the run's, unless there was nothing for it to score.
             let cases = || run.results.iter();
-            let has_scored = |name: &str| cases().flat_map(|case| &case.judgments).any(|it| it.judge_model == name);
-            let has_failed = |name: &str| cases().flat_map(|case| &case.judge_errors).any(|it| it.judge_model == name);
+            let has_scored =
+                |name: &str| cases().flat_map(|case| &case.judgments).any(|it| it.judge_model == name);
+            let has_failed =
+                |name: &str| cases().flat_map(|case| &case.judge_errors).any(|it| it.judge_model == name);
             let was_asked = |name: &str| open.sheet.judges.iter().any(|judge| judge.name() == name);
-            let stays = |it: &&JudgeRecord| has_scored(&it.model) || was_asked(&it.model) && !has_failed(&it.model);
+            let stays =
+                |it: &&JudgeRecord| has_scored(&it.model) || was_asked(&it.model) && !has_failed(&it.model);
             run.judges = run.judges.iter().filter(stays).cloned().collect();
             run.settle();
         }
@@ -157,9 +177,14 @@ impl Work<'_> {
         for run in open.iter().filter(|run| !run.sheet.judges.is_empty()) {
             let writer = &mut *lock(&run.writer);
             enrol_judges(writer, run.sheet)?;
-            for (judge, ready) in run.sheet.judges.iter().flat_map(|judge| run.sheet.prompts.iter().map(move |it| (judge, it))) {
+            for (judge, ready) in
+                run.sheet.judges.iter().flat_map(|judge| run.sheet.prompts.iter().map(move |it| (judge, it)))
+            {
                 let prompt = &ready.prompt;
-                if let Some(rubric) = writer.case(prompt.number()).and_then(|case| owed_rubric(prompt, case, judge, self.replaces)) {
+                if let Some(rubric) = writer
+                    .case(prompt.number())
+                    .and_then(|case| owed_rubric(prompt, case, judge, self.replaces))
+                {
                     tasks.push((judge, self.judge(run, judge, prompt, rubric).boxed()));
                 }
             }
@@ -168,12 +193,26 @@ impl Work<'_> {
         self.in_lanes(tasks, false).await
     }
 
-    async fn in_lanes<'a>(&self, tasks: Vec<(&'a Speaker, BoxFuture<'a, Result<()>>)>, is_timed: bool) -> Result<()> {
+    async fn in_lanes<'a>(
+        &self,
+        tasks: Vec<(&'a Speaker, BoxFuture<'a, Result<()>>)>,
+        is_timed: bool,
+    ) -> Result<()> {
         let mut lanes = IndexMap::<Option<&str>, IndexMap<String, Batch>>::new();
         for (speaker, task) in tasks {
             let endpoint = speaker.endpoint();
-            let (lane, turn) = if endpoint.is_local { (None, key(speaker)) } else { (Some(&*endpoint.provider), String::new()) };
-            lanes.entry(lane).or_default().entry(turn).or_insert(Batch { speaker, tasks: Vec::new() }).tasks.push(task);
+            let (lane, turn) = if endpoint.is_local {
+                (None, key(speaker))
+            } else {
+                (Some(&*endpoint.provider), String::new())
+            };
+            lanes
+                .entry(lane)
+                .or_default()
+                .entry(turn)
+                .or_insert(Batch { speaker, tasks: Vec::new() })
+                .tasks
+                .push(task);
         }
         let mut running = Vec::new();
         for batches in lanes.into_values() {
@@ -189,7 +228,8 @@ impl Work<'_> {
                 ask::warm_up(speaker).await;
             }
             let mut waiting = tasks.into_iter();
-            let mut running: FuturesUnordered<_> = waiting.by_ref().take(speaker.concurrency.max(1)).collect();
+            let mut running: FuturesUnordered<_> =
+                waiting.by_ref().take(speaker.concurrency.max(1)).collect();
             while let Some(outcome) = running.next().await {
                 outcome?;
                 running.extend(waiting.next());
@@ -209,12 +249,17 @@ impl Work<'_> {
         tally.spent_usd += trail.spend.priced_usd;
         let refusals = tally.refusals.entry(key(speaker)).or_default();
         match trail.failure {
-            Some(ErrorKind::Auth | ErrorKind::UnknownModel | ErrorKind::Quota | ErrorKind::Unreachable) => *refusals += 1,
+            Some(ErrorKind::Auth | ErrorKind::UnknownModel | ErrorKind::Quota | ErrorKind::Unreachable) => {
+                *refusals += 1
+            }
             _ if *refusals < PATIENCE => *refusals = 0,
             _ => {}
         }
         if *refusals >= PATIENCE {
-            trail.notices.push(format!("{} failed {PATIENCE} times in a row, so it is not asked again.", speaker.name()));
+            trail.notices.push(format!(
+                "{} failed {PATIENCE} times in a row, so it is not asked again.",
+                speaker.name()
+            ));
         }
         trail.notices.retain(|notice| tally.said.insert(notice.clone()));
         drop(tally);
@@ -236,7 +281,13 @@ impl Work<'_> {
         Ok(())
     }
 
-    async fn judge(&self, open: &OpenRun<'_>, judge: &Speaker, prompt: &Prompt, rubric: &Rubric) -> Result<()> {
+    async fn judge(
+        &self,
+        open: &OpenRun<'_>,
+        judge: &Speaker,
+        prompt: &Prompt,
+        rubric: &Rubric,
+    ) -> Result<()> {
         let (run, prompt_id, name) = (open.id.clone(), prompt.number(), judge.name().to_owned());
         let case = lock(&open.writer).case(prompt_id).cloned();
         let Some(case) = case.filter(|_| self.may_ask(judge)) else { return Ok(()) };
@@ -250,12 +301,15 @@ impl Work<'_> {
         let error = outcome.as_ref().err().cloned();
         match outcome {
             Ok(judgment) => {
-                let stays = |other: &str| !self.replaces || open.sheet.judges.iter().any(|own| own.name() == other);
+                let stays =
+                    |other: &str| !self.replaces || open.sheet.judges.iter().any(|own| own.name() == other);
                 case.judgments.retain(|old| old.judge_model != name && stays(&old.judge_model));
                 case.judgments.push(judgment);
                 lock(&self.tally).unjudged -= 1;
             }
-            Err(error) => case.judge_errors.push(JudgeError { judge_model: name.clone(), error, at: text::now() }),
+            Err(error) => {
+                case.judge_errors.push(JudgeError { judge_model: name.clone(), error, at: text::now() })
+            }
         }
         case.rescore(true);
         let score = case.score;

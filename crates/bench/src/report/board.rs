@@ -67,8 +67,14 @@ pub struct Answer {
 impl Bench {
     pub fn leaderboard(&self, filter: &Filter) -> Result<Leaderboard> {
         let (listed, warnings) = self.list()?;
-        let is_own_and_scored = |run: &&Digest| !run.about.is_example && run.marks.iter().any(|mark| mark.score.is_some());
-        let own: HashSet<&str> = listed.iter().map(|it| &*it.digest).filter(is_own_and_scored).map(|run| run.about.model.as_str()).collect();
+        let is_own_and_scored =
+            |run: &&Digest| !run.about.is_example && run.marks.iter().any(|mark| mark.score.is_some());
+        let own: HashSet<&str> = listed
+            .iter()
+            .map(|it| &*it.digest)
+            .filter(is_own_and_scored)
+            .map(|run| run.about.model.as_str())
+            .collect();
         let is_shown = |Listed { digest, tags, is_muted }: &&Listed| {
             let about = &digest.about;
             !is_muted
@@ -85,7 +91,10 @@ impl Bench {
     }
 
     pub(super) fn digests(&self, runs: &[String]) -> Result<Vec<Digest>> {
-        IndexSet::<&String>::from_iter(runs).into_iter().map(|id| Ok(Digest::of(id, &self.run(id)?))).collect()
+        IndexSet::<&String>::from_iter(runs)
+            .into_iter()
+            .map(|id| Ok(Digest::of(id, &self.run(id)?)))
+            .collect()
     }
 
     /// What each of these runs answered to one prompt.
@@ -93,7 +102,11 @@ impl Bench {
         let answer = |id: &String| {
             let run = self.run(id)?;
             let label = About::of(id, &run).label;
-            Ok(Answer { run: id.clone(), label, case: run.results.into_iter().find(|case| case.id == prompt_id) })
+            Ok(Answer {
+                run: id.clone(),
+                label,
+                case: run.results.into_iter().find(|case| case.id == prompt_id),
+            })
         };
         runs.iter().map(answer).collect()
     }
@@ -105,7 +118,9 @@ fn groups<'a>(runs: impl IntoIterator<Item = &'a Digest>) -> Vec<Group> {
         let group = groups.entry((&run.prompts_key, &run.scoring_key, run.about.is_example)).or_default();
         group.entry(&run.contender_key).or_default().push(run);
     }
-    let group = |(key, rows): (_, IndexMap<_, _>)| group(text::hash(&format!("{key:?}"), 8), rows.into_values().collect());
+    let group = |(key, rows): (_, IndexMap<_, _>)| {
+        group(text::hash(&format!("{key:?}"), 8), rows.into_values().collect())
+    };
     let mut groups: Vec<Group> = groups.into_iter().map(group).collect();
     for index in repeated(groups.iter().map(|group| &group.title)) {
         let version = format!(" (version {})", groups[index].key);
@@ -124,7 +139,8 @@ fn repeated<'a>(names: impl Iterator<Item = &'a String>) -> Vec<usize> {
 /// Each contender has at least one run, and there is at least one contender.
 fn group(key: String, contenders: Vec<Vec<&Digest>>) -> Group {
     let marks = contenders.iter().flatten().flat_map(|run| &run.marks);
-    let headings: BTreeMap<u64, &PromptHeading> = marks.map(|mark| (mark.heading.id, &mark.heading)).collect();
+    let headings: BTreeMap<u64, &PromptHeading> =
+        marks.map(|mark| (mark.heading.id, &mark.heading)).collect();
     let prompts: Vec<PromptHeading> = headings.into_values().cloned().collect();
     let categories: IndexSet<String> = prompts.iter().map(|prompt| prompt.category.clone()).collect();
     let mut rows: Vec<Row> = contenders.iter().map(|runs| row(runs, &prompts, &categories)).collect();
@@ -139,9 +155,17 @@ fn group(key: String, contenders: Vec<Vec<&Digest>>) -> Group {
     let parts = about.set_name.iter().cloned().chain([text::counted(*planned, "prompt"), scorer]);
     let mut title = parts.collect::<Vec<_>>().join(", ");
     if about.is_example {
-        title = format!("Examples: {title}, run on {}", about.machine.as_deref().unwrap_or("another machine"));
+        title =
+            format!("Examples: {title}, run on {}", about.machine.as_deref().unwrap_or("another machine"));
     }
-    Group { key, title, is_example: about.is_example, prompts, categories: categories.into_iter().collect(), rows }
+    Group {
+        key,
+        title,
+        is_example: about.is_example,
+        prompts,
+        categories: categories.into_iter().collect(),
+        rows,
+    }
 }
 
 fn row(runs: &[&Digest], prompts: &[PromptHeading], categories: &IndexSet<String>) -> Row {
@@ -187,7 +211,8 @@ fn rank(rows: &mut [Row]) {
     let mut leader = 0;
     for index in 0..rows.iter().filter(|row| is_ranked(row)).count() {
         let pairs = rows[leader].prompt_scores.iter().zip(&rows[index].prompt_scores);
-        let differences: Vec<f64> = pairs.filter_map(|(one, other)| Some(((*one)? - (*other)?) / 3.0)).collect();
+        let differences: Vec<f64> =
+            pairs.filter_map(|(one, other)| Some(((*one)? - (*other)?) / 3.0)).collect();
         if stats::paired(&differences).is_some_and(|paired| !paired.is_tie && paired.difference.mean > 0.0) {
             leader = index;
         }

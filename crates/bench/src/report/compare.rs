@@ -43,11 +43,15 @@ impl Bench {
         let [ones, others] = sides.each_ref().map(Vec::from_iter);
         let all = || ones.iter().chain(&others);
         let mut scored = all().flat_map(|run| &run.marks).filter(|mark| mark.score.is_some());
-        let is_fine = metric == Metric::CheckScore || metric == Metric::Auto && scored.all(|mark| mark.check_score.is_some());
+        let is_fine = metric == Metric::CheckScore
+            || metric == Metric::Auto && scored.all(|mark| mark.check_score.is_some());
         let value = |mark: &Mark| if is_fine { mark.check_score } else { mark.share() };
         let (own, theirs) = (by_prompt(&ones, value), by_prompt(&others, value));
         let titles = |runs: &[&Digest]| -> std::collections::HashMap<u64, String> {
-            runs.iter().flat_map(|run| &run.marks).map(|it| (it.heading.id, it.heading.title.clone())).collect()
+            runs.iter()
+                .flat_map(|run| &run.marks)
+                .map(|it| (it.heading.id, it.heading.title.clone()))
+                .collect()
         };
         let (own_titles, their_titles) = (titles(&ones), titles(&others));
         let shared = own.iter().filter(|(id, _)| own_titles.get(id) == their_titles.get(id));
@@ -60,10 +64,15 @@ impl Bench {
 
         let mut warnings = Vec::new();
         if all().any(|run| run.prompts_key != ones[0].prompts_key) {
-            warnings.push("They ran on different prompts, so only those with the same id and title are compared.".to_owned());
+            warnings.push(
+                "They ran on different prompts, so only those with the same id and title are compared."
+                    .to_owned(),
+            );
         }
         if all().any(|run| run.scoring_key != ones[0].scoring_key) {
-            warnings.push("They were scored by different judges or rubrics, which may explain a difference.".to_owned());
+            warnings.push(
+                "They were scored by different judges or rubrics, which may explain a difference.".to_owned(),
+            );
         }
         if all().any(|run| run.about.is_self_judged) {
             warnings.push("A model judged its own answers.".to_owned());

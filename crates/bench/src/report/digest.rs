@@ -93,7 +93,11 @@ pub(crate) struct Mark {
 impl Mark {
     fn of(case: &Case) -> Self {
         Self {
-            heading: PromptHeading { id: case.id, title: case.title.clone(), category: case.category.clone() },
+            heading: PromptHeading {
+                id: case.id,
+                title: case.title.clone(),
+                category: case.category.clone(),
+            },
             score: case.score,
             check_score: case.check_score,
             status: case.status,
@@ -122,7 +126,8 @@ pub(crate) fn is_same_model(one: &str, other: &str) -> bool {
 impl About {
     pub(crate) fn of(id: &str, run: &Run) -> Self {
         let name = run.plan.as_ref().and_then(|plan| plan.profile.as_ref()).unwrap_or(&run.model);
-        let is_loopback = run.api_url.is_empty() || ["localhost", "127.0.0.1"].iter().any(|it| run.api_url.contains(it));
+        let is_loopback =
+            run.api_url.is_empty() || ["localhost", "127.0.0.1"].iter().any(|it| run.api_url.contains(it));
         let machine = ["name", "spec", "memory"].into_iter().filter_map(|key| run.hardware[key].as_str());
         let machine = machine.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
         let judges = run.judge_names();
@@ -166,7 +171,8 @@ impl Digest {
             timestamp: run.timestamp.clone(),
             prompts_key,
             scoring_key: about.judges.iter().map(version).collect::<Vec<_>>().join(" "),
-            contender_key: json!([run.model, run.api_url, run.thinking_budget, run.temperature, settings]).to_string(),
+            contender_key: json!([run.model, run.api_url, run.thinking_budget, run.temperature, settings])
+                .to_string(),
             is_resumable: !about.is_example && !run.unfinished().is_empty(),
             planned: plan.map_or(0, |plan| plan.prompt_ids.len()).max(run.results.len()),
             marks: run.results.iter().map(Mark::of).collect(),
@@ -178,7 +184,8 @@ impl Digest {
 impl Run {
     /// The planned prompts that are missing or failed.
     pub(crate) fn unfinished(&self) -> Vec<u64> {
-        let done: HashSet<u64> = self.results.iter().filter(|case| case.status != Status::Error).map(|case| case.id).collect();
+        let done: HashSet<u64> =
+            self.results.iter().filter(|case| case.status != Status::Error).map(|case| case.id).collect();
         self.plan.iter().flat_map(|plan| &plan.prompt_ids).copied().filter(|id| !done.contains(id)).collect()
     }
 }
@@ -186,7 +193,8 @@ impl Run {
 /// Each prompt's mean over the runs that have a value for it.
 pub(crate) fn by_prompt(runs: &[&Digest], value: impl Fn(&Mark) -> Option<f64>) -> BTreeMap<u64, f64> {
     let mut sums = BTreeMap::<u64, (f64, f64)>::new();
-    for (mark, value) in runs.iter().flat_map(|run| &run.marks).filter_map(|mark| Some((mark, value(mark)?))) {
+    for (mark, value) in runs.iter().flat_map(|run| &run.marks).filter_map(|mark| Some((mark, value(mark)?)))
+    {
         let (sum, count) = sums.entry(mark.heading.id).or_default();
         (*sum, *count) = (*sum + value, *count + 1.0);
     }

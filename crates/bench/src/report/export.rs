@@ -29,7 +29,8 @@ pub enum CriteriaMode {
 }
 
 impl Row {
-    pub const HEADINGS: [&str; 9] = ["Rank", "Model", "Score (95%)", "Scored", "Points", "Tok/s", "First token", "Cost", "Notes"];
+    pub const HEADINGS: [&str; 9] =
+        ["Rank", "Model", "Score (95%)", "Scored", "Points", "Tok/s", "First token", "Cost", "Notes"];
 
     /// Under [`Self::HEADINGS`].
     pub fn cells(&self) -> [String; 9] {
@@ -45,7 +46,9 @@ impl Row {
             figures.judge_agreement.map(|share| format!("judges agree on {:.0}%", 100.0 * share)),
         ];
         [
-            or_dash(self.rank.map(|rank| if self.is_tied { format!("{rank} (tie)") } else { rank.to_string() })),
+            or_dash(
+                self.rank.map(|rank| if self.is_tied { format!("{rank} (tie)") } else { rank.to_string() }),
+            ),
             self.about.label.clone(),
             or_dash(figures.score.map(|it| format!("{:.1}% ({:.0}–{:.0})", it.mean, it.low, it.high))),
             format!("{}/{}", figures.scored, figures.cases),
@@ -61,11 +64,17 @@ impl Row {
 impl Bench {
     /// A document of these runs; with none, of those on the leaderboard.
     pub fn export(&self, runs: &[String], format: ExportFormat) -> Result<String> {
-        let board = if runs.is_empty() { self.leaderboard(&Filter::default())? } else { self.leaderboard_of(runs)? };
+        let board =
+            if runs.is_empty() { self.leaderboard(&Filter::default())? } else { self.leaderboard_of(runs)? };
         self.export_board(&board, format, CriteriaMode::default())
     }
 
-    pub fn export_board(&self, board: &Leaderboard, format: ExportFormat, criteria: CriteriaMode) -> Result<String> {
+    pub fn export_board(
+        &self,
+        board: &Leaderboard,
+        format: ExportFormat,
+        criteria: CriteriaMode,
+    ) -> Result<String> {
         let mut groups = Vec::new();
         for group in &board.groups {
             let ids = group.rows.iter().flat_map(|row| row.runs.iter().map(move |id| (row, id)));
@@ -73,13 +82,20 @@ impl Bench {
             groups.push((group, entries.collect::<Result<Vec<_>>>()?));
         }
         let entries = || groups.iter().flat_map(|(_, entries)| entries);
-        let document = |markup| groups.iter().map(|(group, entries)| section(markup, group, entries, criteria)).collect::<String>();
+        let document = |markup| {
+            groups
+                .iter()
+                .map(|(group, entries)| section(markup, group, entries, criteria))
+                .collect::<String>()
+        };
         Ok(match format {
             ExportFormat::Markdown => format!("# Bench results\n\n{}", document(Markup::Markdown)),
             ExportFormat::Html => text::fill(PAGE, &[("body", &document(Markup::Html))]),
             ExportFormat::Csv => spreadsheet(entries()),
             // `models` makes it a bundle, which `results` reads back.
-            ExportFormat::Json => files::pretty(&json!({"groups": board.groups, "models": Vec::from_iter(entries().map(|it| &it.run))})),
+            ExportFormat::Json => files::pretty(
+                &json!({"groups": board.groups, "models": Vec::from_iter(entries().map(|it| &it.run))}),
+            ),
         })
     }
 }
@@ -92,21 +108,44 @@ struct Entry<'a> {
 
 fn section(markup: Markup, group: &Group, entries: &[Entry], criteria: CriteriaMode) -> String {
     let mut out = markup.heading(2, &group.title);
-    out += &markup.table(Row::HEADINGS.map(String::from).into(), group.rows.iter().map(|row| row.cells().into()));
-    let headings = ["Prompt".to_owned(), "Category".to_owned()].into_iter().chain(group.rows.iter().map(|row| row.about.label.clone()));
+    out += &markup
+        .table(Row::HEADINGS.map(String::from).into(), group.rows.iter().map(|row| row.cells().into()));
+    let headings = ["Prompt".to_owned(), "Category".to_owned()]
+        .into_iter()
+        .chain(group.rows.iter().map(|row| row.about.label.clone()));
     let scores = group.prompts.iter().enumerate().map(|(index, prompt)| {
-        let score = |row: &Row| row.prompt_scores[index].map_or("-".to_owned(), |score| ((score * 10.0).round() / 10.0).to_string());
-        [format!("{}. {}", prompt.id, prompt.title), prompt.category.clone()].into_iter().chain(group.rows.iter().map(score)).collect()
+        let score = |row: &Row| {
+            row.prompt_scores[index]
+                .map_or("-".to_owned(), |score| ((score * 10.0).round() / 10.0).to_string())
+        };
+        [format!("{}. {}", prompt.id, prompt.title), prompt.category.clone()]
+            .into_iter()
+            .chain(group.rows.iter().map(score))
+            .collect()
     });
     out += &markup.table(headings.collect(), scores);
     for prompt in &group.prompts {
         out += &markup.heading(3, &format!("{}. {}", prompt.id, prompt.title));
-        let cases = || entries.iter().filter_map(|entry| Some((entry, entry.run.results.iter().find(|case| case.id == prompt.id)?)));
-        out.extend(cases().map(|(_, case)| question(case)).find(|text| !text.is_empty()).map(|text| markup.verbatim(&text)));
+        let cases = || {
+            entries.iter().filter_map(|entry| {
+                Some((entry, entry.run.results.iter().find(|case| case.id == prompt.id)?))
+            })
+        };
+        out.extend(
+            cases()
+                .map(|(_, case)| question(case))
+                .find(|text| !text.is_empty())
+                .map(|text| markup.verbatim(&text)),
+        );
         for (entry, case) in cases() {
             let score = case.score.map_or("unscored".to_owned(), |score| format!("{score}/3"));
-            let answer = if case.responses.is_empty() { case.response.clone() } else { case.responses.join("\n\n---\n\n") };
-            let mut body: String = remarks(case, criteria).iter().map(|line| markup.paragraph(line)).collect();
+            let answer = if case.responses.is_empty() {
+                case.response.clone()
+            } else {
+                case.responses.join("\n\n---\n\n")
+            };
+            let mut body: String =
+                remarks(case, criteria).iter().map(|line| markup.paragraph(line)).collect();
             body += &markup.verbatim(&answer);
             if markup == Markup::Html && !case.thinking.is_empty() {
                 body += &markup.fold("Thinking", &markup.verbatim(&case.thinking));
@@ -119,14 +158,23 @@ fn section(markup: Markup, group: &Group, entries: &[Entry], criteria: CriteriaM
 
 fn question(case: &Case) -> String {
     let lines = case.turns.iter().flat_map(|turn| turn.messages.iter().chain(&turn.inject_after));
-    case.prompt.iter().cloned().chain(lines.map(|line| format!("{:?}: {}", line.role, line.content))).collect::<Vec<_>>().join("\n\n")
+    case.prompt
+        .iter()
+        .cloned()
+        .chain(lines.map(|line| format!("{:?}: {}", line.role, line.content)))
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn remarks(case: &Case, criteria: CriteriaMode) -> Vec<String> {
     let mut lines: Vec<String> = case.error.iter().chain(&case.reason).cloned().collect();
     match &case.judgments[..] {
         [] | [_] => lines.push(case.judge_reason.clone()),
-        several => lines.extend(several.iter().filter_map(|it| Some(format!("{} gave {}: {}", it.judge_model, it.score?, it.reason)))),
+        several => lines.extend(
+            several
+                .iter()
+                .filter_map(|it| Some(format!("{} gave {}: {}", it.judge_model, it.score?, it.reason))),
+        ),
     }
     lines.extend(case.judge_errors.iter().map(|error| error.error.clone()));
     let results = case.criteria_results.iter();
@@ -135,7 +183,9 @@ fn remarks(case: &Case, criteria: CriteriaMode) -> Vec<String> {
         let doubt = if result.is_quote_missing { " (its quote is not in the answer)" } else { "" };
         match criteria {
             CriteriaMode::Json => json!(result).to_string(),
-            CriteriaMode::Full if !result.quote.is_empty() => format!("{outcome}: \"{}\"{doubt}", result.quote),
+            CriteriaMode::Full if !result.quote.is_empty() => {
+                format!("{outcome}: \"{}\"{doubt}", result.quote)
+            }
             _ => outcome + doubt,
         }
     });
@@ -159,7 +209,9 @@ impl Markup {
                 ('<', _) => out.push_str("&lt;"),
                 ('>', _) => out.push_str("&gt;"),
                 ('\n' | '\t', Self::Markdown) => out.push(' '),
-                ('\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$', Self::Markdown) => out.extend(['\\', c]),
+                ('\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$', Self::Markdown) => {
+                    out.extend(['\\', c])
+                }
                 _ => out.push(c),
             }
         }
@@ -205,7 +257,10 @@ impl Markup {
             let cells = cells.iter().map(|cell| self.escaped(cell));
             match self {
                 Self::Markdown => format!("| {} |\n", cells.collect::<Vec<_>>().join(" | ")),
-                Self::Html => format!("<tr>{}</tr>\n", cells.map(|cell| format!("<{tag}>{cell}</{tag}>")).collect::<String>()),
+                Self::Html => format!(
+                    "<tr>{}</tr>\n",
+                    cells.map(|cell| format!("<{tag}>{cell}</{tag}>")).collect::<String>()
+                ),
             }
         };
         let (head, body) = (line(&headings, "th"), rows.map(|row| line(&row, "td")).collect::<String>());
@@ -219,8 +274,22 @@ impl Markup {
 /// A row for each case. The byte-order mark tells Excel that it is UTF-8.
 fn spreadsheet<'a>(entries: impl Iterator<Item = &'a Entry<'a>>) -> String {
     const FIELDS: [&str; 16] = [
-        "id", "title", "category", "status", "score", "judge_model", "judge_reason", "elapsed_seconds", "first_token_seconds",
-        "tokens_per_second", "prompt_tokens", "completion_tokens", "cost_usd", "error", "prompt", "response",
+        "id",
+        "title",
+        "category",
+        "status",
+        "score",
+        "judge_model",
+        "judge_reason",
+        "elapsed_seconds",
+        "first_token_seconds",
+        "tokens_per_second",
+        "prompt_tokens",
+        "completion_tokens",
+        "cost_usd",
+        "error",
+        "prompt",
+        "response",
     ];
     let mut writer = csv::Writer::from_writer(Vec::from("\u{feff}"));
     // Writing to memory cannot fail.
@@ -233,7 +302,8 @@ fn spreadsheet<'a>(entries: impl Iterator<Item = &'a Entry<'a>>) -> String {
                 serde_json::Value::Number(number) => number.to_string(),
                 value => inert(value.as_str().unwrap_or_default()),
             });
-            let _ = writer.write_record([inert(entry.id), inert(&entry.row.about.label)].into_iter().chain(cells));
+            let _ = writer
+                .write_record([inert(entry.id), inert(&entry.row.about.label)].into_iter().chain(cells));
         }
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
@@ -242,6 +312,7 @@ fn spreadsheet<'a>(entries: impl Iterator<Item = &'a Entry<'a>>) -> String {
 /// A spreadsheet takes a cell that starts with one of these for a formula.
 fn inert(text: &str) -> String {
     let text = prill_text::printable(text);
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) || text.starts_with('\t');
+    let is_formula =
+        text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) || text.starts_with('\t');
     format!("{}{text}", if is_formula { "'" } else { "" })
 }

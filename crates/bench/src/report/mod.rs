@@ -7,6 +7,6 @@ mod export;
 
 pub use board::{Answer, Filter, Group, Leaderboard, Row};
 pub use compare::{Comparison, Metric};
-pub(crate) use digest::{Digest, is_same_model};
 pub use digest::{About, Figures, PromptHeading};
+pub(crate) use digest::{Digest, is_same_model};
 pub use export::{CriteriaMode, ExportFormat};

@@ -26,7 +26,8 @@ pub(crate) fn journal_of(path: &Path) -> PathBuf {
 }
 
 pub(crate) fn is_being_written(path: &Path) -> bool {
-    File::open(journal_of(path)).is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(journal_of(path))
+        .is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Several runs in one file, as cupel ships its examples.
@@ -44,7 +45,10 @@ pub(crate) fn read_all(path: &Path) -> Result<Vec<Run>> {
         Ok(run) => vec![run],
         Err(error) => serde_json::from_str::<Bundle>(&text).map(|bundle| bundle.models).map_err(|_| {
             let cause = prill_text::one_line(&error.to_string(), 160);
-            BenchError::Invalid(format!("{} is not a run ({cause}); repair it or move it away.", path.display()))
+            BenchError::Invalid(format!(
+                "{} is not a run ({cause}); repair it or move it away.",
+                path.display()
+            ))
         })?,
     };
     if let [run] = &mut runs[..]
@@ -52,14 +56,17 @@ pub(crate) fn read_all(path: &Path) -> Result<Vec<Run>> {
     {
         let mut places = places(run);
         // A crash may leave half a line.
-        for case in journal.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
+        for case in journal.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
+        {
             put(run, &mut places, case);
         }
     }
     for case in runs.iter_mut().flat_map(|run| &mut run.results) {
         if let Some(score) = case.score.filter(|score| *score > 3) {
             let (name, id) = (path.display(), case.id);
-            return Err(BenchError::Invalid(format!("{name} gives prompt {id} a score of {score}; correct it to 0 to 3, or null.")));
+            return Err(BenchError::Invalid(format!(
+                "{name} gives prompt {id} a score of {score}; correct it to 0 to 3, or null."
+            )));
         }
         case.infer_status();
     }
@@ -67,7 +74,12 @@ pub(crate) fn read_all(path: &Path) -> Result<Vec<Run>> {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Run> {
-    let several = |_| BenchError::Invalid(format!("{} does not hold exactly one run; save each in a file of its own.", path.display()));
+    let several = |_| {
+        BenchError::Invalid(format!(
+            "{} does not hold exactly one run; save each in a file of its own.",
+            path.display()
+        ))
+    };
     <[Run; 1]>::try_from(read_all(path)?).map(|[run]| run).map_err(several)
 }
 
@@ -76,7 +88,8 @@ fn places(run: &Run) -> HashMap<u64, usize> {
 }
 
 fn put(run: &mut Run, places: &mut HashMap<u64, usize>, case: Case) {
-    match run.results.get_mut(*places.entry(case.id).or_insert(run.results.len())) {
+    let place = *places.entry(case.id).or_insert(run.results.len());
+    match run.results.get_mut(place) {
         Some(old) => *old = case,
         None => run.results.push(case),
     }
@@ -96,7 +109,11 @@ impl Writer {
         fs::create_dir_all(folder).map_err(|error| BenchError::unwritable(folder, &error))?;
         let mut number = 1;
         loop {
-            let path = folder.join(if number == 1 { format!("{stem}.json") } else { format!("{stem}-{number}.json") });
+            let path = folder.join(if number == 1 {
+                format!("{stem}.json")
+            } else {
+                format!("{stem}-{number}.json")
+            });
             number += 1;
             if path.exists() {
                 continue;
@@ -132,7 +149,9 @@ impl Writer {
     pub fn save(&mut self, case: Case) -> Result<()> {
         let line = serde_json::to_string(&case).unwrap_or_default() + "\n";
         put(&mut self.run, &mut self.places, case);
-        self.journal.write_all(line.as_bytes()).map_err(|error| BenchError::unwritable(&self.path, &error))?;
+        self.journal
+            .write_all(line.as_bytes())
+            .map_err(|error| BenchError::unwritable(&self.path, &error))?;
         self.unwritten += 1;
         if self.unwritten * LAG >= self.run.results.len() { self.write(Flush::Later) } else { Ok(()) }
     }
@@ -168,7 +187,10 @@ pub(crate) fn lock(path: &Path) -> Result<File> {
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    Err(BenchError::Busy(format!("{} is being written by another job; stop that or wait for it.", path.display())))
+    Err(BenchError::Busy(format!(
+        "{} is being written by another job; stop that or wait for it.",
+        path.display()
+    )))
 }
 
 #[cfg(test)]
@@ -193,6 +215,9 @@ mod tests {
         drop(writer);
         assert_eq!(read(&path).unwrap().results.len(), 1000);
         Writer::open(&path).unwrap().close().unwrap();
-        assert_eq!((read(&path).unwrap().results.len(), fs::read_dir(folder.path()).unwrap().count()), (1000, 1));
+        assert_eq!(
+            (read(&path).unwrap().results.len(), fs::read_dir(folder.path()).unwrap().count()),
+            (1000, 1)
+        );
     }
 }

@@ -23,7 +23,9 @@ type Tags = IndexMap<String, Vec<String>>;
 type Muted = IndexSet<String>;
 
 static EXAMPLES: LazyLock<Vec<Run>> = LazyLock::new(|| {
-    serde_json::from_str::<Bundle>(include_str!("../../data/examples.json")).expect("the tests read it").models
+    serde_json::from_str::<Bundle>(include_str!("../../data/examples.json"))
+        .expect("the tests read it")
+        .models
 });
 
 /// Of a run's file and of its journal: the inode, the size and when it changed.
@@ -109,24 +111,39 @@ impl Bench {
     pub(crate) fn list(&self) -> Result<(Vec<Listed>, Vec<String>)> {
         let folder = self.results_dir();
         let names: Vec<String> = match fs::read_dir(&folder) {
-            Ok(entries) => entries.filter_map(|it| it.ok()?.file_name().into_string().ok()).filter(|it| is_run_name(it)).collect(),
+            Ok(entries) => entries
+                .filter_map(|it| it.ok()?.file_name().into_string().ok())
+                .filter(|it| is_run_name(it))
+                .collect(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             Err(error) => {
                 let (folder, cause) = (folder.display(), error.kind());
-                return Err(BenchError::Invalid(format!("{folder} cannot be read ({cause}); correct `output_dir`.")));
+                return Err(BenchError::Invalid(format!(
+                    "{folder} cannot be read ({cause}); correct `output_dir`."
+                )));
             }
         };
         let share = names.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(50);
-        let read = |names: &[String]| Vec::from_iter(names.iter().map(|name| self.cache.digest(&folder.join(name), name)));
+        let read = |names: &[String]| {
+            Vec::from_iter(names.iter().map(|name| self.cache.digest(&folder.join(name), name)))
+        };
         let outcomes: Vec<_> = thread::scope(|scope| {
             let readers: Vec<_> = names.chunks(share).map(|names| scope.spawn(|| read(names))).collect();
-            readers.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            readers
+                .into_iter()
+                .flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
         });
         let mut warnings = Vec::new();
         let mut note = |error: BenchError| warnings.push(error.to_string());
-        let mut digests: Vec<_> = outcomes.into_iter().filter_map(|outcome| outcome.map_err(&mut note).ok()).collect();
+        let mut digests: Vec<_> =
+            outcomes.into_iter().filter_map(|outcome| outcome.map_err(&mut note).ok()).collect();
         digests.sort_by(|one, other| (&other.timestamp, &other.id).cmp(&(&one.timestamp, &one.id)));
-        digests.extend((1..).zip(&*EXAMPLES).map(|(number, run)| Arc::new(Digest::of(&format!("{EXAMPLE}{number}"), run))));
+        digests.extend(
+            (1..)
+                .zip(&*EXAMPLES)
+                .map(|(number, run)| Arc::new(Digest::of(&format!("{EXAMPLE}{number}"), run))),
+        );
 
         let tags: Tags = self.notes(TAGS).map_err(&mut note).unwrap_or_default();
         let muted: Muted = self.notes(MUTED).map_err(&mut note).unwrap_or_default();
@@ -140,12 +157,15 @@ impl Bench {
 
     /// `id` is from a [`RunSummary`]. Nothing outside the results folder can be named.
     pub fn run(&self, id: &str) -> Result<Run> {
-        let nth = |number: &str, runs: &[Run]| runs.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
+        let nth =
+            |number: &str, runs: &[Run]| runs.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
         if let Some(number) = id.strip_prefix(EXAMPLE) {
             return nth(number, &EXAMPLES).ok_or_else(|| missing(id));
         }
         match (self.path_of(id), id.rsplit_once('#')) {
-            (Err(_), Some((name, number))) => nth(number, &file::read_all(&self.path_of(name)?)?).ok_or_else(|| missing(id)),
+            (Err(_), Some((name, number))) => {
+                nth(number, &file::read_all(&self.path_of(name)?)?).ok_or_else(|| missing(id))
+            }
             (path, _) => file::read(&path?),
         }
     }
@@ -156,13 +176,19 @@ impl Bench {
             Ok(path) => file::read_all(&path)?.len(),
             Err(_) => self.run(name).map(|_| 1)?,
         };
-        Ok(if count == 1 { vec![name.to_owned()] } else { (1..=count).map(|number| format!("{name}#{number}")).collect() })
+        Ok(if count == 1 {
+            vec![name.to_owned()]
+        } else {
+            (1..=count).map(|number| format!("{name}#{number}")).collect()
+        })
     }
 
     /// The file of a run that can be changed.
     pub(crate) fn path_of(&self, id: &str) -> Result<PathBuf> {
         if is_example(id) {
-            return Err(BenchError::Invalid("An example cannot be changed; mute it, or run the model yourself.".to_owned()));
+            return Err(BenchError::Invalid(
+                "An example cannot be changed; mute it, or run the model yourself.".to_owned(),
+            ));
         }
         let anywhere = self.takes_paths.then(|| self.config().cwd.join(id));
         let inside = is_run_name(id).then(|| self.results_dir().join(id));
@@ -171,7 +197,8 @@ impl Bench {
 
     pub fn set_tags(&self, id: &str, tags: &[String]) -> Result<()> {
         self.run(id)?;
-        let tags: IndexSet<_> = tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect();
+        let tags: IndexSet<_> =
+            tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect();
         self.change_notes(TAGS, |all: &mut Tags| match tags.is_empty() {
             true => _ = all.shift_remove(id),
             false => _ = all.insert(id.to_owned(), tags.into_iter().collect()),
@@ -181,7 +208,9 @@ impl Bench {
     /// A muted run leaves the leaderboard.
     pub fn set_muted(&self, id: &str, is_muted: bool) -> Result<()> {
         self.run(id)?;
-        self.change_notes(MUTED, |all: &mut Muted| _ = if is_muted { all.insert(id.to_owned()) } else { all.shift_remove(id) })
+        self.change_notes(MUTED, |all: &mut Muted| {
+            _ = if is_muted { all.insert(id.to_owned()) } else { all.shift_remove(id) }
+        })
     }
 
     pub fn delete_run(&self, id: &str) -> Result<()> {
@@ -198,7 +227,9 @@ impl Bench {
         let names = self.run(id)?.judge_names();
         if !names.iter().any(|name| name == judge) {
             let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-            return Err(BenchError::NotFound(format!("{judge} has not judged {id}; its judges are: {names}.")));
+            return Err(BenchError::NotFound(format!(
+                "{judge} has not judged {id}; its judges are: {names}."
+            )));
         }
         let mut writer = Writer::open(&self.path_of(id)?)?;
         writer.run.adopt_flat_judgments();
@@ -216,11 +247,16 @@ impl Bench {
         if !path.exists() {
             return Ok(T::default());
         }
-        serde_json::from_str(&files::read_text(&path)?)
-            .map_err(|error| BenchError::Invalid(format!("{} cannot be read ({error}); repair or delete it.", path.display())))
+        serde_json::from_str(&files::read_text(&path)?).map_err(|error| {
+            BenchError::Invalid(format!("{} cannot be read ({error}); repair or delete it.", path.display()))
+        })
     }
 
-    fn change_notes<T: DeserializeOwned + Serialize + Default>(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<()> {
+    fn change_notes<T: DeserializeOwned + Serialize + Default>(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut T),
+    ) -> Result<()> {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let mut notes = self.notes(name)?;

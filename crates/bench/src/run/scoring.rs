@@ -21,7 +21,9 @@ impl Case {
             _ if self.error.is_some() || self.skipped => (None, String::new()),
             (Some(check), _) => (Some(0), check.detail.clone()),
             (None, Some(judgment)) => (judgment.score, judgment.reason.clone()),
-            _ if !self.checks.is_empty() && !is_owed_a_judgment => (Some(3), "Every check passed.".to_owned()),
+            _ if !self.checks.is_empty() && !is_owed_a_judgment => {
+                (Some(3), "Every check passed.".to_owned())
+            }
             _ => (None, String::new()),
         };
         self.judge_model = middle.map(|judgment| judgment.judge_model.clone());
@@ -60,9 +62,10 @@ impl Case {
 impl Run {
     /// Who has judged it, in order.
     pub fn judge_names(&self) -> Vec<String> {
-        let judged = self.results.iter().flat_map(|case| {
-            case.judgments.iter().map(|it| &it.judge_model).chain(&case.judge_model)
-        });
+        let judged = self
+            .results
+            .iter()
+            .flat_map(|case| case.judgments.iter().map(|it| &it.judge_model).chain(&case.judge_model));
         let mut names: Vec<&String> = self.judges.iter().map(|judge| &judge.model).chain(judged).collect();
         if names.is_empty() {
             names.extend(&self.judge);
@@ -85,7 +88,8 @@ impl Run {
         self.results.iter_mut().for_each(|case| case.adopt_flat_judgment(self.judge.as_deref()));
         for model in self.judge_names() {
             if !self.judges.iter().any(|judge| judge.model == model) {
-                let (url, scoring_version) = (self.judge_url.clone().unwrap_or_default(), "legacy".to_owned());
+                let (url, scoring_version) =
+                    (self.judge_url.clone().unwrap_or_default(), "legacy".to_owned());
                 self.judges.push(crate::JudgeRecord { model, url, scoring_version, ..Default::default() });
             }
         }

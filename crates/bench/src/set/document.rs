@@ -38,7 +38,10 @@ impl Document {
         let bad_json = |line: usize, error: serde_json::Error| {
             let cause = error.to_string();
             let cause = cause.split(" at line ").next().unwrap_or_default();
-            refuse(line, &format!("this is not valid JSON ({cause}); correct it near column {}", error.column()))
+            refuse(
+                line,
+                &format!("this is not valid JSON ({cause}); correct it near column {}", error.column()),
+            )
         };
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let format = match ending.as_str() {
@@ -64,18 +67,27 @@ impl Document {
                 serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
                     let line = error.location().map_or(1, |place| place.line() as usize);
                     let cause = prill_text::one_line(&error.to_string(), 200);
-                    refuse(line, &format!("this is not valid YAML ({cause}); check its indentation, colons and quotes"))
+                    refuse(
+                        line,
+                        &format!(
+                            "this is not valid YAML ({cause}); check its indentation, colons and quotes"
+                        ),
+                    )
                 })?
             }
             Format::Table => {
-                let rows = table::read(&text).map_err(|fault| BenchError::Invalid(format!("{name}:{fault}.")))?;
+                let rows =
+                    table::read(&text).map_err(|fault| BenchError::Invalid(format!("{name}:{fault}.")))?;
                 let values;
                 (places, values) = rows.into_iter().unzip();
                 Value::Array(values)
             }
         };
         if !root.is_array() && !root["prompts"].is_array() {
-            return Err(refuse(1, "there is no list under `prompts`; add one, or name another file as the set"));
+            return Err(refuse(
+                1,
+                "there is no list under `prompts`; add one, or name another file as the set",
+            ));
         }
         Ok(Self { name, format, text, root, places })
     }

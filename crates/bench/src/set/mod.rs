@@ -52,7 +52,10 @@ impl Set {
             let refuse = |fault| BenchError::Invalid(document.explain(index, &fault));
             let prompt = read_prompt(value).map_err(refuse)?;
             if let Some(id) = prompt.id.filter(|id| !ids.insert(*id)) {
-                return Err(refuse(Fault::new("id", format!("is {id}, as an earlier prompt's is; give each its own number"))));
+                return Err(refuse(Fault::new(
+                    "id",
+                    format!("is {id}, as an earlier prompt's is; give each its own number"),
+                )));
             }
             if warnings.is_empty() {
                 warnings.extend(validate::slip(&prompt).map(|fault| document.explain(index, &fault)));

@@ -24,12 +24,17 @@ pub(super) fn read(text: &str) -> Result<Vec<(String, Value)>, String> {
     let text = format!("{text}\n{END}");
     let records = |separator: u8| {
         let mut builder = ReaderBuilder::new();
-        let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+        let reader =
+            builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
         reader.into_records().map_while(Result::ok)
     };
     let headers = SEPARATORS.into_iter().rev().filter_map(|separator| {
-        let mut rows = records(separator).take(ROWS_BEFORE_HEADER).map(|row| Vec::from_iter(row.iter().map(column))).enumerate();
-        let (index, names) = rows.find(|(_, names)| names.iter().any(|name| name == "prompt" || name == "turns"))?;
+        let mut rows = records(separator)
+            .take(ROWS_BEFORE_HEADER)
+            .map(|row| Vec::from_iter(row.iter().map(column)))
+            .enumerate();
+        let (index, names) =
+            rows.find(|(_, names)| names.iter().any(|name| name == "prompt" || name == "turns"))?;
         Some((separator, index, names))
     });
     let (separator, header_index, names) = headers
@@ -44,12 +49,17 @@ pub(super) fn read(text: &str) -> Result<Vec<(String, Value)>, String> {
         blank_lines += blank;
         let place = format!("{}: row {}", line + blank, index + blank_lines + 1);
         if index == header_index
-            && let Some((_, name)) = names.iter().enumerate().find(|(at, name)| !name.is_empty() && names[..*at].contains(name))
+            && let Some((_, name)) =
+                names.iter().enumerate().find(|(at, name)| !name.is_empty() && names[..*at].contains(name))
         {
             return Err(format!("{place}: two columns mean `{name}`; remove or rename one"));
         }
         let is_header = record.iter().map(column).eq(names.iter().cloned());
-        if index <= header_index || is_header || &record[0] == END || record.iter().all(|cell| cell.trim().is_empty()) {
+        if index <= header_index
+            || is_header
+            || &record[0] == END
+            || record.iter().all(|cell| cell.trim().is_empty())
+        {
             continue;
         }
         if record.iter().any(|cell| cell.ends_with(END)) {
@@ -70,17 +80,23 @@ fn column(written: &str) -> String {
 fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
     if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
         let (cells, columns) = (record.len(), names.len());
-        return Err(format!("it has {cells} cells under {columns} columns; put quotes round a cell that holds the separator"));
+        return Err(format!(
+            "it has {cells} cells under {columns} columns; put quotes round a cell that holds the separator"
+        ));
     }
     let (mut prompt, mut checks, mut options) = (json!({}), Vec::new(), json!({}));
     for (name, cell) in names.iter().zip(record.iter().map(str::trim)).filter(|(_, cell)| !cell.is_empty()) {
         let name = name.as_str();
         let parsed = || {
-            serde_json::from_str::<Value>(cell).map_err(|error| format!("`{name}` is not valid JSON ({error}); correct the cell"))
+            serde_json::from_str::<Value>(cell)
+                .map_err(|error| format!("`{name}` is not valid JSON ({error}); correct the cell"))
         };
         let number = || {
             number(cell).ok_or_else(|| {
-                format!("`{name}` is not plainly a number ({}); write it like 1234.5", prill_text::one_line(cell, 40))
+                format!(
+                    "`{name}` is not plainly a number ({}); write it like 1234.5",
+                    prill_text::one_line(cell, 40)
+                )
             })
         };
         match name.strip_prefix("rubric_").unwrap_or(name) {
@@ -92,7 +108,9 @@ fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
                 one => checks.push(one),
             },
             "tolerance" => options[name] = number()?,
-            "ignore_case" => options[name] = json!(!matches!(cell.to_lowercase().as_str(), "false" | "no" | "0")),
+            "ignore_case" => {
+                options[name] = json!(!matches!(cell.to_lowercase().as_str(), "false" | "no" | "0"))
+            }
             "turns" | "tools" => prompt[name] = parsed()?,
             "images" => prompt[name] = cell.lines().collect(),
             "rubric" if cell.starts_with('{') && parsed()?.is_object() => prompt[name] = parsed()?,
@@ -114,7 +132,11 @@ fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
 /// A comma is a decimal mark, unless it could as well part thousands.
 fn number(cell: &str) -> Option<Value> {
     let is_decimal = |(whole, part): (&str, &str)| part.len() != 3 || whole.trim_start_matches('-') == "0";
-    let cell = if cell.split_once(',').is_some_and(is_decimal) { cell.replacen(',', ".", 1) } else { cell.to_owned() };
+    let cell = if cell.split_once(',').is_some_and(is_decimal) {
+        cell.replacen(',', ".", 1)
+    } else {
+        cell.to_owned()
+    };
     serde_json::Number::from_f64(cell.replace('−', "-").parse().ok()?).map(Value::Number)
 }
 

@@ -40,7 +40,11 @@ pub(crate) fn read_prompt(value: &Value) -> Result<Prompt, Fault> {
         let advice = if cause.ends_with("expected a string") { "put it in quotes" } else { "correct it" };
         Fault::new(field, format!("cannot be read ({cause}); {advice}"))
     })?;
-    let question = prompt.script().into_iter().flatten().find(|line| line.role == Role::User && !line.content.trim().is_empty());
+    let question = prompt
+        .script()
+        .into_iter()
+        .flatten()
+        .find(|line| line.role == Role::User && !line.content.trim().is_empty());
     let Some(question) = question else {
         return Err(match prompt.turns.is_empty() {
             true => Fault::new("prompt", "is missing or empty; write the question there, or give `turns`"),
@@ -49,7 +53,10 @@ pub(crate) fn read_prompt(value: &Value) -> Result<Prompt, Fault> {
     };
     let replies = prompt.replies();
     if replies == 0 {
-        return Err(Fault::new("turns", "never leaves the model anything to answer; end a list with a message from the user"));
+        return Err(Fault::new(
+            "turns",
+            "never leaves the model anything to answer; end a list with a message from the user",
+        ));
     }
     prompt.tool_specs()?;
     for (index, check) in prompt.checks.iter().enumerate() {
@@ -61,7 +68,10 @@ pub(crate) fn read_prompt(value: &Value) -> Result<Prompt, Fault> {
         if let Some(call) = &check.tool_call
             && !prompt.tool_specs()?.iter().any(|tool| tool.name == call.name)
         {
-            return Err(within(Fault::new("tool_call", format!("expects `{}`, which is not in `tools`; add it there", call.name))));
+            return Err(within(Fault::new(
+                "tool_call",
+                format!("expects `{}`, which is not in `tools`; add it there", call.name),
+            )));
         }
     }
     prompt.rubric.take_if(|rubric| *rubric == Rubric::default());
@@ -82,8 +92,14 @@ fn tidied(value: &Value) -> Value {
     fields.retain(|key, value| !value.is_null() || !(FIELDS.contains(&key.as_str()) || key == "title"));
     for (key, value) in fields {
         match (key.as_str(), &*value) {
-            ("id", Value::String(id)) if let Ok(id) = id.trim().trim_end_matches(".0").parse::<u64>() => *value = json!(id),
-            ("id", Value::Number(id)) if let Ok(id) = id.to_string().trim_end_matches(".0").parse::<u64>() => *value = json!(id),
+            ("id", Value::String(id)) if let Ok(id) = id.trim().trim_end_matches(".0").parse::<u64>() => {
+                *value = json!(id)
+            }
+            ("id", Value::Number(id))
+                if let Ok(id) = id.to_string().trim_end_matches(".0").parse::<u64>() =>
+            {
+                *value = json!(id)
+            }
             ("rubric", Value::String(text)) if text.trim().is_empty() => *value = json!({}),
             ("rubric", Value::String(text)) => *value = json!({"3": text}),
             ("checks", Value::Object(_)) | ("images", Value::String(_)) => *value = json!([value]),
@@ -96,11 +112,19 @@ fn tidied(value: &Value) -> Value {
 fn check_rubric(rubric: &Rubric) -> Result<(), Fault> {
     for (index, criterion) in rubric.criteria.iter().enumerate() {
         if rubric.criteria[..index].iter().any(|earlier| earlier.id == criterion.id) {
-            return Err(Fault::new(format!("rubric.criteria.{index}.id"), "is an earlier criterion's too; give each its own"));
+            return Err(Fault::new(
+                format!("rubric.criteria.{index}.id"),
+                "is an earlier criterion's too; give each its own",
+            ));
         }
     }
-    if let Some((range, _)) = rubric.score_map.iter().find(|(range, score)| Rubric::lower_bound(range).is_none() || **score > 3) {
-        return Err(Fault::new(format!("rubric.score_map.{range}"), "does not give points a score from 0 to 3; write it like \"5-6\": 2"));
+    if let Some((range, _)) =
+        rubric.score_map.iter().find(|(range, score)| Rubric::lower_bound(range).is_none() || **score > 3)
+    {
+        return Err(Fault::new(
+            format!("rubric.score_map.{range}"),
+            "does not give points a score from 0 to 3; write it like \"5-6\": 2",
+        ));
     }
     if !rubric.criteria.is_empty() {
         return Ok(());
@@ -110,7 +134,10 @@ fn check_rubric(rubric: &Rubric) -> Result<(), Fault> {
     }
     match ["0", "1", "2", "3"].iter().any(|level| rubric.levels.contains_key(*level)) {
         true => Ok(()),
-        false => Err(Fault::new("rubric", "has neither levels nor `criteria`; say under \"3\" what a full answer has")),
+        false => Err(Fault::new(
+            "rubric",
+            "has neither levels nor `criteria`; say under \"3\" what a full answer has",
+        )),
     }
 }
 
@@ -131,7 +158,9 @@ impl Prompt {
 
     /// Lists of messages. The model is asked after each that [`Line::is_question`] ends.
     pub(crate) fn script(&self) -> Vec<Vec<Line>> {
-        let line = |role, text: &Option<String>| Some(vec![Line { role, content: text.clone()?, extra: Default::default() }]);
+        let line = |role, text: &Option<String>| {
+            Some(vec![Line { role, content: text.clone()?, extra: Default::default() }])
+        };
         let single = line(Role::User, &self.prompt).filter(|_| self.turns.is_empty());
         let turns = self.turns.iter().flat_map(|turn| [turn.messages.clone(), turn.inject_after.clone()]);
         line(Role::System, &self.system).into_iter().chain(single).chain(turns).collect()

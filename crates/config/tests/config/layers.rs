@@ -108,5 +108,5 @@ fn every_key_of_other_tools_files_loads() {
         json!({"name": "near", "api_url": "http://localhost:1/v1/chat/completions", "models": ["m"]});
     let config = Machine::with_settings(include_str!("files/cupel.yml")).config();
     assert_eq!(config.settings.providers, settings(json!({"providers": [provider]})).providers);
-    assert_eq!(config.settings.bench.models, ["m"]);
+    assert_eq!(config.settings.bench.models, ["one", "two"]);
 }

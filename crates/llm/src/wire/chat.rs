@@ -54,7 +54,8 @@ fn with_thinking(body: Value, prompt: &Prompt<'_>) -> Value {
         ThinkingField::Flag => body.with("enable_thinking", wish.is_on).with("thinking_budget", budget),
         ThinkingField::Template => {
             let arguments = json!({"enable_thinking": wish.is_on}).with("reasoning_effort", effort);
-            body.with("chat_template_kwargs", arguments)
+            let body = body.with("chat_template_kwargs", arguments);
+            prompt.host.budget_field.iter().fold(body, |body, field| body.with(field, budget))
         }
     }
 }

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod compaction;
+mod bench;
+mod bench_scores;
 mod connecting;
 mod crashes;
 mod failures;

@@ -1,0 +1,249 @@
+//! `prill bench run` and `prill bench judge`.
+
+use prill_bench::{Bench, Ending, Job, JudgeRequest, ModelChoice, RunRequest};
+use prill_protocol::{Level, TurnStatus, dollars};
+use prill_terminal::{Console, ask_text, can_ask, table};
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::unbounded_channel;
+use tokio_util::sync::CancellationToken;
+
+use super::arguments::{JudgeOptions, RunOptions, WorkOptions};
+use super::progress::Progress;
+use super::results;
+use crate::arguments::Options;
+use crate::failure::Failure;
+
+/// From this estimate up, a user at a terminal is asked first.
+const WORTH_ASKING_USD: f64 = 1.0;
+const CAPPED: u8 = 3;
+
+pub async fn run(
+    bench: &Bench,
+    wanted: RunOptions,
+    options: &Options,
+    console: &mut Console,
+) -> Result<u8, Failure> {
+    let is_judged = wanted.judge || !wanted.work.judge_model.is_empty() || wanted.work.judge_url.is_some();
+    let judges = if is_judged { judges(bench, &wanted.work)? } else { Vec::new() };
+    let names =
+        wanted.models.iter().chain(&options.model).map(|name| name.trim()).filter(|name| !name.is_empty());
+    let with_provider =
+        |name: &str| ModelChoice { provider: options.provider.clone(), ..ModelChoice::named(name) };
+    let mut models: Vec<ModelChoice> = names.map(with_provider).collect();
+    let job = match &wanted.resume {
+        Some(runs) => {
+            let job = match &runs[..] {
+                [] => latest_unfinished(bench, &models, &judges).await?,
+                runs => bench.plan_resume(&results::expand(bench, runs)?, &judges).await?,
+            };
+            console
+                .notice(Level::Info, "Resuming, with the prompts and settings that each run started with.");
+            job
+        }
+        None => {
+            models.extend((models.is_empty() && options.provider.is_some()).then(|| with_provider("")));
+            let prompt_ids = wanted.prompts.map(|ids| ids.0).unwrap_or_default();
+            let RunOptions { categories, thinking, repeat, .. } = wanted;
+            bench.plan_run(&RunRequest { models, prompt_ids, categories, thinking, repeat, judges }).await?
+        }
+    };
+    carry_out(bench, job, &wanted.work, "`prill bench run --resume`", options, console).await
+}
+
+/// The runs that were started together last, or else the last such that have answers missing.
+async fn latest_unfinished(
+    bench: &Bench,
+    models: &[ModelChoice],
+    judges: &[ModelChoice],
+) -> Result<Job, Failure> {
+    let mut runs = bench.runs()?.runs;
+    let is_named = |name: &str| models.is_empty() || models.iter().any(|model| model.model.ends_with(name));
+    runs.retain(|run| !run.about.is_example && is_named(&run.about.model));
+    let batch = |timestamp: &str| {
+        Vec::from_iter(runs.iter().filter(|run| run.timestamp == timestamp).map(|run| run.id.clone()))
+    };
+    let Some(latest) = runs.first() else {
+        return Err(Failure::usage(format!(
+            "there is no run to resume in {}; start one without --resume",
+            bench.results_dir().display()
+        )));
+    };
+    let job = bench.plan_resume(&batch(&latest.timestamp), judges).await;
+    match runs.iter().find(|run| run.is_resumable).filter(|run| run.timestamp != latest.timestamp) {
+        Some(run) if !job.as_ref().is_ok_and(|job| !job.estimate().lines.is_empty()) => {
+            Ok(bench.plan_resume(&batch(&run.timestamp), judges).await?)
+        }
+        _ => Ok(job?),
+    }
+}
+
+pub async fn judge(
+    bench: &Bench,
+    wanted: JudgeOptions,
+    options: &Options,
+    console: &mut Console,
+) -> Result<u8, Failure> {
+    let runs = results::expand(bench, &wanted.runs)?;
+    if let Some(judge) = &wanted.drop_judge {
+        runs.iter().try_for_each(|id| bench.drop_judge(id, judge))?;
+        return results::show(&bench.leaderboard_of(&runs)?, &wanted.work.gate, options, console);
+    }
+    if wanted.show_agreement {
+        return disagreements(bench, &runs, options, console);
+    }
+    let request = JudgeRequest { runs, judges: judges(bench, &wanted.work)?, replace: wanted.replace };
+    carry_out(bench, bench.plan_judging(&request).await?, &wanted.work, "the same command", options, console)
+        .await
+}
+
+fn judges(bench: &Bench, wanted: &WorkOptions) -> Result<Vec<ModelChoice>, Failure> {
+    let own = &bench.config().settings.bench.judge;
+    let choice = |name: &str| match wanted.judge_url.is_some()
+        || own.model.as_deref().is_none_or(|model| model == name)
+    {
+        true => ModelChoice {
+            api_url: own.api_url.clone(),
+            api_key_env: own.api_key_env.clone(),
+            ..ModelChoice::named(name)
+        },
+        false => ModelChoice::named(name),
+    };
+    let named: Vec<_> = wanted
+        .judge_model
+        .iter()
+        .map(|name| name.trim())
+        .filter(|name| !name.is_empty())
+        .map(choice)
+        .collect();
+    Ok(if named.is_empty() { vec![bench.required_judge()?] } else { named })
+}
+
+fn disagreements(
+    bench: &Bench,
+    runs: &[String],
+    options: &Options,
+    console: &mut Console,
+) -> Result<u8, Failure> {
+    let (mut rows, mut items, mut compared) = (Vec::new(), Vec::new(), 0);
+    for id in runs {
+        let run = bench.run(id)?;
+        for case in run.results.iter().filter(|case| case.judgments.len() > 1) {
+            compared += 1;
+            if case.judge_agreement.is_some_and(|spread| spread > 0) {
+                let scores =
+                    case.judgments.iter().filter_map(|it| Some(format!("{} {}", it.judge_model, it.score?)));
+                rows.push([
+                    run.model.clone(),
+                    format!("{}. {}", case.id, case.title),
+                    scores.collect::<Vec<_>>().join(", "),
+                ]);
+                items.push(json!({"run": id, "prompt_id": case.id, "judgments": case.judgments}));
+            }
+        }
+    }
+    if options.json {
+        console.print_json(&json!({"compared": compared, "disagreements": items}));
+    } else {
+        let agreed = compared - rows.len();
+        console.print(&format!(
+            "{}The judges agree on {agreed} of the {compared} answers that have several.",
+            table(rows)
+        ));
+    }
+    Ok(0)
+}
+
+/// `again` is how to do what is left undone.
+async fn carry_out(
+    bench: &Bench,
+    job: Job,
+    wanted: &WorkOptions,
+    again: &str,
+    options: &Options,
+    console: &mut Console,
+) -> Result<u8, Failure> {
+    job.warnings().iter().for_each(|warning| console.notice(Level::Warning, warning));
+    let estimate = job.estimate();
+    if options.json {
+        let mut line = json!(estimate);
+        line["type"] = json!("estimate");
+        console.print_json(&line);
+    } else if wanted.estimate {
+        let cost = |usd: Option<f64>| {
+            usd.map_or("price unknown".to_owned(), |usd| format!("about {}", dollars(usd)))
+        };
+        let lines = estimate.lines.iter().map(|line| {
+            [
+                line.model.clone(),
+                format!("{} {}", line.requests, if line.is_judge { "to judge" } else { "to answer" }),
+                cost(line.usd),
+            ]
+        });
+        console.print(&(table(lines) + &estimate.summary));
+    } else {
+        console.notice(Level::Info, &estimate.summary);
+    }
+    if wanted.estimate {
+        return Ok(0);
+    }
+    if estimate.has_unpriced && bench.config().settings.app.max_cost.is_some() {
+        console.notice(Level::Warning, "The cap on cost cannot count a model that has no price.");
+    }
+    if estimate.usd >= WORTH_ASKING_USD && can_ask() && !options.yes && !options.json {
+        let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
+        if !matches!(answer.to_lowercase().as_str(), "y" | "yes") {
+            return Ok(TurnStatus::Interrupted.exit_code());
+        }
+    }
+
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (cancel, (sender, mut events)) = (CancellationToken::new(), unbounded_channel());
+    let stop = cancel.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        stop.cancel();
+    });
+    // On the worker, so that a slow terminal adds nothing to a model's times.
+    let running = tokio::spawn(async move { job.run(&move |event| _ = sender.send(event), &cancel).await });
+    let mut progress = Progress::new(&estimate);
+    while let Some(event) = events.recv().await {
+        if options.json { console.print_json(&event) } else { progress.show(event, console) }
+    }
+    drop(progress);
+    let finished = running.await.map_err(Failure::new)??;
+
+    let board = bench.leaderboard_of(&finished.runs)?;
+    if options.json {
+        let mut line = json!(finished);
+        (line["type"], line["groups"]) = (json!("result"), json!(board.groups));
+        console.print_json(&line);
+    } else {
+        console.print(&results::tables(&board));
+        let spent = if finished.spent_usd > 0.0 {
+            format!("Spent {}. ", dollars(finished.spent_usd))
+        } else {
+            String::new()
+        };
+        let files = finished.runs.iter().map(|id| {
+            if bench.config().cwd.join(id).exists() { id.into() } else { bench.results_dir().join(id) }
+        });
+        let files =
+            files.map(|path| path.strip_prefix(&bench.config().cwd).unwrap_or(&path).display().to_string());
+        console.notice(Level::Info, &format!("{spent}Saved {}", files.collect::<Vec<_>>().join(", ")));
+    }
+    let (cause, exit_code) = match finished.ending {
+        Ending::Cancelled => ("Stopped", TurnStatus::Interrupted.exit_code()),
+        Ending::Capped => ("The cap on cost was reached", CAPPED),
+        Ending::Complete if finished.failures > 0 => ("Some requests failed", TurnStatus::Failed.exit_code()),
+        Ending::Complete => return Ok(results::gate(&board, &wanted.gate, console)),
+    };
+    console.notice(
+        Level::Warning,
+        &format!("{cause}, with {} left to do; {again} does the rest.", finished.failures),
+    );
+    Ok(exit_code)
+}
