@@ -1,5 +1,7 @@
 //! The scrollback REPL, on a pseudo-terminal.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -201,6 +203,23 @@ fn a_paste_is_a_chip_and_sends_nothing_until_enter() {
     terminal.type_text("/copy\r");
     terminal.wait_for("Copied");
     assert!(terminal.raw().contains("\x1b]52;c;R290IGl0Lg==\x07"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn ctrl_v_takes_the_clipboards_text_or_its_picture() {
+    let project = Project::new([]);
+    project.write("bin/wl-paste", "#!/bin/sh\nexec /bin/cat \"board/$3\"\n");
+    fs::set_permissions(project.project().join("bin/wl-paste"), Permissions::from_mode(0o755)).unwrap();
+    project.write("board/text", "see\r\nthis");
+    let mut command = project.prill(&["--repl"]);
+    let mut terminal =
+        open(command.env("PATH", project.project().join("bin")).env("WAYLAND_DISPLAY", "none"), 80, 24);
+    terminal.type_text("\x16");
+    terminal.wait_for("› see\n  this");
+    project.write("board/image/png", b"\x89PNG\r\n\x1a\n");
+    terminal.type_text("\x16");
+    terminal.wait_for("this [Image #1]");
 }
 
 #[test]

@@ -53,7 +53,7 @@ impl Buffer {
     pub fn units(&self, range: Range<usize>) -> Vec<(Range<usize>, bool)> {
         let (mut units, mut at) = (Vec::new(), range.start);
         let markers = self.chips.markers(&self.now.text[range.clone()]).map(|marker| marker.range);
-        for marker in markers.chain([range.len()..range.len()]) {
+        for marker in markers.chain(std::iter::once(range.len()..range.len())) {
             let marker = range.start + marker.start..range.start + marker.end;
             let graphemes = self.now.text[at..marker.start].grapheme_indices(true);
             units.extend(graphemes.map(|(start, grapheme)| (at + start..at + start + grapheme.len(), false)));

@@ -169,7 +169,8 @@ impl Composer {
     pub fn on_event(&mut self, event: &Event) {
         match event {
             Event::Reply { id, reply: Reply::Completions { from, items } } => {
-                if self.menu.fill(*id, *from, items) && self.menu.is_wanted {
+                let is_fresh = self.menu.fill(*id, *from, items);
+                if is_fresh && self.menu.is_wanted {
                     self.complete(self.menu.for_tab());
                     self.settle(true);
                 }

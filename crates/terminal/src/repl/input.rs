@@ -150,7 +150,7 @@ impl Repl {
             self.session.send(Op::Remember(Memo::Theme { name: name.to_owned() }));
             self.transcript.notice(Level::Info, format!("The theme is {name}."));
         } else {
-            self.paint(&self.theme_name().to_owned());
+            self.repaint();
         }
         problems.into_iter().for_each(|problem| self.transcript.notice(Level::Warning, problem));
     }
@@ -165,17 +165,22 @@ impl Repl {
         self.themes = None;
         match decision {
             Decision::Answer { text } => self.theme_command(&text),
-            _ => drop(self.paint(&self.theme_name().to_owned())),
+            _ => drop(self.repaint()),
         }
         Answered::Used
     }
 
-    pub(super) fn theme_name(&self) -> &str {
+    fn theme_name(&self) -> &str {
         self.look.theme.as_deref().unwrap_or("default")
     }
 
-    /// Returns what is wrong with the theme.
-    pub(super) fn paint(&mut self, name: &str) -> Vec<String> {
+    /// Goes back to the chosen theme, and returns what is wrong with it.
+    pub(super) fn repaint(&mut self) -> Vec<String> {
+        let name = self.theme_name().to_owned();
+        self.paint(&name)
+    }
+
+    fn paint(&mut self, name: &str) -> Vec<String> {
         let (theme, problems) = Theme::load(name, &self.look.themes_dir, self.look.depth);
         self.change_pen(Pen { theme: theme.without_background(), ..self.pen });
         problems

@@ -129,7 +129,7 @@ impl Repl {
             owes_keys: false,
             is_closing: false,
         };
-        warnings.extend(repl.paint(&repl.theme_name().to_owned()));
+        warnings.extend(repl.repaint());
         let greeting = concat!("prill ", env!("CARGO_PKG_VERSION"), " · /help lists the commands and keys");
         repl.feed.finished = prill_view::plain(greeting, repl.pen.columns, repl.pen.theme.quiet());
         warnings.into_iter().for_each(|warning| repl.transcript.notice(Level::Warning, warning));

@@ -10,6 +10,8 @@ use ratatui::layout::Position;
 use crate::composer::Drawn;
 
 const ERASE_ROW: &str = "\r\x1b[K";
+/// No row is like this, not even a blank one, so each is written again.
+const UNKNOWN: &str = "\0";
 
 #[derive(Debug, Default)]
 pub(super) struct Tail {
@@ -84,7 +86,7 @@ impl Tail {
         let own: usize = height(&rest[..rest.len().min(1)]);
         let row = height(above) + (usize::from(self.cursor.x) / columns).min(own.saturating_sub(1));
         self.cursor = crate::composer::position(0, row);
-        self.shown = vec![Default::default(); height(&self.shown).min(screen_rows)];
+        self.shown = vec![(UNKNOWN.to_owned(), 0); height(&self.shown).min(screen_rows)];
     }
 }
 
@@ -121,8 +123,8 @@ mod tests {
         let mut tail = Tail::default();
         tail.frame(&[], live(4, 30));
         tail.rewrapped(20, 5);
-        let frame = tail.frame(&[], live(5, 10));
+        let frame = tail.frame(&[], live(5, 0));
         assert!(frame.starts_with("\x1b[?25l\x1b[4A"), "{frame:?}");
-        assert_eq!(frame.matches('\n').count(), 4);
+        assert_eq!((frame.matches('\n').count(), frame.matches(ERASE_ROW).count()), (4, 5));
     }
 }
