@@ -134,9 +134,11 @@ fn it_works_at_twenty_by_five_and_through_resizes_in_mid_stream() {
         terminal.type_text("\x0c");
         wait_until(|| terminal.raw().len() > drawn);
     }
-    let screen = terminal
-        .wait_until("the end", |screen| screen.contains("item 150 of") && screen.lines().count() == 20);
-    assert_has(&screen, &["item 149 of a list that is fairly wide\n", BUSY, "mock"]);
+    terminal.wait_until("the end, drawn for the last size", |screen| {
+        let rows: Vec<&str> = screen.lines().collect();
+        let has = |row: usize, text| rows.get(row).is_some_and(|row| row.contains(text));
+        has(13, "item 150 of a list that is fairly wide") && has(15, BUSY) && has(19, "mock")
+    });
 }
 
 #[test]
@@ -153,6 +155,20 @@ fn with_no_clipboard_a_paste_says_so_and_a_copy_asks_the_terminal() {
 }
 
 #[test]
+fn over_ssh_the_wheel_scrolls_and_a_drag_asks_the_terminal_to_copy() {
+    let project = Project::new([dripping(40).then(Duration::ZERO, ending("stop"))]);
+    let mut terminal = Terminal::spawn(project.prill(&[]).env("SSH_CONNECTION", "set"), 80, 24);
+    terminal.wait_for("mock ·");
+    terminal.type_text("Make a list.\r");
+    wait_for_end(&terminal, "item 40");
+    terminal.type_text(&"\x1b[<64;10;5M".repeat(20));
+    assert_eq!(terminal.wait_for("Make a list.").lines().nth(1), Some(" › Make a list."));
+    terminal.type_text("\x1b[<0;1;2M\x1b[<32;9;2M\x1b[<0;9;2m");
+    terminal.wait_for("Copied");
+    assert!(terminal.raw().contains(&format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode("Make a"))));
+}
+
+#[test]
 fn a_broken_theme_is_named_and_the_default_is_used() {
     let project = Project::new([]);
     project.write(project.home().join("themes/rose.json"), "{\"bg\": \"#ff0000\",, }");
@@ -165,6 +181,7 @@ fn a_broken_theme_is_named_and_the_default_is_used() {
 fn no_color_and_a_model_s_escapes_reach_the_terminal_as_nothing() {
     let project = Project::new([say("# Plain\n\n\x1b]0;title\x07\x1b[31mtext")]);
     let mut terminal = Terminal::spawn(project.prill(&[]).env("NO_COLOR", "1"), 80, 24);
+    terminal.wait_for("mock ·");
     terminal.type_text("Hi.\r");
     wait_for_end(&terminal, "text");
     let raw = terminal.raw();

@@ -64,7 +64,7 @@ impl Pen<'_> {
             GoalState::Active => (format!("Goal: {}", goal.objective), self.theme.base()),
             state => (format!("Goal, {state}: {}", goal.objective), Style::new().fg(self.theme.warning)),
         };
-        Some(self.row(self.mark("◎ "), &text, style, &goal.usage()))
+        Some(self.row(self.mark("◆ "), &text, style, &goal.usage()))
     }
 
     fn todos(&self, todos: &[Todo], max_rows: usize) -> Vec<Line<'static>> {
@@ -74,7 +74,7 @@ impl Pen<'_> {
         let open = with(TodoStatus::InProgress).chain(with(TodoStatus::Pending)).take(max_rows);
         open.map(|todo| {
             let (mark, style) = match todo.status {
-                TodoStatus::InProgress => (self.mark("◐ "), self.theme.base()),
+                TodoStatus::InProgress => (self.mark("● "), self.theme.base()),
                 _ => (Span::styled("○ ", self.theme.faint()), self.theme.quiet()),
             };
             self.row(mark, &todo.content, style, &std::mem::take(&mut progress))
@@ -86,8 +86,8 @@ impl Pen<'_> {
         let rows = transcript.live_children().map(|(child, doing)| {
             let is_told = child.state == ChildState::Running && !doing.is_empty();
             let doing = if is_told { clip(doing, self.columns / 3) } else { child.state.to_string() };
-            let text = format!("{} {}: {}", child.id, child.agent, child.title);
-            self.row(self.mark("◆ "), &text, self.theme.quiet(), &doing)
+            let text = format!("Agent {} {}: {}", child.id, child.agent, child.title);
+            self.row(self.mark("● "), &text, self.theme.quiet(), &doing)
         });
         rows.collect()
     }
