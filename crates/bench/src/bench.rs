@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use prill_config::{Config, FoundFile, LoadOptions, Problem, Source, TrustState};
 use serde::Serialize;
@@ -17,6 +18,8 @@ pub struct Bench {
     config: Arc<Config>,
     loading: Option<Loading>,
     found: Option<FoundFile>,
+    /// Whether the found file was still as trusted when it was last handed out to be changed.
+    was_trusted: Arc<AtomicBool>,
     pub(crate) cache: Arc<Cache>,
     pub(crate) takes_paths: bool,
 }
@@ -43,6 +46,7 @@ impl Bench {
             config: Arc::new(config),
             loading: None,
             found: None,
+            was_trusted: Arc::default(),
             cache: Arc::default(),
             takes_paths: false,
         }
@@ -103,6 +107,7 @@ impl Bench {
         let Some(path) = self.own_file() else {
             return SettingsFile { path: self.config.home.settings_file(), is_flat: false };
         };
+        self.was_trusted.store(self.reloaded().0.trusted_file().is_some(), Ordering::SeqCst);
         let is_nested = crate::files::read_text(&path)
             .is_ok_and(|text| text.lines().any(|line| line.starts_with("bench:")));
         let has_keys = |key| matches!(self.config.source(key), Source::Extra { .. });
@@ -112,8 +117,9 @@ impl Bench {
     }
 
     /// Call it after changing `settings_file` for the user, so that a found file stays trusted.
+    /// One that someone else had changed before does not become so.
     pub fn keep_trust(&self) -> Result<()> {
-        let changed = self.trusted_file().and_then(|_| self.reloaded().0.found);
+        let changed = self.reloaded().0.found.filter(|_| self.was_trusted.swap(false, Ordering::SeqCst));
         changed.map_or(Ok(()), |found| {
             found.grant_trust().map_err(|error| BenchError::Failed(error.to_string()))
         })

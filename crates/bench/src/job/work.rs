@@ -40,12 +40,7 @@ impl Job {
                 Err(error) => return close(open).and(Err(error)),
             }
         }
-        let work = Work {
-            config: Arc::new(self.bench.config().clone()),
-            replaces: self.replaces,
-            on_event,
-            tally: Mutex::default(),
-        };
+        let work = Work { config: Arc::new(self.bench.config().clone()), on_event, tally: Mutex::default() };
         on_event(started(&open));
         let outcome = cancel.run_until_cancelled(work.all(&open)).await;
 
@@ -79,13 +74,14 @@ impl Job {
                 (writer.path.file_name().unwrap_or_default().to_string_lossy().into_owned(), writer)
             }
         };
-        Ok(OpenRun { id, sheet, writer: Mutex::new(writer) })
+        Ok(OpenRun { id, sheet, replaces: self.replaces, writer: Mutex::new(writer) })
     }
 }
 
 struct OpenRun<'a> {
     id: String,
     sheet: &'a Sheet,
+    replaces: bool,
     writer: Mutex<Writer>,
 }
 
@@ -118,6 +114,7 @@ fn close(open: Vec<OpenRun>) -> Result<()> {
         let mut writer = open.writer.into_inner().unwrap_or_else(PoisonError::into_inner);
         let run = &mut writer.run;
         if !open.sheet.judges.is_empty() && !run.judges.is_empty() {
+            run.adopt_flat_judgments();
             // A judge that scored nothing is not the run's, unless there was nothing for it to score.
             let cases = || run.results.iter();
             let has_scored =
@@ -125,8 +122,9 @@ fn close(open: Vec<OpenRun>) -> Result<()> {
             let has_failed =
                 |name: &str| cases().flat_map(|case| &case.judge_errors).any(|it| it.judge_model == name);
             let was_asked = |name: &str| open.sheet.judges.iter().any(|judge| judge.name() == name);
-            let stays =
-                |it: &&JudgeRecord| has_scored(&it.model) || was_asked(&it.model) && !has_failed(&it.model);
+            let stays = |it: &&JudgeRecord| {
+                has_scored(&it.model) || (was_asked(&it.model) || !open.replaces) && !has_failed(&it.model)
+            };
             run.judges = run.judges.iter().filter(stays).cloned().collect();
             run.settle();
         }
@@ -137,7 +135,6 @@ fn close(open: Vec<OpenRun>) -> Result<()> {
 
 struct Work<'a> {
     config: Arc<Config>,
-    replaces: bool,
     on_event: &'a (dyn Fn(Event) + Send + Sync),
     tally: Mutex<Tally>,
 }
@@ -183,7 +180,7 @@ impl Work<'_> {
                 let prompt = &ready.prompt;
                 if let Some(rubric) = writer
                     .case(prompt.number())
-                    .and_then(|case| owed_rubric(prompt, case, judge, self.replaces))
+                    .and_then(|case| owed_rubric(prompt, case, judge, run.replaces))
                 {
                     tasks.push((judge, self.judge(run, judge, prompt, rubric).boxed()));
                 }
@@ -302,7 +299,7 @@ impl Work<'_> {
         match outcome {
             Ok(judgment) => {
                 let stays =
-                    |other: &str| !self.replaces || open.sheet.judges.iter().any(|own| own.name() == other);
+                    |other: &str| !open.replaces || open.sheet.judges.iter().any(|own| own.name() == other);
                 case.judgments.retain(|old| old.judge_model != name && stays(&old.judge_model));
                 case.judgments.push(judgment);
                 lock(&self.tally).unjudged -= 1;

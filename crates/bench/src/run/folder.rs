@@ -272,3 +272,54 @@ impl Bench {
 fn missing(id: &str) -> BenchError {
     BenchError::NotFound(format!("There is no run {id}; `prill bench results --list` shows them."))
 }
+
+#[cfg(test)]
+mod tests {
+    use prill_config::Config;
+    use serde_json::json;
+
+    use super::*;
+    use crate::Filter;
+
+    #[test]
+    fn runs_are_tagged_muted_and_deleted_and_nothing_outside_is_reached() {
+        let folder = tempfile::tempdir().unwrap();
+        let bench = Bench::new(Config { cwd: folder.path().to_owned(), ..Config::default() });
+        let write = |name: &str, score: u8| {
+            let run = json!({"model": "m", "results": [{"id": 1, "score": score}]});
+            files::replace(&folder.path().join(name), &files::pretty(&run), Flush::Later).unwrap();
+        };
+        let points = |tag: Option<&str>| {
+            let filter = Filter { hide_examples: true, tag: tag.map(str::to_owned), ..Filter::default() };
+            Vec::from_iter(
+                bench.leaderboard(&filter).unwrap().groups.iter().map(|it| it.rows[0].figures.points),
+            )
+        };
+        write("eval-results/eval_a.json", 1);
+        write("eval-results/eval_b.json", 2);
+        bench.set_tags("eval_a.json", &["mine".to_owned()]).unwrap();
+        assert_eq!((points(None), points(Some("mine"))), (vec![3], vec![1]));
+        bench.set_muted("eval_a.json", true).unwrap();
+        write("eval-results/eval_b.json", 3);
+        assert_eq!((points(None), points(Some("mine"))), (vec![3], vec![]));
+
+        bench.delete_run("eval_a.json").unwrap();
+        assert!(
+            bench.notes::<Tags>(TAGS).unwrap().is_empty() && bench.notes::<Muted>(MUTED).unwrap().is_empty()
+        );
+        write("eval_c.json", 3);
+        for id in ["eval_a.json", "eval_c.json", "../eval_c.json", "eval_/../../eval_c.json", TAGS] {
+            assert!(matches!(bench.delete_run(id), Err(BenchError::NotFound(_))), "{id}");
+        }
+    }
+
+    #[test]
+    fn the_examples_are_runs_of_the_starter_set_as_it_is() {
+        let starter = crate::Set::starter().unwrap();
+        assert_eq!((starter.prompts.len(), starter.warnings.len()), (29, 0));
+        assert!(starter.prompts.iter().all(|prompt| prompt.rubric.is_some()));
+        for run in &*EXAMPLES {
+            assert_eq!(run.eval_set["hash"], starter.hash, "run scripts/make-examples");
+        }
+    }
+}

@@ -129,15 +129,17 @@ fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
     Ok(prompt)
 }
 
-/// A comma is a decimal mark, unless it could as well part thousands.
+/// As any country writes it. `1,234` is refused, since they disagree on that one.
 fn number(cell: &str) -> Option<Value> {
-    let is_decimal = |(whole, part): (&str, &str)| part.len() != 3 || whole.trim_start_matches('-') == "0";
-    let cell = if cell.split_once(',').is_some_and(is_decimal) {
-        cell.replacen(',', ".", 1)
-    } else {
-        cell.to_owned()
+    let cell = cell.replace(|c: char| c.is_whitespace() || c == '\'', "").replace('−', "-");
+    let marks: String = cell.matches([',', '.']).collect();
+    let plain = match (marks.as_str(), cell.split_once(',')) {
+        (",", Some((whole, part))) if part.len() == 3 && whole.trim_start_matches('-') != "0" => return None,
+        (_, None) => cell,
+        _ if marks.ends_with('.') || marks.starts_with(",,") => cell.replace(',', ""),
+        _ => cell.replace('.', "").replace(',', "."),
     };
-    serde_json::Number::from_f64(cell.replace('−', "-").parse().ok()?).map(Value::Number)
+    serde_json::Number::from_f64(plain.parse().ok()?).map(Value::Number)
 }
 
 /// The same fault under the name of its column.
@@ -147,4 +149,18 @@ pub(super) fn column_of(prompt: &Value, fault: &Fault) -> Fault {
         _ => &fault.field,
     };
     Fault::new(field, fault.message.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_read_as_any_country_writes_it_or_refused() {
+        for cell in ["1234.5", "1234,5", "1,234.5", "1.234,5", "1\u{a0}234,5", "1'234.5"] {
+            assert_eq!(number(cell), Some(json!(1234.5)), "{cell}");
+        }
+        assert_eq!(["0,125", "1,000,000"].map(number), [Some(json!(0.125)), Some(json!(1e6))]);
+        assert_eq!(["1,234", "n/a", "NaN"].map(number), [None, None, None]);
+    }
 }
