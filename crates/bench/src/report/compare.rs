@@ -83,6 +83,9 @@ impl Bench {
         };
         let Interval { mean, low, high, n } = difference;
         let outcome = match (is_tie, mean > 0.0) {
+            (true, _) if low > 0.0 || high < 0.0 => {
+                format!("{first} and {second} differ on too few prompts to be told apart")
+            }
             (true, _) => format!("{first} and {second} are tied"),
             (false, true) => format!("{first} is better than {second}"),
             (false, false) => format!("{first} is worse than {second}"),
