@@ -77,13 +77,31 @@ impl Credentials {
 
     /// Adds or replaces one provider's connection, and makes it the last connected.
     pub fn save(home: &Home, provider: &str, connection: Connection) -> Result<(), CredentialsError> {
+        Self::change(home, |credentials| {
+            credentials.providers.insert(provider.to_owned(), connection);
+            credentials.last_connected = Some(provider.to_owned());
+        })
+    }
+
+    /// As [`Self::save`], but the last connected stays as it is.
+    pub fn keep(home: &Home, provider: &str, connection: Connection) -> Result<(), CredentialsError> {
+        Self::change(home, |credentials| drop(credentials.providers.insert(provider.to_owned(), connection)))
+    }
+
+    pub fn remove(home: &Home, provider: &str) -> Result<(), CredentialsError> {
+        Self::change(home, |credentials| {
+            credentials.providers.shift_remove(provider);
+            credentials.last_connected.take_if(|name| name == provider);
+        })
+    }
+
+    fn change(home: &Home, change: impl FnOnce(&mut Self)) -> Result<(), CredentialsError> {
         let path = home.credentials_file();
         let unwritable = |cause| CredentialsError::Unwritable { path: path.clone(), cause };
         home.create().map_err(unwritable)?;
         let _lock = lock(&path.with_extension("lock")).map_err(unwritable)?;
         let mut credentials = Self::load(home)?;
-        credentials.providers.insert(provider.to_owned(), connection);
-        credentials.last_connected = Some(provider.to_owned());
+        change(&mut credentials);
         files::replace(&path, &credentials.to_json()).map_err(unwritable)
     }
 

@@ -55,6 +55,13 @@ impl Refusal {
     }
 }
 
+/// What this one file says, for a list that is to be changed and set again. It is null if the key is not there.
+pub fn get(file: &Path, key: &[&str]) -> Result<Value, EditError> {
+    let read = || tree(&files::read(file)?.unwrap_or_default());
+    let root = read().map_err(|refusal| refusal.of(file))?;
+    Ok(key.iter().fold(&root, |node, part| &node[part]).clone())
+}
+
 /// Makes the file and the maps above `key` if need be. What a list or a map keeps stays as it was written.
 pub fn set(file: &Path, key: &[&str], value: &Value) -> Result<(), EditError> {
     change(file, key, Some(value)).map(drop).map_err(|refusal| refusal.of(file))
