@@ -3,6 +3,7 @@
 mod arguments;
 mod progress;
 mod results;
+mod serve;
 mod start;
 mod work;
 
@@ -23,7 +24,7 @@ pub use arguments::BenchOptions;
 pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Result<u8, Failure> {
     let bench = open(&wanted, options, console)?;
     match wanted.command.unwrap_or(BenchCommand::Ui(wanted.dashboard)) {
-        BenchCommand::Ui(_) => results::board(&bench, options, console),
+        BenchCommand::Ui(wanted) => serve::serve(bench, wanted.port, wanted.no_open, options, console),
         BenchCommand::Init => block_on(start::init(&bench, options, console)),
         BenchCommand::Author(wanted) => block_on(start::author(&bench, wanted, options, console)),
         BenchCommand::Run(wanted) => block_on(work::run(&bench.taking_paths(), *wanted, options, console)),

@@ -14,10 +14,6 @@ use super::deliver;
 use crate::arguments::Options;
 use crate::failure::Failure;
 
-pub fn board(bench: &Bench, options: &Options, console: &mut Console) -> Result<u8, Failure> {
-    show(&bench.leaderboard(&Filter::default())?, &Gate { fail_under: None }, options, console)
-}
-
 pub fn results(
     bench: &Bench,
     wanted: &ResultsOptions,

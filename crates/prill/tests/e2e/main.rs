@@ -1,11 +1,12 @@
 //! The real binary, against a scripted model.
 #![allow(clippy::unwrap_used)]
 
-mod compaction;
 mod bench;
 mod bench_scores;
+mod compaction;
 mod connecting;
 mod crashes;
+mod dashboard;
 mod failures;
 mod goals;
 mod guards;

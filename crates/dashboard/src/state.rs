@@ -1,0 +1,67 @@
+//! What requests share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::extract::State;
+use prill_bench::Bench;
+use prill_config::Severity;
+
+use crate::jobs::Jobs;
+use crate::refusal::Refusal;
+
+pub(crate) type App = State<Arc<Shared>>;
+
+pub(crate) struct Shared {
+    bench: Bench,
+    /// Held while a file is read, changed and written back.
+    editing: Mutex<()>,
+    pub jobs: Jobs,
+}
+
+impl Shared {
+    pub fn new(bench: Bench) -> Self {
+        Self { bench, editing: Mutex::default(), jobs: Jobs::default() }
+    }
+
+    /// Does `work` off the async threads, under the settings as they are on the disk now.
+    pub async fn read<T: Send + 'static, E: Into<Refusal>>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Bench) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let shared = self.clone();
+        blocking(move || work(&shared.current()?).map_err(Into::into)).await
+    }
+
+    /// As [`Self::read`], one at a time.
+    pub async fn edit<T: Send + 'static, E: Into<Refusal>>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Bench) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let shared = self.clone();
+        blocking(move || {
+            let _turn = lock(&shared.editing);
+            work(&shared.current()?).map_err(Into::into)
+        })
+        .await
+    }
+
+    pub async fn bench(self: &Arc<Self>) -> Result<Bench, Refusal> {
+        self.read(|bench| Ok::<_, Refusal>(bench.clone())).await
+    }
+
+    fn current(&self) -> Result<Bench, Refusal> {
+        let (bench, problems) = self.bench.reloaded();
+        let error = problems.iter().find(|problem| problem.severity == Severity::Error);
+        error.map_or(Ok(bench), |error| Err(Refusal::invalid(error)))
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(Refusal::crashed()))
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,82 @@
+//! `prill bench` alone: the dashboard, until a signal stops it.
+
+use std::io::{self, ErrorKind};
+use std::process::Stdio;
+
+use prill_bench::Bench;
+use prill_config::Environment;
+use prill_dashboard::Dashboard;
+use prill_protocol::Level;
+use prill_terminal::Console;
+use serde_json::json;
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::arguments::Options;
+use crate::failure::Failure;
+
+pub fn serve(
+    bench: Bench,
+    port: u16,
+    no_open: bool,
+    options: &Options,
+    console: &mut Console,
+) -> Result<u8, Failure> {
+    let browser = browser(&bench.config().env).filter(|_| !no_open).map(str::to_owned);
+    let dashboard = Dashboard::bind(bench, port).map_err(|error| unbound(port, &error))?;
+    crate::block_on(async {
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        if options.json {
+            console.print_json(&json!({ "url": dashboard.link() }));
+        } else {
+            console.print(&format!("The dashboard is at {}", dashboard.link()));
+            console.notice(Level::Info, "Keep that link to yourself. Ctrl+C stops the dashboard.");
+        }
+        if let Some(browser) = browser
+            && let Err(error) = open(&browser, &dashboard.single_use_link())
+        {
+            console.notice(
+                Level::Warning,
+                &format!("{browser} did not start ({}); open the link yourself.", error.kind()),
+            );
+        }
+        let stop = async {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        };
+        dashboard.serve(stop).await?;
+        Ok(0)
+    })
+}
+
+fn unbound(port: u16, error: &io::Error) -> Failure {
+    Failure::usage(match error.kind() {
+        ErrorKind::AddrInUse => {
+            format!(
+                "port {port} is in use, perhaps by another dashboard; stop that, or choose another with --port"
+            )
+        }
+        cause => format!("port {port} cannot be opened ({cause}); choose another with --port"),
+    })
+}
+
+/// `None` where there is no screen, as over SSH.
+fn browser(env: &Environment) -> Option<&str> {
+    let has = |name| env.get(name).is_some();
+    env.get("BROWSER").or(match std::env::consts::OS {
+        "macos" if !has("SSH_CONNECTION") => Some("open"),
+        _ if has("WSL_DISTRO_NAME") => Some("wslview"),
+        _ if has("DISPLAY") || has("WAYLAND_DISPLAY") => Some("xdg-open"),
+        _ => None,
+    })
+}
+
+/// The browser gets a process group of its own, so that Ctrl+C here does not close it.
+fn open(browser: &str, link: &str) -> io::Result<()> {
+    let mut command = Command::new(browser);
+    command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    command.spawn().map(drop)
+}
