@@ -3,6 +3,8 @@
 mod definitions;
 mod run;
 mod start;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::collections::VecDeque;
