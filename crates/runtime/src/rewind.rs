@@ -39,11 +39,17 @@ pub struct Rewinder {
     store: Store,
     session: SessionInfo,
     tracker: Tracker,
+    config: Config,
 }
 
 impl Rewinder {
     pub fn new(config: &Config, database: &Path, store: Store, session: SessionInfo) -> Self {
-        Self { tracker: workspace::tracker(config, Path::new(&session.project), database), store, session }
+        Self {
+            tracker: workspace::tracker(config, Path::new(&session.project), database),
+            store,
+            session,
+            config: config.clone(),
+        }
     }
 
     /// Shows the preview, and takes the step unless `show` returns false.
@@ -63,9 +69,12 @@ impl Rewinder {
         prill_undo::fork(&self.tracker, &self.store, &self.session, at)
     }
 
-    /// Deletes the conversation, and the snapshots that only it used.
+    /// Deletes the conversation, its sub-agents' worktrees, and the snapshots that only it used.
     pub fn delete(&self) -> Result<(), UndoError> {
+        // A log that cannot be read must still be deletable.
+        let entries = self.store.all_entries(self.session.number).unwrap_or_default();
         self.store.delete(self.session.number)?;
+        let _ = crate::work::discard_worktrees(&entries, &self.config);
         self.tracker.forget(&self.session.uuid)
     }
 }

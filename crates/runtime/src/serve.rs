@@ -45,6 +45,7 @@ pub fn start(options: SessionOptions) -> Result<SessionHandle, UndoError> {
         wish,
         unreported: None,
         owes_idle: false,
+        is_in_command: false,
         guards: session.guards.clone(),
     };
     tokio::spawn(desk.serve(session));
@@ -74,6 +75,8 @@ struct Desk {
     /// How the turns since the user's last input came out, and what had been spent before them.
     unreported: Option<(Outcome, Spend)>,
     owes_idle: bool,
+    /// What runs is a command of the user's, so a cancel is for that alone.
+    is_in_command: bool,
     guards: Arc<Guards>,
 }
 
@@ -93,7 +96,9 @@ impl Desk {
             if !matches!(&job, Job::Turn(message, _) if message.is_automatic) {
                 self.report();
             }
+            self.is_in_command = !matches!(job, Job::Turn(..));
             next = self.run(job, &mut session).await;
+            self.is_in_command = false;
             self.queue_late_steering();
             (self.passage, self.owes_idle) = (session.passage(CancellationToken::new()), true);
             status::refresh(&self.guards);
@@ -257,7 +262,7 @@ impl Desk {
 
     /// `None` for a command that is over already: one that needs no turn to end, or a wrong one.
     async fn job_for(&mut self, line: &str) -> Option<Job> {
-        let (command, said) = match commands::meaning(line, &self.guards) {
+        let (command, said) = match commands::meaning(line, &self.passage) {
             Ok(Meaning::Shell { command, is_shared }) => return Some(Job::Shell { command, is_shared }),
             Ok(Meaning::Prompt(text)) => return self.turn_saying(&text, line, None).await,
             Ok(Meaning::Goal(wish)) => {
@@ -292,8 +297,8 @@ impl Desk {
     /// Whoever stops the agent wants its spending to stop, in the background too.
     fn stop_work(&self) {
         let work = &self.passage.work;
-        if work.crew.is_busy() {
-            work.crew.end_all(ChildState::Cancelled, "the user interrupted it");
+        if work.crew.is_busy() && !self.is_in_command {
+            work.crew.end_running(ChildState::Cancelled, "the user interrupted it");
             let _ = work.goal.pause("interrupted by the user");
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use prill_protocol::{Record, ToolResult, Usage};
+use prill_protocol::{NoteKind, Record, ToolResult, Usage};
 use prill_text::{head, one_line};
 
 const BYTES_PER_TOKEN: u64 = 4;
@@ -21,6 +21,8 @@ pub(crate) struct Tally {
     pub tokens: u64,
     /// Changes to files, and calls that were not the same as an earlier one, with the same result.
     pub novelties: u64,
+    /// Calls that have, or may have, changed files.
+    pub changes: u64,
     unsent_bytes: usize,
     unanswered: VecDeque<DefaultHasher>,
     calls_seen: HashSet<u64>,
@@ -63,7 +65,11 @@ impl Tally {
                 self.judge(result);
             }
             Record::Wasted { usage, .. } | Record::Charged { usage, .. } => self.count(fresh_tokens(*usage)),
-            Record::Changed(changed) if changed.count > 0 => self.novelties += 1,
+            Record::Changed(changed) => {
+                self.changes += 1;
+                self.novelties += u64::from(changed.count > 0);
+            }
+            Record::Note { about: NoteKind::Child { .. }, text } => self.weigh(DefaultHasher::new(), text),
             Record::Compacted(compaction) => {
                 self.note(false, "Summary so far", head(&compaction.summary, MOST_MESSAGE_BYTES));
             }
@@ -89,13 +95,17 @@ impl Tally {
         lines.join("\n\n")
     }
 
-    /// Digits in a result are left out, since a time or a process's number is no news.
     fn judge(&mut self, result: &ToolResult) {
-        let Some(mut hasher) = self.unanswered.pop_front() else { return };
-        if BOOKKEEPING.contains(&result.name.as_str()) {
-            return;
+        if let Some(call) =
+            self.unanswered.pop_front().filter(|_| !BOOKKEEPING.contains(&result.name.as_str()))
+        {
+            self.weigh(call, &result.text);
         }
-        result.text.split(|c: char| c.is_ascii_digit()).for_each(|part| hasher.write(part.as_bytes()));
+    }
+
+    /// Digits in what came back are left out, since a time or a process's number is no news.
+    fn weigh(&mut self, mut hasher: DefaultHasher, text: &str) {
+        text.split(|c: char| c.is_ascii_digit()).for_each(|part| hasher.write(part.as_bytes()));
         if self.calls_seen.len() >= MOST_REMEMBERED_CALLS {
             self.calls_seen.clear();
         }

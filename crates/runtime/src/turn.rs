@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use prill_agent::{Ending, JournalError, Tool, Turn};
+use prill_agent::{Context, Ending, JournalError, Tool, Turn};
 use prill_config::instructions;
 use prill_hooks::Occasion;
-use prill_llm::Auth;
+use prill_llm::{Auth, ErrorKind};
 use prill_protocol::{
-    Decision, Event, GoalState, Level, NoteKind, Outcome, Question, Record, TurnStatus, UserMessage,
+    ChildState, Decision, Event, GoalState, Level, NoteKind, Outcome, Question, Record, TurnStatus,
+    UserMessage,
 };
 use prill_providers::Resolved;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +24,7 @@ use crate::{compaction, workspace};
 const MOST_STOP_HOOK_PUSHES: u32 = 8;
 /// By then the first request has gone, and a model is still far from its first call.
 const WARM_UP_AFTER: Duration = Duration::from_millis(50);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(60);
 
 /// Why a turn ended before the model was asked.
 struct Setback {
@@ -92,7 +94,10 @@ impl Session {
             return ending;
         }
         let mode = self.guards.policy.mode();
-        let goal = self.work.goal.end_turn(&ending, mode.is_read_only, self.work.crew.is_busy());
+        let goal = self.work.goal.end_turn(&ending, mode.is_read_only);
+        if goal.as_ref().is_some_and(|goal| !matches!(goal.state, GoalState::Active | GoalState::Paused)) {
+            self.work.crew.end_running(ChildState::Interrupted, "the goal has stopped");
+        }
         let Some(goal) = goal.filter(|_| ending.status == TurnStatus::Completed) else { return ending };
         match goal.state {
             GoalState::Blocked | GoalState::BudgetLimited => {
@@ -181,7 +186,7 @@ impl Session {
             archive: self.conversation.recorder.clone(),
         };
         for pushes in 0..=MOST_STOP_HOOK_PUSHES {
-            let ending = turn.run(&mut self.conversation.context, last_words).await;
+            let ending = outlasting_outages(&turn, &mut self.conversation.context, last_words, passage).await;
             if ending.status != TurnStatus::Completed || self.guards.role.is_some() {
                 return Ok(ending);
             }
@@ -190,7 +195,10 @@ impl Session {
                 passage.cancel.run_until_cancelled(passage.hook(stop)).await.ok_or(Ending::interrupted())?;
             match hooked.block.filter(|_| hooked.stop.is_none()) {
                 Some(text) => self.guards.mailbox.post(Record::Note { about: NoteKind::Hook, text }),
-                None => return Ok(ending),
+                None => {
+                    work::check_again(passage).await.map_err(Ending::failed)?;
+                    return Ok(if passage.cancel.is_cancelled() { Ending::interrupted() } else { ending });
+                }
             }
         }
         Ok(Ending::stopped(format!(
@@ -276,6 +284,41 @@ impl Session {
                 .switch_mode("coder")
                 .ok()
                 .map(|_| UserMessage::from_text("I approve the plan. Carry it out.")),
+        }
+    }
+}
+
+/// A goal that has run for hours should not end because its provider was down for minutes.
+async fn outlasting_outages(
+    turn: &Turn<'_>,
+    context: &mut Context,
+    last_words: &mut String,
+    passage: &Passage,
+) -> Ending {
+    let mut outage: Option<(u64, u32, u32)> = None;
+    loop {
+        let ending = turn.run(context, last_words).await;
+        if !matches!(
+            ending.error,
+            Some(ErrorKind::Unavailable | ErrorKind::Unreachable | ErrorKind::RateLimited)
+        ) {
+            return ending;
+        }
+        let replies = passage.recorder.info().spend.replies;
+        let pauses = (passage.work.goal.patience().as_secs() / OUTAGE_PAUSE.as_secs()) as u32;
+        let (_, taken, most) = outage.filter(|(then, ..)| *then == replies).unwrap_or((replies, 0, pauses));
+        if taken >= most {
+            return ending;
+        }
+        outage = Some((replies, taken + 1, most));
+        turn.journal.report(Event::Retrying {
+            attempt: taken + 2,
+            max_attempts: most + 1,
+            wait_ms: OUTAGE_PAUSE.as_millis() as u64,
+            cause: ending.reason.unwrap_or_default(),
+        });
+        if turn.cancel.run_until_cancelled(tokio::time::sleep(OUTAGE_PAUSE)).await.is_none() {
+            return Ending::interrupted();
         }
     }
 }

@@ -41,7 +41,10 @@ pub(crate) fn host(config: &Arc<Config>, private: &[PathBuf]) -> Arc<dyn Host> {
 }
 
 pub(crate) fn worktree_folder(config: &Config, conversation: &str) -> PathBuf {
-    config.home.worktrees().join(conversation.replace(|c: char| !c.is_ascii_alphanumeric(), ""))
+    config
+        .home
+        .worktrees()
+        .join(format!("w{}", conversation.replace(|c: char| !c.is_ascii_alphanumeric(), "")))
 }
 
 pub(crate) fn database_files(database: &Path) -> Vec<PathBuf> {

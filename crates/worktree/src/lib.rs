@@ -118,6 +118,13 @@ impl Worktree {
         disk::off_thread(move || folders.iter().try_for_each(|folder| disk::remove_all(folder))).await
     }
 
+    /// As [`Self::remove`], for one at `at` that is not open. It blocks.
+    pub fn discard(at: &Path) -> Result<()> {
+        [at.to_owned(), at.with_added_extension("base")]
+            .iter()
+            .try_for_each(|folder| disk::remove_all(folder))
+    }
+
     async fn snapshot(&self) -> Result<String> {
         if !disk::is_folder(&self.path) {
             return Err(WorktreeError::Missing(self.path.clone()));

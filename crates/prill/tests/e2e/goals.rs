@@ -133,3 +133,33 @@ fn a_goal_does_not_go_on_in_planner() {
     let project = Project::new([say("A plan.")]);
     assert_has(&project.run(&["--goal", "--mode", "planner", "x"]).exited(3).stderr, &["`planner` mode"]);
 }
+
+#[test]
+fn the_budget_holds_after_the_model_has_ended_the_goal() {
+    for (status, most) in [("blocked", 5), ("complete", 5)] {
+        let mut step = 0;
+        let project = Project::with(ScriptedModel::answering(move |_| {
+            step += 1;
+            if step == 1 {
+                call("update_goal", json!({"status": status}))
+            } else {
+                calls(&[command(&format!("echo {step}"))])
+            }
+        }));
+        project.run(&["--token-budget", "2k", "--max-rounds", "30", "go"]).exited(3);
+        assert_eq!(
+            (project.model.requests().len(), &goal(&project)["tokens_used"]),
+            (most, &json!(5 * PER_REPLY))
+        );
+    }
+}
+
+#[test]
+fn a_change_after_the_check_has_passed_is_checked_too() {
+    let [make, spoil] = ["touch a", "rm a"].map(|line| move || calls(&[command(line)]));
+    let project =
+        Project::new([make(), complete(), spoil(), say("Done."), make(), complete(), say("Really.")]);
+    project.run(&["--check", "test -f a", "make a"]).ok();
+    assert_has(project.model.requests()[4].texts("user").last().unwrap(), &["`test -f a` failed"]);
+    assert!(project.read("a").is_some());
+}

@@ -97,7 +97,11 @@ fn a_child_passes_the_parents_rules_also_in_a_worktree() {
         ("", vec![start("general", "edit", json!({"worktree": true})), say("Refused.")]),
         (
             "edit",
-            vec![write("keep/f", "x"), calls(&[command("d=$(echo ke)ep; mkdir $d; touch $d/g")]), say("Got round.")],
+            vec![
+                write("keep/f", "x"),
+                calls(&[command("d=$(echo ke)ep; mkdir $d; touch $d/g")]),
+                say("Got round."),
+            ],
         ),
         ("Check", vec![say("VERDICT: PASS")]),
     ]);
@@ -260,4 +264,42 @@ fn an_agent_of_the_users_has_its_prompt_tools_and_model_and_hands_no_more_down()
     assert!(lead.system().ends_with("Speak softly.") && lead.0.body["model"] == "small");
     assert_eq!(deep.tool_names(), ["read_file", "report_to_parent", "request_guidance"]);
     assert_has(&lead.results()[0], &["Deep."]);
+}
+
+#[test]
+fn work_with_no_verdict_or_in_ignored_files_is_kept_until_the_user_decides() {
+    let in_worktree = |job| start("general", job, json!({"worktree": true}));
+    let project = team([
+        ("", vec![in_worktree("one"), in_worktree("two"), say("Done.")]),
+        ("one", vec![write("f", "one\n"), say("Wrote f.")]),
+        ("two", vec![write("out/report", "two\n"), say("Wrote the report.")]),
+        ("Check", vec![say("It is broken."), say("Do not merge.")]),
+    ]);
+    project.write(".gitignore", "out/\n");
+    commit(&project);
+    project.run(&["go"]).ok();
+    let results = last_of_main(&project).results();
+    assert_has(&results[0], &["gave no verdict", "Nothing was merged", "kept at"]);
+    assert_has(&results[1], &["not merged: out/report", "kept at"]);
+    assert_eq!(project.read("f"), None);
+
+    project.run_with_input(&["-r", "latest"], "/agents merge a1\n").ok();
+    assert_eq!(project.read("f").unwrap(), "one\n");
+    project.run(&["delete", "latest"]).ok();
+    assert_eq!(std::fs::read_dir(project.home().join("worktrees")).unwrap().count(), 0);
+}
+
+#[test]
+fn delegating_the_same_job_again_and_again_comes_to_an_end() {
+    for (flags, code) in [(&["--goal"][..], 3), (&[], 0)] {
+        let project = Project::with(ScriptedModel::answering(|asked| {
+            let has_started = asked.results().last().is_some_and(|text| text.starts_with("Started"));
+            match (job(asked), has_started && asked.roles().last() == Some(&"tool")) {
+                (Some(_), _) => Response::events("").then(Duration::from_millis(300), say_body("The same.")),
+                (None, true) => say("Waiting."),
+                (None, false) => start("explore", "look", json!({"background": true})),
+            }
+        }));
+        project.run(&[flags, &["go"]].concat()).exited(code);
+    }
 }

@@ -10,7 +10,7 @@ mod work;
 use std::error::Error;
 
 use prill_config::definitions::{self, UserCommand};
-use prill_protocol::{COMMANDS, Command, Event, Level};
+use prill_protocol::{COMMANDS, Command, Event, GoalState, Level};
 
 pub(crate) use self::connect::greet;
 pub use self::work::token_budget;
@@ -32,7 +32,7 @@ pub(crate) enum Meaning {
     },
 }
 
-pub(crate) fn meaning(line: &str, guards: &Guards) -> Result<Meaning, String> {
+pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> {
     if let Some(command) = line.trim().strip_prefix('!') {
         let (command, is_shared) = command.strip_prefix('!').map_or((command, true), |rest| (rest, false));
         return match command.trim() {
@@ -42,12 +42,13 @@ pub(crate) fn meaning(line: &str, guards: &Guards) -> Result<Meaning, String> {
     }
     let (name, arguments) = Command::split(line).unwrap_or((line, ""));
     if let Some(command) = Command::named(name) {
-        if let Some(wish) = work::wish(arguments).filter(|_| command == Command::Goal) {
+        let has_goal = passage.work.goal.get().is_some_and(|goal| goal.state != GoalState::Complete);
+        if let Some(wish) = work::wish(arguments, has_goal).filter(|_| command == Command::Goal) {
             return wish.map(Meaning::Goal);
         }
         return Ok(Meaning::BuiltIn(command, arguments.to_owned()));
     }
-    let own = own_commands(guards);
+    let own = own_commands(&passage.guards);
     if let Some(command) = own.iter().find(|command| command.name == name) {
         return Ok(Meaning::Prompt(command.expand(arguments)));
     }

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use prill_protocol::ChildState;
-
 use super::Said;
 use crate::gate::Passage;
 use crate::work::{GoalWish, Starter, Work};
 
 const GOAL_FORM: &str =
     "/goal takes an objective, or create, status, pause, resume, clear, budget, check or edit";
-const AGENTS_FORM: &str = "/agents takes get, diff, wait, cancel, stop or cleanup and an id, or message or resume, an id and a text";
+const AGENTS_FORM: &str = "/agents takes get, diff, merge, wait, cancel, stop or cleanup and an id, or message or resume, an id and a text";
 
 fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
@@ -18,33 +16,37 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 /// The wish, if `arguments` set a goal. A keyword that is followed by a sentence is part of an objective.
-pub(super) fn wish(arguments: &str) -> Option<Result<GoalWish, String>> {
-    let mut rest = match first_word(arguments) {
+/// A slip in a keyword must not start work, so one word alone is none, and replacing a goal takes `create`.
+pub(super) fn wish(arguments: &str, has_goal: bool) -> Option<Result<GoalWish, String>> {
+    Some(match first_word(arguments) {
         ("" | "status" | "pause" | "resume" | "clear" | "check", "") | ("edit", _) => return None,
         ("budget", amount) if !amount.contains(char::is_whitespace) => return None,
         ("check", command) if command == "none" || command.starts_with(['"', '\'', '`']) => return None,
-        ("create", objective) => objective,
-        _ => arguments,
-    };
+        ("create", objective) => with_options(objective),
+        (_, "") => Err(GOAL_FORM.to_owned()),
+        _ if has_goal => {
+            Err(format!("there is a goal already, which `/goal create OBJECTIVE` replaces; {GOAL_FORM}"))
+        }
+        _ => with_options(arguments),
+    })
+}
+
+fn with_options(mut rest: &str) -> Result<GoalWish, String> {
     let mut wish = GoalWish::default();
-    loop {
-        rest = match first_word(rest) {
-            ("--check", after) => {
-                let (command, after) = quoted(after);
-                wish.check = Some(command.to_owned());
-                after
-            }
-            ("--budget" | "--token-budget", after) => {
-                let (amount, after) = first_word(after);
-                match token_budget(amount) {
-                    Ok(budget) => wish.token_budget = budget,
-                    Err(cause) => return Some(Err(cause)),
-                }
-                after
-            }
-            _ => return Some(Ok(GoalWish { objective: Some(rest.to_owned()), ..wish })),
-        };
+    while let Some((option, after)) = rest.strip_prefix("--").and_then(|rest| rest.split_once(['=', ' '])) {
+        let value;
+        (value, rest) = quoted(after.trim());
+        match option {
+            "check" => wish.check = Some(value.to_owned()),
+            "budget" | "token-budget" => wish.token_budget = token_budget(value)?,
+            _ => return Err(format!("/goal has no option --{option}; it has --check and --budget")),
+        }
     }
+    let late = ["--budget", "--token-budget", "--check=", "--check \"", "--check '"];
+    if late.iter().any(|option| rest.contains(option)) {
+        return Err("put --check and --budget before the objective".to_owned());
+    }
+    Ok(GoalWish { objective: Some(rest.to_owned()), ..wish })
 }
 
 /// The first word, or what is between quotes, and the rest.
@@ -103,7 +105,7 @@ pub(super) fn agents_at_once(passage: &Passage, arguments: &str) -> Option<Said>
         (_, "", _) => Err(AGENTS_FORM.to_owned()),
         ("get", _, "") => crew.inspect(id),
         ("cancel" | "stop", "all", "") => {
-            let ids = crew.end_all(ChildState::Cancelled, "the user cancelled it");
+            let ids = crew.cancel_all("the user cancelled it");
             ids.iter().for_each(|id| stop_soon(&passage.work, id));
             Ok(if ids.is_empty() {
                 "None is running.".to_owned()
@@ -112,20 +114,20 @@ pub(super) fn agents_at_once(passage: &Passage, arguments: &str) -> Option<Said>
             })
         }
         ("cancel", _, "") => crew.cancel(id, "the user cancelled it"),
-        ("stop", _, "") => crew.get(id).map(|child| {
-            let _ = crew.cancel(id, "the user stopped it");
+        ("stop", _, "") => {
             stop_soon(&passage.work, id);
-            format!("{} is stopped.", child.id)
-        }),
+            crew.cancel(id, "the user stopped it")
+        }
         ("message", _, "") => Err(AGENTS_FORM.to_owned()),
         ("message" | "resume", _, _) => {
             let starter = Starter { passage: passage.clone(), model: crew.model()? };
             if crew.get(id).is_ok_and(|child| !child.state.is_live()) {
                 passage.guards.purse.start_afresh();
+                passage.work.goal.stop_charging();
             }
             starter.deliver(id, if text.is_empty() { "Go on with your job." } else { text }.to_owned())
         }
-        ("wait" | "cleanup" | "diff", _, "") => return None,
+        ("wait" | "cleanup" | "diff" | "merge", _, "") => return None,
         _ => Err(AGENTS_FORM.to_owned()),
     };
     Some(said.map_err(Into::into))
@@ -148,6 +150,7 @@ pub(super) async fn agents(
             crew.wait(Some(id)).await.and_then(|()| crew.inspect(id))?
         }
         ("cleanup", id) => crew.clean_up(id, &passage.guards).await?,
+        ("merge", id) => crew.merge(id, passage).await?,
         ("diff", id) => crew.diff(id, &passage.guards).await?,
         _ => {
             crew.set_model(session.model.get().await?);
@@ -162,13 +165,16 @@ mod tests {
 
     #[test]
     fn a_keyword_that_starts_a_sentence_is_an_objective() {
-        let objective = |arguments| wish(arguments).map(|wish| wish.unwrap().objective.unwrap());
+        let objective = |arguments| wish(arguments, false).map(|wish| wish.unwrap().objective.unwrap());
         assert_eq!(objective("pause"), None);
         assert_eq!(objective("budget 5k"), None);
         assert_eq!(objective("clear the backlog of warnings").unwrap(), "clear the backlog of warnings");
         assert_eq!(objective("check that each page loads").unwrap(), "check that each page loads");
 
-        let wish = wish("create --check 'cargo test -q' --budget 1.5m make it pass").unwrap().unwrap();
+        for (slip, has_goal) in [("stop", false), ("check cargo test", true), ("fix it --budget 5k", false)] {
+            assert!(wish(slip, has_goal).unwrap().is_err(), "{slip}");
+        }
+        let wish = wish("create --check 'cargo test -q' --budget=1.5m make it pass", true).unwrap().unwrap();
         assert_eq!(
             (wish.objective.unwrap(), wish.check.unwrap(), wish.token_budget),
             ("make it pass".into(), "cargo test -q".into(), Some(1_500_000))

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use prill_config::Config;
 use prill_hooks::Hooks;
-use prill_host::Host;
+use prill_host::{Host, Links, Permit, Protection};
 use prill_policy::Policy;
 use prill_protocol::Level;
 use prill_undo::Tracker;
@@ -39,6 +39,8 @@ pub(crate) struct Guards {
     pub tracker: Tracker,
     /// Held by the call that may be changing the project, since a snapshot cannot tell two apart.
     pub pen: Arc<tokio::sync::Mutex<()>>,
+    /// Its commands can. From a worktree that takes no sandbox, or a project in a folder that is always writable.
+    pub can_write_project: bool,
     pub purse: Arc<Purse>,
     pub consent: Consent,
     pub questions: Arc<Questions>,
@@ -58,6 +60,7 @@ impl Guards {
             hooks: Arc::new(Hooks::new(&config)),
             tracker: workspace::tracker(&config, &config.project, &database),
             pen: Arc::default(),
+            can_write_project: true,
             purse: Arc::new(Purse::new(&config.settings.app)),
             mailbox: Arc::new(Mailbox::new(config.clone(), events.clone())),
             questions: Arc::new(Questions::new(events.clone())),
@@ -94,7 +97,16 @@ impl Guards {
         if let Some(shell) = self.host.shells().await.into_iter().find(|shell| shell.is_current) {
             let _ = host.use_shell(shell.path.to_str()).await;
         }
-        Self { mailbox: Arc::new(Mailbox::new(config.clone(), self.events.clone())), config, host, ..self }
+        let probe = host.load(&project.join("any new file").to_string_lossy(), Links::Keep).await;
+        let can_write_project = !probe.is_ok_and(|file| matches!(file.permit, Permit::Outside { .. }))
+            || matches!(host.protection().await, Protection::Absent { .. });
+        Self {
+            can_write_project,
+            mailbox: Arc::new(Mailbox::new(config.clone(), self.events.clone())),
+            config,
+            host,
+            ..self
+        }
     }
 
     pub(crate) fn isolation(&self) -> Option<&Isolation> {

@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use prill_agent::{Action, Arguments, Gate, Tool, ToolError, ToolOutput};
 use prill_hooks::Occasion;
+use prill_host::ProcessId;
 use prill_protocol::{Effect, Secret};
 use prill_text::Masker;
 use tokio_util::sync::CancellationToken;
@@ -59,7 +60,13 @@ impl Gate for Passage {
         let (this, call_id, name) = (self.clone(), call_id.to_owned(), name.clone());
         Ok(Action::new(self.mask_intent(&cleared.action.intent), move |context| async move {
             let watch = this.snapshot_before(&cleared.action.intent.effect, cleared.counts_on_undo).await?;
+            let stays = matches!(cleared.action.intent.effect, Effect::Command { background: true, .. });
+            let earlier = if stays { this.newest_process().await } else { None };
             let mut ran = this.run_masked(cleared.action, context).await;
+            if let Some(role) = this.guards.role.as_ref().filter(|_| stays) {
+                let started = this.newest_process().await.filter(|id| Some(*id) > earlier);
+                role.traces().processes.extend(started);
+            }
             // Within the snapshot, so that what a formatter hook changes counts as the call's.
             if let Ok(output) = &mut ran {
                 this.report_to_hooks(&name, &call_id, &arguments, output).await;
@@ -92,6 +99,10 @@ impl Passage {
     /// For work that goes on after this turn.
     pub(crate) fn until(&self, cancel: CancellationToken) -> Self {
         Self { cancel, halt: Arc::default(), ..self.clone() }
+    }
+
+    async fn newest_process(&self) -> Option<ProcessId> {
+        self.guards.host.processes().await.ok()?.iter().map(|process| process.id).max()
     }
 
     async fn prepare(&self, tool: &dyn Tool, arguments: &Arguments) -> Result<Action, ToolError> {

@@ -1,7 +1,7 @@
 //! Snapshots round each call that can change files.
 
 use prill_agent::{Journal, ToolError};
-use prill_protocol::{Effect, Level};
+use prill_protocol::{Effect, Event, Level};
 use prill_undo::{Scope, Ticket, Tracker};
 use tokio::sync::OwnedMutexGuard;
 
@@ -20,8 +20,7 @@ impl Passage {
     pub(super) fn undo_covers(&self, effect: &Effect) -> bool {
         match scope(effect) {
             None => true,
-            // Only its merge touches the project.
-            Some(_) if self.guards.isolation().is_some() => true,
+            Some(scope) if self.stays_in_copy(&scope) => true,
             Some(_) if !self.guards.config.settings.undo.enabled => false,
             Some(Scope::File(_)) => true,
             Some(Scope::Tree) => {
@@ -44,14 +43,27 @@ impl Passage {
     }
 
     pub(super) async fn watch(&self, scope: Option<Scope>, counts_on_undo: bool) -> Result<Watch, ToolError> {
-        let is_in_copy = |scope: &Scope| match (scope, self.guards.isolation()) {
-            (Scope::File(path), Some(isolation)) => path.starts_with(&isolation.copy),
-            (_, isolation) => isolation.is_some(),
-        };
-        let Some(scope) = scope.filter(|scope| !is_in_copy(scope)) else { return Ok(Watch::default()) };
+        let Some(scope) = scope else { return Ok(Watch::default()) };
+        if self.stays_in_copy(&scope) {
+            if let (Scope::File(path), Some(role)) = (scope, &self.guards.role) {
+                role.traces().written.insert(path);
+            }
+            return Ok(Watch::default());
+        }
+        if self.guards.pen.try_lock().is_err() {
+            self.guards.events.send(Event::Busy { doing: "waiting for another agent's command".to_owned() });
+        }
         let pen = self.cancel.run_until_cancelled(self.guards.pen.clone().lock_owned()).await;
         let pen = pen.ok_or_else(ToolError::cancelled)?;
         Ok(Watch { ticket: self.ticket(scope, counts_on_undo).await?, _pen: Some(pen) })
+    }
+
+    /// Then only the merge touches the project.
+    fn stays_in_copy(&self, scope: &Scope) -> bool {
+        self.guards.isolation().is_some_and(|isolation| match scope {
+            Scope::File(path) => path.starts_with(&isolation.copy),
+            Scope::Tree => !self.guards.can_write_project,
+        })
     }
 
     async fn ticket(&self, scope: Scope, counts_on_undo: bool) -> Result<Option<Ticket>, ToolError> {
@@ -109,7 +121,7 @@ impl Passage {
 
     fn note_change(&self) {
         if let Some(role) = &self.guards.role {
-            role.has_changed_files.get_or_init(|| ());
+            role.traces().has_changed_project = true;
         }
     }
 }

@@ -153,7 +153,9 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
         (Command::Goal, "") => {
             words(&["create", "status", "pause", "resume", "clear", "budget", "check", "edit"])
         }
-        (Command::Agents, "") => words(&["get", "wait", "message", "resume", "cancel", "stop", "cleanup"]),
+        (Command::Agents, "") => {
+            words(&["get", "wait", "message", "resume", "cancel", "stop", "diff", "merge", "cleanup"])
+        }
         (Command::Debug, "") => words(&["on", "off"]),
         _ => Vec::new(),
     }

@@ -5,16 +5,16 @@ mod goal;
 mod todos;
 mod tools;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_config::Config;
 use prill_protocol::{Entry, Record, UserMessage};
 
-pub(crate) use self::crew::{Crew, Isolation, Role, Starter};
+pub(crate) use self::crew::{Crew, Isolation, Role, Starter, discard_worktrees};
 pub use self::goal::GoalWish;
 pub(crate) use self::goal::Pursuit;
 use self::todos::Todos;
-pub(crate) use self::tools::{is_own_tool, tools};
+pub(crate) use self::tools::{check_again, is_own_tool, tools};
 use crate::events::Events;
 use crate::recorder::Recorder;
 
@@ -26,6 +26,9 @@ pub(crate) struct Work {
     pub todos: Todos,
     pub goal: Pursuit,
     pub crew: Crew,
+    /// The count of novelties at the latest automatic turn, and how many have begun at that count.
+    repeats: Mutex<(u64, u32)>,
+    most_repeats: u32,
 }
 
 impl Work {
@@ -40,6 +43,8 @@ impl Work {
             todos: Todos::of(entries, recorder.clone()),
             goal: Pursuit::of(entries, recorder.clone(), config.settings.goal.clone()),
             crew: Crew::of(entries, recorder.clone(), events.clone(), &config.settings.agents),
+            repeats: Mutex::default(),
+            most_repeats: config.settings.goal.max_stalled_turns,
             recorder,
         })
     }
@@ -55,7 +60,19 @@ impl Work {
 
     /// Whether a turn is due that the user has not asked for. A goal waits for its sub-agents.
     pub(crate) fn is_due(&self) -> bool {
-        self.crew.has_waking_news() || self.goal.is_pursued() && !self.crew.is_busy()
+        match self.goal.is_pursued() {
+            true => self.crew.has_waking_news() || !self.crew.is_busy(),
+            false => self.crew.has_waking_news() && self.repeats().1 < self.most_repeats,
+        }
+    }
+
+    fn repeats(&self) -> MutexGuard<'_, (u64, u32)> {
+        let novelties = self.recorder.with_tally(|tally| tally.novelties);
+        let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+        if repeats.0 != novelties {
+            *repeats = (novelties, 0);
+        }
+        repeats
     }
 
     pub(crate) fn next_message(&self) -> Option<UserMessage> {
@@ -63,6 +80,7 @@ impl Work {
             self.is_due().then(|| self.goal.prompt().unwrap_or_else(|| A_REPORT_HAS_COME.to_owned()))?;
         let typed = if self.crew.has_waking_news() { A_REPORT_HAS_COME } else { "Going on with the goal." };
         self.crew.stay_quiet();
+        self.repeats().1 += 1;
         Some(UserMessage {
             typed: Some(typed.to_owned()),
             is_automatic: true,

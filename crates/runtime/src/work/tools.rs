@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use prill_agent::{Action, Arguments, CallContext, Journal, Tool, ToolError, ToolOutput};
-use prill_protocol::{Effect, GoalState, Intent, Ran, Reach, Record, ToolSpec};
+use prill_protocol::{Effect, GoalState, Intent, NoteKind, Reach, Record, ToolSpec};
 use prill_providers::Resolved;
 use prill_text::one_line;
 use prill_tools::{Args, invalid};
@@ -250,19 +250,36 @@ fn update_goal(args: &Args, passage: Passage) -> Result<Action, ToolError> {
     }
 }
 
+/// `Err` has the output of a check that failed.
+async fn run_check(check: &str, passage: &Passage) -> Result<(), String> {
+    let timeout = Duration::from_secs_f64(passage.guards.config.settings.goal.check_timeout_seconds);
+    let ran = passage.run_own(check, Place::Sandbox, timeout).await;
+    passage.work.recorder.append(Record::Ran(ran.clone())).map_err(|error| error.to_string())?;
+    if ran.is_error {
+        Err(format!("The goal is not complete: `{check}` failed.\n{}", ran.output))
+    } else {
+        Ok(())
+    }
+}
+
+/// At the end of a turn, a goal that was complete is open again if later changes have broken its check.
+pub(crate) async fn check_again(passage: &Passage) -> Result<(), String> {
+    let Some(check) = passage.work.goal.outdated_check() else { return Ok(()) };
+    let Err(text) = run_check(&check, passage).await else { return Ok(()) };
+    passage.guards.mailbox.post(Record::Note { about: NoteKind::Goal, text });
+    passage.work.goal.reopen()
+}
+
 async fn complete(passage: &Passage) -> Result<ToolOutput, String> {
-    let (work, settings) = (&passage.work, &passage.guards.config.settings.goal);
+    let work = &passage.work;
     let goal = work.goal.open_to_model()?;
-    if work.crew.is_busy() {
-        return Err("Sub-agents are still running; wait for them, or interrupt them.".to_owned());
+    if work.crew.is_busy() || work.crew.has_open() {
+        return Err(
+            "Sub-agents are running, or wait for guidance; see them to their end, or interrupt them.".into(),
+        );
     }
     if let Some(check) = &goal.check {
-        let timeout = Duration::from_secs_f64(settings.check_timeout_seconds);
-        let ran: Ran = passage.run_own(check, Place::Sandbox, timeout).await;
-        work.recorder.append(Record::Ran(ran.clone())).map_err(|error| error.to_string())?;
-        if ran.is_error {
-            return Err(format!("The goal is not complete: `{check}` failed.\n{}", ran.output));
-        }
+        run_check(check, passage).await?;
     }
     // The user may have changed it while the check ran.
     let now = work.goal.open_to_model()?;

@@ -1,10 +1,12 @@
 //! The kinds of sub-agent, and what one of them may do.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use prill_agent::Tool;
 use prill_config::definitions::{self, AgentDefinition};
+use prill_host::ProcessId;
 use prill_protocol::Level;
 use prill_text::one_line;
 
@@ -30,7 +32,16 @@ pub(crate) struct Role {
     pub worktree: Option<Isolation>,
     /// Once it is set, the turn ends.
     pub question: OnceLock<String>,
-    pub has_changed_files: OnceLock<()>,
+    traces: Mutex<Traces>,
+}
+
+/// What a sub-agent has left in this run.
+#[derive(Clone, Default)]
+pub(crate) struct Traces {
+    pub has_changed_project: bool,
+    /// In its worktree, by the file tools.
+    pub written: BTreeSet<PathBuf>,
+    pub processes: Vec<ProcessId>,
 }
 
 /// A sub-agent works in `copy`, and the rules speak of `project`.
@@ -54,8 +65,12 @@ impl Role {
                 .concat(),
             worktree: None,
             question: OnceLock::new(),
-            has_changed_files: OnceLock::new(),
+            traces: Mutex::default(),
         }
+    }
+
+    pub(crate) fn traces(&self) -> MutexGuard<'_, Traces> {
+        self.traces.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn may_use(&self, tool: &dyn Tool) -> bool {

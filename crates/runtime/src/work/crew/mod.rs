@@ -6,6 +6,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod worktrees;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::definitions::{Isolation, Role, catalogue};
 pub(crate) use self::start::{Order, Starter, View};
+pub(crate) use self::worktrees::discard_worktrees;
 use crate::events::Events;
 use crate::recorder::Recorder;
 
@@ -57,7 +59,7 @@ struct Member {
     /// From its parent or the user, for its next request.
     mail: Vec<String>,
     steps: VecDeque<String>,
-    /// What its worktree brought back, until its parent has been shown it.
+    /// What its worktree brought back.
     merged: Option<String>,
     /// Its log, if that is not in the database.
     unsaved: Option<Arc<Recorder>>,
@@ -259,7 +261,7 @@ impl Crew {
     }
 
     /// Ends every one that is running, and returns their ids.
-    pub(crate) fn end_all(&self, how: ChildState, why: &str) -> Vec<String> {
+    pub(crate) fn end_running(&self, how: ChildState, why: &str) -> Vec<String> {
         let running = |member: &Member| member.run.as_ref().map(|_| member.child.id.clone());
         let ids: Vec<String> = self.state().members.iter().filter_map(running).collect();
         ids.iter().for_each(|id| drop(self.end_early(id, how, why)));
@@ -267,9 +269,22 @@ impl Crew {
         ids
     }
 
+    /// Also those that wait for guidance.
+    pub(crate) fn cancel_all(&self, why: &str) -> Vec<String> {
+        let open = |member: &Member| is_open(&member.child).then(|| member.child.id.clone());
+        let ids: Vec<String> = self.state().members.iter().filter_map(open).collect();
+        ids.iter().for_each(|id| drop(self.cancel(id, why)));
+        self.stay_quiet();
+        ids
+    }
+
+    pub(super) fn has_open(&self) -> bool {
+        self.state().members.iter().any(|member| is_open(&member.child))
+    }
+
     /// For the end of the session. They can go on in a later one.
     pub(crate) async fn disband(&self) {
-        for id in self.end_all(ChildState::Interrupted, "prill was closed") {
+        for id in self.end_running(ChildState::Interrupted, "prill was closed") {
             self.stop(&id).await;
         }
     }

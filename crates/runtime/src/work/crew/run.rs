@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use prill_config::definitions::AgentDefinition;
+use prill_host::ProcessAction;
 use prill_protocol::{ChildState, Event, Level, Outcome, Record, TurnStatus, UserMessage};
 use prill_providers::{Choice, Resolved};
 use prill_store::SessionLog;
@@ -13,6 +14,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use super::definitions::Isolation;
+use super::verdict::passes;
 use super::{Conclusion, Crew, Role, Starter};
 use crate::events::Events;
 use crate::gate::Guards;
@@ -23,6 +25,8 @@ use crate::session::Session;
 
 /// What other agents' definitions say for "a model of that size".
 const SIZES: [&str; 3] = ["haiku", "sonnet", "opus"];
+const ASK_FOR_VERDICT: &str =
+    "Give your findings again, ending with a line `VERDICT: PASS` or `VERDICT: FAIL`.";
 
 pub(super) struct Assignment {
     pub id: String,
@@ -63,19 +67,31 @@ impl Assignment {
             Session::for_child(guards.clone(), recorder, self.parent.passage.work.clone(), model)?;
 
         let mut conclusion = failed("It had nothing to do.");
+        let mut reminder = self.beside.as_ref().map(|_| ASK_FOR_VERDICT.to_owned());
         while let Some(text) = self.crew().take_mail(&self.id) {
             let outcome = self.attend(&mut session, UserMessage::from_text(text), &mut events).await;
             conclusion = conclusion_of(outcome, guards.role.as_deref());
             if conclusion.state != ChildState::Completed {
                 break;
             }
+            if let Some(reminder) = reminder.take_if(|_| passes(&conclusion.report).is_none()) {
+                self.crew().update(&self.id, |member| member.mail.push(reminder));
+            }
         }
+        let traces = guards.role.as_ref().map(|role| role.traces().clone()).unwrap_or_default();
+        let mut unmerged = Vec::new();
         if conclusion.state == ChildState::Completed && !self.cancel.is_cancelled() {
-            conclusion = self.review(conclusion.report, &session, worktree.as_ref()).await;
+            conclusion =
+                self.review(conclusion.report, &session, worktree.as_ref(), &traces, &mut unmerged).await;
+        }
+        if self.cancel.is_cancelled() || conclusion.state == ChildState::Failed {
+            for id in traces.processes {
+                let _ = guards.host.control(id, ProcessAction::Stop, &CancellationToken::new()).await;
+            }
         }
         if let Some(worktree) = worktree {
             guards.host.shutdown().await;
-            self.tidy(worktree, &mut conclusion).await;
+            self.tidy(worktree, &unmerged, &mut conclusion).await;
         }
         Ok(conclusion)
     }

@@ -76,6 +76,7 @@ impl Starter {
         let is_free = crew.update(id, |member| {
             if member.run.is_none() {
                 member.mail.push(message);
+                member.merged = None;
                 let is_background = child.parent.is_none();
                 member.child =
                     Child { state: ChildState::Queued, report: None, is_background, ..child.clone() };
@@ -139,7 +140,7 @@ impl Starter {
         }
         let output = crew.update(id, |member| ToolOutput {
             is_error: !matches!(member.child.state, ChildState::Completed | ChildState::Waiting),
-            diff: member.merged.take(),
+            diff: member.merged.clone(),
             ..ToolOutput::text(account(&member.child))
         });
         output.unwrap_or_default()

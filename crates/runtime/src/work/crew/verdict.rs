@@ -1,40 +1,53 @@
 //! What becomes of a sub-agent's edits: another checks them, and a worktree's are merged.
 
+use std::path::PathBuf;
+
 use prill_protocol::{ChildState, Event, Record};
 use prill_text::{head, tail};
-use prill_worktree::{Merge, Worktree};
+use prill_worktree::Worktree;
 
+use super::definitions::Traces;
 use super::run::{Assignment, failed};
-use super::{Conclusion, Crew, Order, View};
-use crate::gate::Guards;
+use super::worktrees::{conflict, land, left_behind};
+use super::{Conclusion, Order, View};
 use crate::session::Session;
 
 const MOST_QUOTED_BYTES: usize = 8000;
-const MOST_MERGE_TRIES: usize = 3;
 
 impl Assignment {
+    /// `unmerged` gets the files that it wrote and that no merge takes, such as ignored ones.
     pub(super) async fn review(
         &self,
         report: String,
         session: &Session,
         worktree: Option<&Worktree>,
+        traces: &Traces,
+        unmerged: &mut Vec<PathBuf>,
     ) -> Conclusion {
         let completed = |report| Conclusion { state: ChildState::Completed, report };
         // Before the check, so that what its commands leave behind is not merged.
         let merge = match worktree {
             Some(worktree) => match worktree.merge().await {
                 Ok(merge) if !merge.conflicts.is_empty() => {
-                    return failed(format!("{report}\n\n{}", conflict(&merge)));
+                    return failed(format!(
+                        "{report}\n\n{}",
+                        conflict(&merge, worktree, &session.guards).await
+                    ));
                 }
-                Ok(merge) => Some(merge).filter(|merge| !merge.paths.is_empty()),
+                Ok(merge) => {
+                    *unmerged = left_behind(&traces.written, worktree, &merge, &self.parent.passage.guards);
+                    Some(merge).filter(|merge| !merge.paths.is_empty())
+                }
                 Err(error) => return failed(format!("{report}\n\nNothing was merged: {error}")),
             },
             None => None,
         };
-        let edited_in_place = worktree.is_none()
-            && self.definition.name != "verify"
-            && session.guards.role.as_ref().is_some_and(|role| role.has_changed_files.get().is_some());
-        if merge.is_none() && !edited_in_place {
+        if self.definition.name == "verify" && merge.is_none() {
+            let warning =
+                if traces.has_changed_project { "Its commands changed the project's files.\n" } else { "" };
+            return completed(format!("{warning}{report}"));
+        }
+        if merge.is_none() && !traces.has_changed_project {
             return completed(report);
         }
 
@@ -47,7 +60,7 @@ impl Assignment {
             Err(findings) => return failed(format!("{report}\n\n{findings}\nIts changes are in the files.")),
         };
         let (Some(merge), Some(worktree)) = (merge, worktree) else { return completed(report) };
-        match self.land(merge, worktree).await {
+        match land(&self.id, merge, worktree, &self.parent.passage.until(self.cancel.clone())).await {
             Ok(note) => completed(format!("{report}\n{note}")),
             Err(cause) => failed(format!("{report}\n{cause}")),
         }
@@ -63,13 +76,15 @@ impl Assignment {
             Record::User(message) => Some(job_in(&message.text()).to_owned()),
             _ => None,
         });
-        let diff = diff.map(|diff| format!("\n<diff>\n{}\n</diff>", head(diff, MOST_QUOTED_BYTES)));
+        let diff = diff
+            .map(|diff| format!("\n<diff>\n{}\n</diff>", head(diff, MOST_QUOTED_BYTES)))
+            .unwrap_or_default();
         let prompt = format!(
             "Check the work of {}.\n<job>\n{}\n</job>\n<report>\n{}\n</report>{}",
             self.id,
             head(&asked.collect::<Vec<_>>().join("\n\n"), MOST_QUOTED_BYTES),
             head(report, MOST_QUOTED_BYTES),
-            diff.unwrap_or_default()
+            diff
         );
         self.crew().events.send(Event::ChildActivity {
             child: self.id.clone(),
@@ -91,91 +106,13 @@ impl Assignment {
         match (verifier.state, passes(&findings)) {
             (ChildState::Completed, Some(true)) => Ok(format!("\n\nVerified by {id}.")),
             (ChildState::Completed, None) => {
-                Ok(format!("\n\nNot verified: {id} gave no verdict. It said:\n{quoted}"))
+                let said = format!("Not verified: {id} gave no verdict. It said:\n{quoted}");
+                if diff.is_empty() { Ok(format!("\n\n{said}")) } else { Err(said) }
             }
             (ChildState::Completed, Some(false)) => Err(format!("It failed the check by {id}:\n{quoted}")),
             (state, _) => Err(format!("It could not be checked, as {id} is {state}: {quoted}")),
         }
     }
-
-    async fn land(&self, mut merge: Merge, worktree: &Worktree) -> Result<String, String> {
-        let passage = self.parent.passage.until(self.cancel.clone());
-        let project = &passage.guards.config.project;
-        // The project may change while the work is checked or approved.
-        for _ in 0..MOST_MERGE_TRIES {
-            let names = merge
-                .paths
-                .iter()
-                .map(|path| path.strip_prefix(project).unwrap_or(path).display().to_string());
-            let names = head(&names.collect::<Vec<_>>().join(", "), 2000).to_owned();
-            let merged = passage
-                .merge(&self.id, merge)
-                .await
-                .map_err(|error| format!("Nothing was merged. {error}"))?;
-            if let Some(diff) = merged {
-                self.crew().update(&self.id, |member| {
-                    member.merged = Some(diff).filter(|_| !member.child.is_background)
-                });
-                return Ok(format!("Merged into the project: {names}."));
-            }
-            merge = worktree.merge().await.map_err(|error| format!("Nothing was merged: {error}"))?;
-            if !merge.conflicts.is_empty() {
-                return Err(conflict(&merge));
-            }
-        }
-        Err("Nothing was merged, because the same files keep changing in the project.".to_owned())
-    }
-
-    /// A worktree goes once nothing in it would be lost.
-    pub(super) async fn tidy(&self, worktree: Worktree, conclusion: &mut Conclusion) {
-        let path = worktree.path().display().to_string();
-        let is_spent = match conclusion.state {
-            ChildState::Completed => !self.cancel.is_cancelled(),
-            ChildState::Waiting => return,
-            _ => worktree.diff().await.is_ok_and(|diff| diff.is_empty()),
-        };
-        if is_spent && worktree.remove().await.is_ok() {
-            self.crew().update(&self.id, |member| member.child.worktree = None);
-        } else {
-            conclusion.report +=
-                &format!("\nIts worktree is kept at {path}; send_message makes it go on there.");
-        }
-    }
-}
-
-impl Crew {
-    /// Removes a kept worktree, with whatever is in it.
-    pub(crate) async fn clean_up(&self, id: &str, guards: &Guards) -> Result<String, String> {
-        let child = self.get(id)?;
-        if self.update(id, |member| member.run.is_some()) == Some(true) {
-            return Err(format!("{} is running; `/agents stop {0}` stops it first", child.id));
-        }
-        let worktree = open(&child, guards).await?;
-        worktree.remove().await.map_err(|error| error.to_string())?;
-        self.update(id, |member| member.child.worktree = None);
-        Ok(format!("Removed the worktree of {}.", child.id))
-    }
-
-    /// What a kept worktree holds that the project does not.
-    pub(crate) async fn diff(&self, id: &str, guards: &Guards) -> Result<String, String> {
-        let diff = open(&self.get(id)?, guards).await?.diff().await.map_err(|error| error.to_string())?;
-        Ok(if diff.is_empty() {
-            "It has changed nothing.".to_owned()
-        } else {
-            guards.masker().await.mask(&diff).into()
-        })
-    }
-}
-
-async fn open(child: &prill_protocol::Child, guards: &Guards) -> Result<Worktree, String> {
-    child.worktree.as_ref().ok_or_else(|| format!("{} has no worktree", child.id))?;
-    let folder = crate::workspace::worktree_folder(&guards.config, &child.conversation);
-    Worktree::open(&guards.config.project, &folder).await.map_err(|error| error.to_string())
-}
-
-fn conflict(merge: &Merge) -> String {
-    let names: Vec<String> = merge.conflicts.iter().take(20).map(|path| path.display().to_string()).collect();
-    format!("Nothing was merged, because its changes conflict with the project's in {}.", names.join(", "))
 }
 
 /// Without the background that its parent's conversation gave.
@@ -184,7 +121,7 @@ fn job_in(message: &str) -> &str {
 }
 
 /// By the last line that gives a verdict.
-fn passes(findings: &str) -> Option<bool> {
+pub(super) fn passes(findings: &str) -> Option<bool> {
     findings.lines().rev().find_map(|line| {
         let line = line.to_lowercase();
         let mut words = line.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());

@@ -3,7 +3,7 @@
 mod history;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use prill_agent::{Ending, Journal};
 use prill_config::GoalSettings;
@@ -20,6 +20,7 @@ const BUDGET_IS_SPENT: &str =
 const NO_GOAL: &str = "there is no goal; `/goal OBJECTIVE` sets one";
 /// It is in every request after a compaction.
 const MOST_OBJECTIVE_BYTES: usize = 8000;
+const MOST_PATIENCE: Duration = Duration::from_secs(3600);
 
 /// What the user asks of a goal. With no objective, the conversation's own goal is taken up again.
 #[derive(Debug, Clone, Default)]
@@ -45,8 +46,12 @@ struct State {
     /// The running turn is one of its iterations, and this was the count of novelties at its start.
     iteration: Option<u64>,
     stalled_turns: u32,
+    /// What is spent now is spent for it, in whatever state, until the user asks for something else.
+    is_charged: bool,
     /// The model has been told to wrap up, and so has had its last request.
     is_wrapping_up: bool,
+    /// The count of changes to files when its check last passed.
+    checked_at: Option<u64>,
     /// The user has spoken since the last goal ended, so a new one is not a way to a new budget.
     may_create: bool,
     has_news: bool,
@@ -61,6 +66,10 @@ impl State {
         self.goal
             .as_ref()
             .is_some_and(|goal| goal.token_budget.is_some_and(|budget| goal.tokens_used >= budget))
+    }
+
+    fn is_spent(&self) -> bool {
+        self.is_charged && self.is_over_budget()
     }
 
     fn is_pursued(&self) -> bool {
@@ -79,7 +88,7 @@ impl State {
             (goal.state, goal.reason) = (GoalState::Active, None);
         }
         self.clock.get_or_insert_with(Instant::now);
-        (self.stalled_turns, self.is_wrapping_up) = (0, false);
+        (self.stalled_turns, self.is_charged, self.is_wrapping_up) = (0, true, false);
     }
 }
 
@@ -107,6 +116,9 @@ impl Pursuit {
 
     /// Why `wish` cannot be granted, before anything is logged for it.
     pub(crate) fn vet(&self, wish: &GoalWish) -> Result<(), String> {
+        if wish.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
+            return Err("the check is empty; give a command, such as \"cargo test\"".to_owned());
+        }
         match (&wish.objective, self.get()) {
             (Some(objective), _) => vet_objective(objective),
             (None, None) => Err(NO_GOAL.to_owned()),
@@ -143,7 +155,11 @@ impl Pursuit {
     pub(crate) fn amend(&self, change: impl FnOnce(&mut Goal)) -> Result<(), String> {
         let mut goal = self.get().ok_or(NO_GOAL)?;
         change(&mut goal);
-        vet_objective(&goal.objective)?;
+        self.vet(&GoalWish {
+            objective: Some(goal.objective.clone()),
+            check: goal.check.clone(),
+            token_budget: None,
+        })?;
         self.change(|state| {
             state.clock.take_if(|_| goal.state != GoalState::Active);
             (state.goal, state.has_news) = (Some(goal), true);
@@ -180,14 +196,48 @@ impl Pursuit {
     pub(super) fn open_to_model(&self) -> Result<Goal, String> {
         let state = self.state();
         match state.goal.clone() {
-            Some(goal) if state.is_active() || state.is_wrapping_up => Ok(goal),
+            Some(goal) if state.is_active() => Ok(goal),
+            Some(goal) if goal.state == GoalState::BudgetLimited && state.iteration.is_some() => Ok(goal),
             Some(goal) => Err(format!("The goal is {}, and only the user can change that.", goal.state)),
             None => Err("There is no goal.".to_owned()),
         }
     }
 
     pub(super) fn end(&self, how: GoalState, reason: Option<String>) -> Result<(), String> {
-        self.change(|state| state.halt(how, reason))
+        let changes = self.recorder.with_tally(|tally| tally.changes);
+        self.change(|state| {
+            state.halt(how, reason);
+            (state.is_wrapping_up, state.checked_at) =
+                (false, (how == GoalState::Complete).then_some(changes));
+        })
+    }
+
+    /// The check of a goal that was completed in this turn, if files have changed since it passed.
+    pub(super) fn outdated_check(&self) -> Option<String> {
+        let (changes, mut state) = (self.recorder.with_tally(|tally| tally.changes), self.state());
+        state.checked_at.take().filter(|then| *then != changes)?;
+        state.goal.as_ref()?.check.clone()
+    }
+
+    pub(super) fn reopen(&self) -> Result<(), String> {
+        self.change(|state| {
+            let stalled_turns = state.stalled_turns;
+            state.take_up();
+            state.stalled_turns = stalled_turns;
+        })
+    }
+
+    /// How long a provider's outage is waited out: as long as the goal has run, within a limit.
+    pub(crate) fn patience(&self) -> Duration {
+        let state = self.state();
+        let worked = state.goal.as_ref().filter(|_| state.is_pursued()).map_or(0, |goal| goal.elapsed_ms);
+        Duration::from_millis(worked).min(MOST_PATIENCE)
+    }
+
+    /// The user has asked for something that is not the goal's work.
+    pub(crate) fn stop_charging(&self) {
+        let mut state = self.state();
+        state.is_charged = state.is_pursued();
     }
 
     pub(crate) fn begin_turn(&self, is_the_users: bool) -> Result<(), String> {
@@ -195,7 +245,8 @@ impl Pursuit {
         {
             let mut state = self.state();
             state.may_create |= is_the_users;
-            state.is_wrapping_up = false;
+            state.is_charged &= !is_the_users;
+            state.checked_at = None;
             if !state.is_active() || !is_the_users && !state.is_pursued() {
                 return Ok(());
             }
@@ -210,17 +261,16 @@ impl Pursuit {
     }
 
     /// Decides whether the goal goes on. While `is_held`, it waits for the user's next message.
-    /// Returns the goal if this turn was one of its iterations.
-    pub(crate) fn end_turn(&self, ending: &Ending, is_held: bool, is_delegating: bool) -> Option<Goal> {
+    /// Returns the goal if this turn was spent on it.
+    pub(crate) fn end_turn(&self, ending: &Ending, is_held: bool) -> Option<Goal> {
         let novelties = self.recorder.with_tally(|tally| tally.novelties);
         let mut state = self.state();
         let began = state.iteration.take();
-        state.is_wrapping_up = false;
-        if began.is_none() && !state.is_pursued() {
+        if began.is_none() && !state.is_charged {
             return None;
         }
         if state.is_active() {
-            let has_stalled = began == Some(novelties) && !is_delegating;
+            let has_stalled = began == Some(novelties);
             state.stalled_turns = if has_stalled { state.stalled_turns + 1 } else { 0 };
             let halt = match (ending.status, ending.error) {
                 (TurnStatus::Interrupted, _) => Some((GoalState::Paused, ending.reason.clone())),
@@ -256,15 +306,16 @@ impl Pursuit {
     /// Why the main agent, or else a sub-agent, may make no further request.
     pub(crate) fn refusal(&self, is_main: bool) -> Option<String> {
         let state = self.state();
-        let is_spent = state.is_wrapping_up || !is_main && state.is_pursued() && state.is_over_budget();
-        let is_complete = state.goal.as_ref().is_some_and(|goal| goal.state == GoalState::Complete);
-        (is_spent && !is_complete).then(|| format!("the goal is out of budget: {BUDGET_IS_SPENT}"))
+        let is_refused = state.is_spent() && (state.is_wrapping_up || !is_main);
+        is_refused.then(|| format!("the goal is out of budget: {BUDGET_IS_SPENT}"))
     }
 
     pub(super) fn take_note(&self) -> Option<Record> {
         let mut state = self.state();
-        let text = if state.is_pursued() && state.is_over_budget() {
-            state.halt(GoalState::BudgetLimited, Some(BUDGET_IS_SPENT.to_owned()));
+        let text = if state.is_spent() {
+            if state.is_active() {
+                state.halt(GoalState::BudgetLimited, Some(BUDGET_IS_SPENT.to_owned()));
+            }
             (state.is_wrapping_up, state.has_news) = (true, false);
             WRAP_UP.trim().to_owned()
         } else if std::mem::take(&mut state.has_news) {
@@ -296,7 +347,7 @@ impl Pursuit {
     fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let tokens = self.recorder.with_tally(|tally| tally.tokens);
-        let is_charged = state.is_active() || state.iteration.is_some();
+        let is_charged = state.is_active() || state.is_charged;
         let State { goal, counted, clock, .. } = &mut *state;
         let new_tokens = tokens.saturating_sub(std::mem::replace(counted, tokens));
         if let Some(goal) = goal.as_mut().filter(|_| is_charged) {
@@ -304,7 +355,7 @@ impl Pursuit {
             if let Some(since) = clock {
                 let passed = since.elapsed().as_millis() as u64;
                 goal.elapsed_ms += passed;
-                *since += std::time::Duration::from_millis(passed);
+                *since += Duration::from_millis(passed);
             }
         }
         state
