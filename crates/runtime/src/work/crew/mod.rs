@@ -349,7 +349,7 @@ impl Crew {
             if report.len() < conclusion.report.len() {
                 report += "\n[The report is cut here.]";
             }
-            if !std::mem::take(&mut member.mail).is_empty() {
+            if !std::mem::take(&mut member.mail).is_empty() && conclusion.state != ChildState::Failed {
                 report += "\n[It ended before it read the last message; send that again to make it go on.]";
             }
             (member.child.state, member.child.report) = (conclusion.state, Some(report));

@@ -25,6 +25,7 @@ use crate::session::Session;
 
 /// What other agents' definitions say for "a model of that size".
 const SIZES: [&str; 3] = ["haiku", "sonnet", "opus"];
+const NO_TRANSCRIPT: &str = "It has no transcript to go on from; start a new one with `task`.";
 const ASK_FOR_VERDICT: &str =
     "Give your findings again, ending with a line `VERDICT: PASS` or `VERDICT: FAIL`.";
 
@@ -162,6 +163,7 @@ impl Assignment {
         let kept = self.crew().update(&self.id, |member| member.unsaved.take()).flatten();
         let (store, uuid) =
             (main.with_log(|log| log.store().cloned()), self.crew().get(&self.id)?.conversation);
+        let is_first = new.is_some();
         let log = match (new, kept, &store) {
             (Some(mut log), _, Some(store)) => log.save(store).map(|()| log),
             (Some(log), _, None) => Ok(log),
@@ -170,13 +172,20 @@ impl Assignment {
             }
             (None, None, store) => {
                 let found = store.as_ref().and_then(|store| Some((store, store.find(&uuid, None).ok()?)));
-                let (store, info) =
-                    found.ok_or("It has no transcript to go on from; start a new one with `task`.")?;
+                let (store, info) = found.ok_or(NO_TRANSCRIPT)?;
                 SessionLog::resume(store, info.number)
             }
         };
-        let log =
-            log.and_then(|mut log| mend(&mut log, None).map(|_| log)).map_err(|error| error.to_string())?;
+        let mut log = log.map_err(|error| error.to_string())?;
+        let entries = mend(&mut log, None).map_err(|error| error.to_string())?;
+        // prill ended before the job was logged, and a later message makes no sense without it.
+        if !is_first && entries.is_empty() {
+            let _ = Worktree::discard(&crate::workspace::worktree_folder(
+                &self.parent.passage.guards.config,
+                &uuid,
+            ));
+            return Err(NO_TRANSCRIPT.to_owned());
+        }
         let recorder = Arc::new(Recorder::new(log, events.clone(), Payer::Parent(main.clone())));
         self.crew().update(&self.id, |member| member.unsaved = store.is_none().then(|| recorder.clone()));
         Ok(recorder)
@@ -188,6 +197,10 @@ impl Assignment {
         let folder = crate::workspace::worktree_folder(config, &child.conversation);
         if !child.is_isolated {
             return Ok(None);
+        }
+        // One that was never logged is half made.
+        if child.worktree.is_none() {
+            Worktree::discard(&folder).map_err(|error| error.to_string())?;
         }
         let worktree = match folder.exists() {
             true => Worktree::open(&config.project, &folder).await,
