@@ -15,8 +15,8 @@ pub trait Journal: Send + Sync {
 
 /// Where the model rereads what was compacted.
 pub trait Archive: Send + Sync {
-    /// The whole conversation, oldest first. It may block.
-    fn records(&self) -> Result<Vec<Record>, JournalError>;
+    /// Shows `see` the whole conversation, oldest first, without holding it all in memory. It may block.
+    fn visit(&self, see: &mut dyn FnMut(Record)) -> Result<(), JournalError>;
 }
 
 /// The log cannot be written, so the turn cannot go on.

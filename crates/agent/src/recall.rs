@@ -1,5 +1,6 @@
 //! The tool that searches and rereads what was compacted.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
@@ -49,13 +50,9 @@ impl Tool for Recall {
             (query, _) => prill_text::one_line(query, 80),
         };
         let (archive, max_bytes) = (self.archive.clone(), self.max_bytes);
-        let look = move || {
-            let records = archive.records().map_err(|error| ToolError::Failed(error.0))?;
-            let entries: Vec<String> = records.into_iter().flat_map(entries).collect();
-            match query.is_empty() {
-                true => read(&entries, entry, offset, max_bytes),
-                false => Ok(search(&entries, &query, entry, max_bytes)),
-            }
+        let look = move || match query.is_empty() {
+            true => read(archive.as_ref(), entry, offset, max_bytes),
+            false => search(archive.as_ref(), &query, entry, max_bytes),
         };
         Ok(Action::new(Intent { title, effect: Effect::Internal, reach: Reach::Confined }, async |_| {
             let looked = tokio::task::spawn_blocking(look).await;
@@ -93,9 +90,26 @@ fn entries(record: Record) -> Vec<String> {
     }
 }
 
-fn read(entries: &[String], number: usize, offset: usize, max_bytes: usize) -> Result<String, ToolError> {
-    let missing = || ToolError::Failed(format!("There are only entries 1 to {}.", entries.len()));
-    let entry = entries.get(number - 1).ok_or_else(missing)?;
+/// Shows `see` each entry with its number, and returns how many there are.
+fn visit(archive: &dyn Archive, mut see: impl FnMut(usize, String)) -> Result<usize, ToolError> {
+    let mut count = 0;
+    let visited = archive.visit(&mut |record| {
+        for entry in entries(record) {
+            count += 1;
+            see(count, entry);
+        }
+    });
+    visited.map(|()| count).map_err(|error| ToolError::Failed(error.0))
+}
+
+fn read(archive: &dyn Archive, number: usize, offset: usize, max_bytes: usize) -> Result<String, ToolError> {
+    let mut found = None;
+    let count = visit(archive, |at, entry| {
+        if at == number {
+            found = Some(entry);
+        }
+    })?;
+    let entry = found.ok_or_else(|| ToolError::Failed(format!("There are only entries 1 to {count}.")))?;
     if offset >= entry.len() {
         return Err(ToolError::Failed(format!("Entry {number} has only {} bytes.", entry.len())));
     }
@@ -109,30 +123,84 @@ fn read(entries: &[String], number: usize, offset: usize, max_bytes: usize) -> R
 
 /// The newest matches before entry `before`, or of all if that is 0. The words may lie apart only
 /// if no entry has them together.
-fn search(entries: &[String], query: &str, before: usize, max_bytes: usize) -> String {
+fn search(archive: &dyn Archive, query: &str, before: usize, max_bytes: usize) -> Result<String, ToolError> {
     let query = query.to_lowercase();
-    let end = before.checked_sub(1).map_or(entries.len(), |end| end.min(entries.len()));
-    let matches = |words: &[&str]| -> Vec<(usize, usize)> {
-        let place = |entry: &String| {
-            let lower = entry.to_lowercase();
-            words.iter().try_fold(0, |last, word| Some(lower.find(word)?.max(last)))
-        };
-        entries[..end].iter().enumerate().filter_map(|(index, entry)| Some((index, place(entry)?))).collect()
-    };
-    let mut places = matches(&[&query]);
-    if places.is_empty() {
-        places = matches(&query.split_whitespace().collect::<Vec<_>>());
-    }
-    let mut found = String::new();
-    for (index, at) in places.into_iter().rev() {
-        let entry = &entries[index];
+    let (mut together, mut apart) = (Newest::default(), Newest::default());
+    visit(archive, |number, entry| {
+        if before != 0 && number >= before {
+            return;
+        }
+        let lower = entry.to_lowercase();
+        if let Some(at) = lower.find(&query) {
+            together.add(number, &entry, at, max_bytes / 2);
+        } else if together.lines.is_empty()
+            && let Some(at) = query.split_whitespace().try_fold(0, |at, word| Some(lower.find(word)?.max(at)))
+        {
+            apart.add(number, &entry, at, max_bytes / 2);
+        }
+    })?;
+    let Newest { lines, last_dropped, .. } = if together.lines.is_empty() { apart } else { together };
+    let found: String = lines.into_iter().rev().map(|(_, line)| line).collect();
+    Ok(match last_dropped {
+        Some(number) => format!("{found}[For older matches, search again with entry {}.]", number + 1),
+        None if found.is_empty() => "Nothing matches. Try fewer words.".to_owned(),
+        None => found,
+    })
+}
+
+/// The latest matches that fit, each with its entry's number.
+#[derive(Default)]
+struct Newest {
+    lines: VecDeque<(usize, String)>,
+    bytes: usize,
+    last_dropped: Option<usize>,
+}
+
+impl Newest {
+    fn add(&mut self, number: usize, entry: &str, at: usize, max_bytes: usize) {
         let kind = entry.split(':').next().unwrap_or_default();
         let excerpt = prill_text::one_line(&prill_text::window(entry, at, EXCERPT_BYTES), EXCERPT_BYTES);
-        let line = format!("entry {}, offset {at}, {}: {excerpt}\n", index + 1, prill_text::head(kind, 80));
-        if !found.is_empty() && found.len() + line.len() > max_bytes / 2 {
-            return format!("{found}[For older matches, search again with entry {}.]", index + 2);
+        let line = format!("entry {number}, offset {at}, {}: {excerpt}\n", prill_text::head(kind, 80));
+        self.bytes += line.len();
+        self.lines.push_back((number, line));
+        while self.bytes > max_bytes
+            && self.lines.len() > 1
+            && let Some((dropped, line)) = self.lines.pop_front()
+        {
+            (self.bytes, self.last_dropped) = (self.bytes - line.len(), Some(dropped));
         }
-        found += &line;
     }
-    if found.is_empty() { "Nothing matches. Try fewer words.".to_owned() } else { found }
+}
+
+#[cfg(test)]
+mod tests {
+    use prill_protocol::UserMessage;
+
+    use super::*;
+    use crate::JournalError;
+
+    struct Apples(usize);
+
+    impl Archive for Apples {
+        fn visit(&self, see: &mut dyn FnMut(Record)) -> Result<(), JournalError> {
+            (1..=self.0)
+                .map(|n| Record::User(UserMessage::from_text(format!("Red {n} apples"))))
+                .for_each(see);
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_search_pages_back_from_the_newest_and_prefers_words_together() {
+        let page = |query, before| search(&Apples(9), query, before, 200).unwrap();
+        let line = |n| format!("entry {n}, offset 12, user: user: Red {n} apples\n");
+        assert_eq!(
+            page("red apples", 0),
+            line(9) + &line(8) + "[For older matches, search again with entry 8.]"
+        );
+        assert_eq!(page("red apples", 3), line(2) + &line(1));
+        assert_eq!(page("red 4", 0), "entry 4, offset 6, user: user: Red 4 apples\n");
+        assert_eq!(read(&Apples(9), 4, 6, 200).unwrap(), "Red 4 apples");
+        assert!(read(&Apples(9), 10, 0, 200).is_err());
+    }
 }

@@ -36,13 +36,20 @@ impl Store {
 
     /// The path from the first entry to the head.
     pub fn entries(&self, number: i64) -> Result<Vec<Entry>, StoreError> {
+        let mut entries = Vec::new();
+        self.visit(number, |entry| entries.push(entry)).map(|()| entries)
+    }
+
+    /// The same, one at a time. `see` must not use the store.
+    pub(crate) fn visit(&self, number: i64, mut see: impl FnMut(Entry)) -> Result<(), StoreError> {
         let query = "WITH RECURSIVE path (id) AS (
                          SELECT head FROM sessions WHERE number = ?1
                          UNION ALL SELECT parent FROM entries JOIN path USING (id) WHERE session = ?1
                      )
                      SELECT id, parent, created_ms, record FROM entries WHERE session = ?1 AND id IN path ORDER BY id";
         self.read(|connection| {
-            connection.prepare(query)?.query_map([number], |row| read_entry(number, row))?.collect()
+            let mut select = connection.prepare(query)?;
+            select.query_map([number], |row| Ok(read_entry(number, row)?.map(&mut see)))?.collect()
         })?
     }
 

@@ -90,6 +90,14 @@ impl SessionLog {
         }
     }
 
+    /// The same, one at a time, for a conversation that may be long. `see` must not use the store.
+    pub fn visit(&self, see: impl FnMut(Entry)) -> Result<(), StoreError> {
+        match &self.place {
+            Place::Memory(_) => self.entries().map(|entries| entries.into_iter().for_each(see)),
+            Place::Saved { store, .. } => store.visit(self.info.number, see),
+        }
+    }
+
     /// Every entry in the order of writing, whichever branch it is on.
     pub fn all_entries(&self) -> Result<Vec<Entry>, StoreError> {
         match &self.place {

@@ -183,8 +183,9 @@ impl Journal for World {
 }
 
 impl Archive for World {
-    fn records(&self) -> Result<Vec<Record>, JournalError> {
-        Ok(self.state.lock().unwrap().log.clone())
+    fn visit(&self, see: &mut dyn FnMut(Record)) -> Result<(), JournalError> {
+        self.state.lock().unwrap().log.iter().cloned().for_each(see);
+        Ok(())
     }
 }
 

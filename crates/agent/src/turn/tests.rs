@@ -100,8 +100,8 @@ impl Journal for World {
 }
 
 impl Archive for World {
-    fn records(&self) -> Result<Vec<Record>, JournalError> {
-        Ok(Vec::new())
+    fn visit(&self, _: &mut dyn FnMut(Record)) -> Result<(), JournalError> {
+        Ok(())
     }
 }
 
