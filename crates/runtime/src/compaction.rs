@@ -38,9 +38,9 @@ pub(crate) fn options(config: &Config, profile: Option<&str>) -> CompactionOptio
 }
 
 impl Archive for Recorder {
-    fn records(&self) -> Result<Vec<Record>, JournalError> {
-        let entries = self.with_log(|log| log.entries()).map_err(|error| JournalError(error.to_string()))?;
-        Ok(entries.into_iter().map(|entry| entry.record).collect())
+    fn visit(&self, see: &mut dyn FnMut(Record)) -> Result<(), JournalError> {
+        self.with_log(|log| log.visit(|entry| see(entry.record)))
+            .map_err(|error| JournalError(error.to_string()))
     }
 }
 

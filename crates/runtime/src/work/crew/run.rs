@@ -198,8 +198,8 @@ impl Assignment {
         if !child.is_isolated {
             return Ok(None);
         }
-        // One that was never logged is half made.
-        if child.worktree.is_none() {
+        // What is there of one that is not logged is half made, or half removed.
+        if child.worktree.is_none() || !folder.exists() {
             Worktree::discard(&folder).map_err(|error| error.to_string())?;
         }
         let worktree = match folder.exists() {
