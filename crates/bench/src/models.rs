@@ -61,6 +61,7 @@ impl Speaker {
         sampling: Sampling,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
+        let choice = &placed(config, choice).await?;
         let mut config = config.clone();
         // Another model's answer must never be scored under this one's name.
         config.settings.models.fallbacks.clear();
@@ -123,6 +124,29 @@ impl Speaker {
         on_delta: &mut (dyn FnMut(Delta) + Send),
     ) -> Result<AssistantMessage, LlmError> {
         self.model.reply(Request { system, tools, messages, cache_key: "" }, on_delta).await
+    }
+}
+
+/// cupel means a local model by a bare id, so that must not go to a cloud only because a key is set.
+async fn placed(config: &Config, choice: &ModelChoice) -> Result<ModelChoice> {
+    if choice.api_url.is_some() || config.env.get(GENERAL_URL).is_some() || !is_unclaimed(config, choice) {
+        return Ok(choice.clone());
+    }
+    let (name, usual) = (&choice.model, Choice { provider: None, model: Some(choice.model.clone()) });
+    let Ok(found) = prill_providers::resolve(config, &usual).await else { return Ok(choice.clone()) };
+    let endpoint = found.model.endpoint();
+    let is_hosted =
+        prill_providers::provider(config, &endpoint.provider).is_ok_and(|provider| provider.needs_key);
+    if !is_hosted || endpoint.price.is_some() {
+        return Ok(choice.clone());
+    }
+    let servers = prill_providers::discover(config).await;
+    match servers.into_iter().find(|server| server.models.iter().any(|model| model.id == *name)) {
+        Some(server) => Ok(ModelChoice { api_url: Some(server.url), ..choice.clone() }),
+        None => Err(crate::BenchError::Invalid(format!(
+            "No local server has {name}, and {0} is not known to; start its server, or write {0}/{name} to send it there.",
+            endpoint.provider
+        ))),
     }
 }
 

@@ -70,6 +70,8 @@ impl Session {
         context.set_fudge_factor(options.fudge_factor);
         let compacted = compactor.on_request(context, strategy, focus).await;
         match compacted {
+            // An interactive front end shows the entry.
+            Ok(Some(_)) if self.guards.consent.can_ask => Ok(String::new()),
             Ok(Some(compaction)) => Ok(format!("{compaction}.")),
             Ok(None) if strategy == Strategy::Snip => Ok("There is no old tool output to snip.".to_owned()),
             Ok(None) => Ok(NOTHING.to_owned()),

@@ -155,6 +155,9 @@ impl Desk {
                 self.attend(session.run_for_user(command, is_shared, cancel.clone()), &cancel).await;
             }
         }
+        if self.is_in_command && cancel.is_cancelled() && !mem::take(&mut self.is_promoting) {
+            self.hand_back_waiting();
+        }
         None
     }
 
@@ -278,7 +281,13 @@ impl Desk {
                     None => return Some(Job::Command(command, arguments)),
                 }
             }
-            Err(cause) => (None, Err(cause.into())),
+            Err(cause) => {
+                // More than a slip of one word is worth having back.
+                if self.guards.consent.can_ask && line.trim().contains(char::is_whitespace) {
+                    self.guards.events.hand_back(Input { text: line.to_owned(), images: Vec::new() });
+                }
+                (None, Err(cause.into()))
+            }
         };
         commands::tell(command, said, &self.guards);
         None
@@ -344,7 +353,14 @@ impl Desk {
 
     fn hand_back_waiting(&mut self) {
         self.queue_late_steering();
-        self.waiting.drain(..).for_each(|(_, input)| self.guards.events.hand_back(input));
+        for (job, input) in self.waiting.drain(..) {
+            if matches!(job, Job::Command(..) | Job::Shell { .. }) && self.guards.consent.can_ask {
+                let text =
+                    format!("Not run: {}. It is in the history.", prill_text::one_line(&input.text, 80));
+                self.guards.events.notice(Level::Info, text);
+            }
+            self.guards.events.hand_back(input);
+        }
     }
 
     /// Steering that came after the last model call goes first, as a turn of its own.

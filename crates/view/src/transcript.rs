@@ -111,6 +111,11 @@ impl Transcript {
         self.activity.is_some()
     }
 
+    /// A turn runs, or a sub-agent in the background.
+    pub fn can_stop(&self) -> bool {
+        self.is_busy() || self.live_children().any(|(child, _)| child.state.is_live())
+    }
+
     /// How many turns have begun.
     pub fn turns(&self) -> u32 {
         self.turns

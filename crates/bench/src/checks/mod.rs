@@ -153,13 +153,13 @@ fn schema(schema: &Value) -> Result<Kind, Fault> {
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // With no schemes, a `$ref` can read no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    match compiler.add_resource(NAME, schema.clone()).and_then(|()| compiler.compile(NAME, &mut schemas)) {
-        Ok(index) => Ok(Kind::Schema(schemas, index)),
-        Err(error) => {
-            let cause = one_line(&format!("{error:#}").replace(NAME, "it"), 240);
-            Err(Fault::new("schema", format!("is not a valid JSON schema ({cause}); correct it")))
-        }
-    }
+    let fault = |error: boon::CompileError| {
+        let cause = one_line(&format!("{error:#}").replace(NAME, "it"), 240);
+        Fault::new("schema", format!("is not a valid JSON schema ({cause}); correct it"))
+    };
+    compiler.add_resource(NAME, schema.clone()).map_err(fault)?;
+    let index = compiler.compile(NAME, &mut schemas).map_err(fault)?;
+    Ok(Kind::Schema(schemas, index))
 }
 
 /// Without the emphasis, quotes and full stop that models put round a one-word answer.

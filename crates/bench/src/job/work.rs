@@ -183,6 +183,7 @@ impl Work<'_> {
                     .and_then(|case| owed_rubric(prompt, case, judge, run.replaces))
                 {
                     tasks.push((judge, self.judge(run, judge, prompt, rubric).boxed()));
+                    mark_unjudged(writer, prompt.number(), judge)?;
                 }
             }
         }
@@ -316,6 +317,16 @@ impl Work<'_> {
         self.account(judge, trail);
         Ok(())
     }
+}
+
+/// Until the judge has answered, so that an interrupted run does not keep the 3 of a passed check.
+fn mark_unjudged(writer: &mut Writer, prompt_id: u64, judge: &Speaker) -> Result<()> {
+    let Some(mut case) = writer.case(prompt_id).cloned() else { return Ok(()) };
+    case.judge_errors.retain(|error| error.judge_model != judge.name());
+    let error = "It has not been judged yet; resume the run.".to_owned();
+    case.judge_errors.push(JudgeError { judge_model: judge.name().to_owned(), error, at: text::now() });
+    case.rescore(true);
+    writer.save(case)
 }
 
 fn enrol_judges(writer: &mut Writer, sheet: &Sheet) -> Result<()> {

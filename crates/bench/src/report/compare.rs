@@ -74,6 +74,11 @@ impl Bench {
                 "They were scored by different judges or rubrics, which may explain a difference.".to_owned(),
             );
         }
+        let left_out = own.len().max(theirs.len()) - differences.len();
+        if left_out > 0 {
+            let prompts = text::counted(left_out, "prompt");
+            warnings.push(format!("Left out, since one of them has no score there, as after an error or a cut answer: {prompts}."));
+        }
         if all().any(|run| run.about.is_self_judged) {
             warnings.push("A model judged its own answers.".to_owned());
         }

@@ -165,15 +165,28 @@ impl Digest {
             let record = run.judges.iter().find(|judge| judge.model == *name);
             format!("{name}@{}", record.map_or("legacy", |judge| &judge.scoring_version))
         };
+        // Such a case still has its score by an earlier rubric.
+        let is_mixed = run.results.iter().any(|case| {
+            case.judge_errors
+                .iter()
+                .any(|error| case.judgments.iter().any(|it| it.judge_model == error.judge_model))
+        });
+        let is_unjudged = plan.is_some() && run.results.iter().any(|case| !case.judge_errors.is_empty());
         let settings = plan.map(|plan| (&plan.profile, plan.max_tokens));
         Self {
             id: id.to_owned(),
             timestamp: run.timestamp.clone(),
             prompts_key,
-            scoring_key: about.judges.iter().map(version).collect::<Vec<_>>().join(" "),
+            scoring_key: about
+                .judges
+                .iter()
+                .map(version)
+                .chain(is_mixed.then(|| "partly".to_owned()))
+                .collect::<Vec<_>>()
+                .join(" "),
             contender_key: json!([run.model, run.api_url, run.thinking_budget, run.temperature, settings])
                 .to_string(),
-            is_resumable: !about.is_example && !run.unfinished().is_empty(),
+            is_resumable: !about.is_example && (is_unjudged || !run.unfinished().is_empty()),
             planned: plan.map_or(0, |plan| plan.prompt_ids.len()).max(run.results.len()),
             marks: run.results.iter().map(Mark::of).collect(),
             about,

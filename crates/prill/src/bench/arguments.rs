@@ -137,7 +137,7 @@ pub struct ResultsOptions {
     #[arg(value_name = "RUN")]
     pub runs: Vec<String>,
     /// List the runs, the latest first
-    #[arg(long)]
+    #[arg(long, conflicts_with = "fail_under")]
     pub list: bool,
     /// Only the latest N runs
     #[arg(long, value_name = "N", conflicts_with_all = ["runs", "numbers"])]

@@ -50,7 +50,7 @@ fn open(wanted: &BenchOptions, options: &Options, console: &mut Console) -> Resu
         let is_needed = matches!(wanted.command, Some(BenchCommand::Run(_) | BenchCommand::Author(_)));
         if can_ask() && !options.json && is_granted(found, true, console)? {
             (bench, problems) = bench.reloaded();
-        } else if is_needed && !names_models(wanted, options) {
+        } else if is_needed && !names_all_it_needs(wanted, options) {
             return Err(Failure::usage(cause));
         } else {
             console.notice(Level::Warning, &format!("ignored, because {cause}"));
@@ -61,9 +61,13 @@ fn open(wanted: &BenchOptions, options: &Options, console: &mut Console) -> Resu
     Ok(bench)
 }
 
-fn names_models(wanted: &BenchOptions, options: &Options) -> bool {
-    options.model.is_some()
-        || matches!(&wanted.command, Some(BenchCommand::Run(run)) if !run.models.is_empty())
+fn names_all_it_needs(wanted: &BenchOptions, options: &Options) -> bool {
+    match &wanted.command {
+        Some(BenchCommand::Run(run)) => {
+            (options.model.is_some() || !run.models.is_empty()) && wanted.eval_set.is_some()
+        }
+        _ => options.model.is_some(),
+    }
 }
 
 fn loading(wanted: &BenchOptions, options: &Options) -> Result<Loading, Failure> {
@@ -145,6 +149,16 @@ fn deliver(bench: &Bench, text: &str, file: Option<&Path>, console: &mut Console
         console.print(text);
         return Ok(());
     };
+    let is_run = file
+        .file_name()
+        .and_then(|name| name.to_str())
+        .is_some_and(|name| name.starts_with("eval_") && name.ends_with(".json"));
+    if is_run && bench.config().cwd.join(file).exists() {
+        return Err(Failure::usage(format!(
+            "{} is a run, which this would overwrite; name another file",
+            file.display()
+        )));
+    }
     std::fs::write(bench.config().cwd.join(file), text).map_err(|error| {
         Failure::new(format!("{} cannot be written ({}); check its folder", file.display(), error.kind()))
     })?;

@@ -16,6 +16,8 @@ use crate::failure::Failure;
 
 /// From this estimate up, a user at a terminal is asked first.
 const WORTH_ASKING_USD: f64 = 1.0;
+/// The same, for a model with no price.
+const WORTH_ASKING_REQUESTS: usize = 100;
 const CAPPED: u8 = 3;
 
 pub async fn run(
@@ -48,7 +50,9 @@ pub async fn run(
             bench.plan_run(&RunRequest { models, prompt_ids, categories, thinking, repeat, judges }).await?
         }
     };
-    carry_out(bench, job, &wanted.work, "`prill bench run --resume`", options, console).await
+    // A run's file does not say which variable holds a key.
+    let again = if wanted.work.judge_key_env.is_some() { " with the same --judge options" } else { "" };
+    carry_out(bench, job, &wanted.work, &format!("`prill bench run --resume`{again}"), options, console).await
 }
 
 /// The runs that were started together last, or else the last such that have answers missing.
@@ -190,7 +194,11 @@ async fn carry_out(
     if estimate.has_unpriced && bench.config().settings.app.max_cost.is_some() {
         console.notice(Level::Warning, "The cap on cost cannot count a model that has no price.");
     }
-    if estimate.usd >= WORTH_ASKING_USD && can_ask() && !options.yes && !options.json {
+    let is_unbounded =
+        estimate.lines.iter().any(|line| line.usd.is_none() && line.requests > WORTH_ASKING_REQUESTS);
+    let may_be_dear =
+        estimate.usd >= WORTH_ASKING_USD || estimate.max_usd >= 10.0 * WORTH_ASKING_USD || is_unbounded;
+    if may_be_dear && can_ask() && !options.yes && !options.json {
         let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
         if !matches!(answer.to_lowercase().as_str(), "y" | "yes") {
             return Ok(TurnStatus::Interrupted.exit_code());

@@ -380,3 +380,30 @@ fn a_draft_is_saved_without_commands_and_the_set_keeps_unknown_fields() {
     let set: Value = serde_json::from_str(&project.read("eval-sets/eval-set.json").unwrap()).unwrap();
     assert_eq!(set, json!({"notes": "kept", "prompts": [old, new]}));
 }
+
+#[test]
+fn a_bare_id_that_the_default_cloud_does_not_have_is_never_sent_there() {
+    let project = bench(echoes(1), |_| say("1"));
+    let mut prill = project.command(crate::harness::PRILL);
+    prill.env("OPENAI_API_KEY", "sk-unused").args([
+        "bench",
+        "run",
+        "--estimate",
+        "--models",
+        "Qwen3.5-27B-8bit",
+    ]);
+    assert_has(&run(&mut prill).exited(2).stderr, &["No local server has", "openai/Qwen3.5-27B-8bit"]);
+}
+
+#[test]
+fn a_passed_check_does_not_count_while_its_judgment_is_owed() {
+    let rubric = json!({"3": "Right.", "2": "Near.", "1": "Far.", "0": "Wrong."});
+    let prompts = json!([{"id": 1, "prompt": "1", "checks": [{"number": 1}], "rubric": rubric}]);
+    let project =
+        bench(prompts, |asked| if question(asked) == "1" { say("1") } else { Response::events("").stall() });
+    let child = project.prill(&["bench", "run", "--judge-model", "compatible/judge"]).spawn().unwrap();
+    wait_until(|| asked(&project).len() == 2);
+    signal(&child, Signal::INT);
+    finish(child);
+    assert_eq!(column(&project, "score"), json!([null]));
+}

@@ -42,6 +42,10 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
     }
     let (name, arguments) = Command::split(line).unwrap_or((line, ""));
     if let Some(command) = Command::named(name) {
+        let takes_none = COMMANDS.iter().any(|spec| spec.command == command && spec.arguments.is_empty());
+        if takes_none && !arguments.is_empty() && command != Command::Help {
+            return Err(format!("/{name} takes nothing after it; send the rest as a message of its own"));
+        }
         let has_goal = passage.work.goal.get().is_some_and(|goal| goal.state != GoalState::Complete);
         if let Some(wish) = work::wish(arguments, has_goal).filter(|_| command == Command::Goal) {
             return wish.map(Meaning::Goal);
@@ -139,7 +143,7 @@ fn help(guards: &Guards) -> String {
     let row = |name: &str, arguments: &str, summary: &str| match arguments {
         "" => [format!("/{name}"), summary.to_owned()],
         _ if arguments.len() < 20 => [format!("/{name} {arguments}"), summary.to_owned()],
-        _ => [format!("/{name} …"), format!("{summary}: {}", arguments.trim_matches(['[', ']']))],
+        _ => [format!("/{name} …"), format!("{summary}: {arguments}")],
     };
     let built_in = COMMANDS.iter().map(|spec| row(&spec.names.join(", /"), spec.arguments, spec.summary));
     let own = own_commands(guards);

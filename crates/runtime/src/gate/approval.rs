@@ -145,6 +145,9 @@ impl Passage {
             why,
             can_remember,
         };
+        if self.guards.role.is_some() {
+            events.send(Event::Busy { doing: "waiting for your approval".to_owned() });
+        }
         let decision = tokio::select! {
             decision = self.guards.questions.put(asked) => decision,
             () = self.outdated(request, intent) => return Ok(None),

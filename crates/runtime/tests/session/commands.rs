@@ -173,3 +173,18 @@ async fn profiles_effort_and_tracing_change_the_next_request() {
     driver.turn("hi").await;
     assert_eq!(driver.model.last_request().0.body["model"], "small");
 }
+
+#[tokio::test]
+async fn stopping_a_shell_command_hands_back_what_waits_and_stray_words_are_refused() {
+    let mut driver = Driver::new([]);
+    assert!(driver.said("/new fix the parser").await.contains("takes nothing"));
+    driver.command("!sleep 600");
+    driver.until(|event| matches!(event, Event::ToolStarted { .. }).then_some(())).await;
+    driver.submit("then deploy", Delivery::FollowUp);
+    driver.session.send(Op::Cancel);
+    let returned =
+        driver.until(|event| if let Event::InputReturned { text, .. } = event { Some(text) } else { None });
+    assert_eq!(returned.await, "then deploy");
+    driver.idle().await;
+    assert!(driver.model.requests().is_empty());
+}

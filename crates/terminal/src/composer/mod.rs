@@ -307,7 +307,11 @@ impl Composer {
             let arguments = Command::split(&input.text).map_or("", |(_, arguments)| arguments).to_owned();
             handled = Handled::Local { command, arguments };
         } else if name.is_some() || draft.text.starts_with('!') {
-            self.ops.push(Op::Command { line: input.text });
+            // A command is only text, so its pictures go as mentions.
+            let mention = |line: String, (path, number)| {
+                line.replace(&format!("[Image #{number}]"), &format!("@\"{path}\""))
+            };
+            self.ops.push(Op::Command { line: input.images.iter().zip(1..).fold(input.text, mention) });
         } else {
             self.ops.push(Op::Submit { input, delivery });
         }

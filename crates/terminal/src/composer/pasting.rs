@@ -138,6 +138,15 @@ impl Composer {
 
     /// Input that was not delivered goes before the draft, and after any that has just come back.
     pub(super) fn take_back(&mut self, text: &str, images: &[String]) {
+        // Joined to a command, a message would become a part of it. The command stays in the history.
+        let is_command = |text: &str| text.starts_with('!') || prill_protocol::Command::split(text).is_some();
+        if is_command(text) && !self.buffer.text().is_empty() {
+            return;
+        }
+        if self.returned == self.buffer.text().len() && is_command(self.buffer.text()) {
+            self.buffer.replace(0..self.returned, "");
+            self.returned = 0;
+        }
         let sent = self.history.find(text, images).cloned();
         let text = match sent {
             Some(draft) => self.buffer.chips.adopt(&draft),

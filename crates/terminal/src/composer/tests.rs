@@ -338,3 +338,14 @@ fn no_edits_break_a_unit_overflow_a_row_or_escape_undo() {
         assert_eq!(composer.text(), "", "seed {seed}");
     }
 }
+
+#[test]
+fn a_returned_message_is_never_joined_to_a_returned_command() {
+    for returned in [["!echo hi", "touch x"], ["touch x", "/tokens"]] {
+        let mut composer = composer();
+        for text in returned {
+            composer.on_event(&Event::InputReturned { text: text.to_owned(), images: Vec::new() });
+        }
+        assert_eq!(composer.text(), "touch x");
+    }
+}

@@ -93,7 +93,7 @@ impl Repl {
     }
 
     fn on_own_key(&mut self, key: KeyEvent, pressed: Option<Pressed>) {
-        let is_busy = self.busy_since.is_some() || self.dialogs.is_open();
+        let is_busy = self.busy_since.is_some() || self.dialogs.is_open() || self.transcript.can_stop();
         match self.keymap.action(key, Scope::Session).or_else(|| self.keymap.action(key, Scope::Editor)) {
             Some(Action::Interrupt) if !self.composer.is_empty() && !self.dialogs.is_open() => {
                 self.composer.clear()

@@ -85,7 +85,9 @@ fn work_lines(transcript: &Transcript) -> Vec<String> {
         format!("{when}: {}", prill_text::head(&waiting.text, 2000))
     });
     let children = transcript.live_children().map(|(child, doing)| {
-        format!("{} {}: {}", child.id, child.agent, if doing.is_empty() { &child.title } else { doing })
+        let doing =
+            if doing.is_empty() { String::new() } else { format!(" ({})", prill_text::one_line(doing, 40)) };
+        format!("{} {}{doing}: {}", child.id, child.agent, child.title)
     });
     let mut lines = [few(waiting.collect()), few(children.collect())].concat();
     if let Some(goal) = transcript.goal.as_ref().filter(|goal| goal.state != GoalState::Complete) {

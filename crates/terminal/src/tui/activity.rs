@@ -109,7 +109,7 @@ impl App {
                 let key = format!("{} goes there", self.keymap.label(Action::ScrollBottom));
                 vec![right(2, "↓ More below", Style::new().fg(theme.accent)), hint(4, &key)]
             }
-            _ if self.transcript.is_busy() => {
+            _ if self.transcript.can_stop() => {
                 let stop = self.keymap.label(Action::Stop);
                 vec![right(4, format!("{stop} {stop} stops"), theme.faint())]
             }

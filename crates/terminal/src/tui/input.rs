@@ -121,7 +121,7 @@ impl App {
     fn on_action(&mut self, action: Action, is_second_press: bool) {
         let page = self.viewport.height().saturating_sub(2).max(1) as isize;
         let is_typing = matches!(self.mode, Mode::Typing) && !self.dialogs.is_open();
-        let is_busy = self.transcript.is_busy();
+        let is_busy = self.transcript.can_stop();
         match action {
             Action::Interrupt => self.interrupt(is_second_press),
             Action::Stop if is_busy && is_second_press => self.send(Op::Cancel),
@@ -154,7 +154,7 @@ impl App {
             self.send(Op::Cancel);
         } else if !self.composer.is_empty() {
             self.composer.clear();
-        } else if !self.transcript.is_busy() {
+        } else if !self.transcript.can_stop() {
             if is_second_press { self.quit() } else { self.arm(Action::Interrupt, "leave") }
         } else if self.transcript.waiting.is_empty() || is_second_press {
             self.send(Op::Cancel);

@@ -31,7 +31,7 @@ pub(super) enum Excerpt {
 impl Pen<'_> {
     pub(super) fn tool(&self, tool: &Tool) -> Vec<Row> {
         let (theme, is_error) = (self.theme, tool.state == ToolState::Error);
-        if tool.is_told_elsewhere && !is_error && !self.is_expanded {
+        if tool.is_told_elsewhere && (!is_error || tool.name == "task") && !self.is_expanded {
             return Vec::new();
         }
         let diff = tool.diff.as_deref().map(Diff::parse);
