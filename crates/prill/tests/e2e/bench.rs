@@ -398,12 +398,17 @@ fn a_bare_id_that_the_default_cloud_does_not_have_is_never_sent_there() {
 #[test]
 fn a_passed_check_does_not_count_while_its_judgment_is_owed() {
     let rubric = json!({"3": "Right.", "2": "Near.", "1": "Far.", "0": "Wrong."});
-    let prompts = json!([{"id": 1, "prompt": "1", "checks": [{"number": 1}], "rubric": rubric}]);
+    let prompts =
+        [1, 2].map(|id| json!({"id": id, "prompt": "1", "checks": [{"number": 1}], "rubric": rubric}));
+    let mut verdicts = vec![Response::events("").stall(), say(r#"{"score": 1, "reason": "Far."}"#)];
     let project =
-        bench(prompts, |asked| if question(asked) == "1" { say("1") } else { Response::events("").stall() });
+        bench(
+            json!(prompts),
+            move |asked| if question(asked) == "1" { say("1") } else { verdicts.pop().unwrap() },
+        );
     let child = project.prill(&["bench", "run", "--judge-model", "compatible/judge"]).spawn().unwrap();
-    wait_until(|| asked(&project).len() == 2);
+    wait_until(|| asked(&project).len() == 4);
     signal(&child, Signal::INT);
     finish(child);
-    assert_eq!(column(&project, "score"), json!([null]));
+    assert_eq!(column(&project, "score"), json!([1, null]));
 }

@@ -38,7 +38,7 @@ async fn an_interrupt_pauses_the_goal_and_cancels_children_in_the_background() {
         false => replies.pop().unwrap(),
     });
     let mut driver = Driver::with(model);
-    driver.command("/goal delegate");
+    driver.command("/goal delegate it");
     driver.outcome().await;
     assert!(driver.said("/new").await.contains("sub-agents are running"));
     driver.session.send(Op::Cancel);
