@@ -204,7 +204,7 @@ async fn run(case: Case, seed: u64) -> (State, Vec<Compaction>) {
     }
     let turn = Turn {
         model: world.as_ref(),
-        tools: &[world.clone()],
+        tools: &[world.clone() as Arc<dyn Tool>],
         gate: world.as_ref(),
         inbox: world.as_ref(),
         journal: world.clone(),
