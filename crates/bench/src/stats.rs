@@ -3,6 +3,9 @@
 //! The prompt is the unit: repeats of one prompt are not independent, so callers average them first.
 //! Every value is a share from 0 to 1, and every result is in percent.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -77,9 +80,16 @@ pub(crate) fn median(mut values: Vec<f64>) -> Option<f64> {
 fn student(values: &[f64], mean: f64) -> Option<(f64, f64)> {
     let n = values.len() as f64;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    let t = StudentsT::new(0.0, 1.0, n - 1.0).ok().filter(|_| squares > ROUNDING)?.inverse_cdf(0.975);
+    let t = critical_value(values.len()).filter(|_| squares > ROUNDING)?;
     let margin = t * (squares / (n - 1.0) / n).sqrt();
     Some((mean - margin, mean + margin))
+}
+
+/// Finding one takes a search, and a leaderboard needs the same few thousands of times.
+fn critical_value(n: usize) -> Option<f64> {
+    thread_local!(static KNOWN: RefCell<HashMap<usize, Option<f64>>> = RefCell::default());
+    let find = || Some(StudentsT::new(0.0, 1.0, n as f64 - 1.0).ok()?.inverse_cdf(0.975));
+    KNOWN.with_borrow_mut(|known| *known.entry(n).or_insert_with(find))
 }
 
 fn wilson(share: f64, n: usize) -> (f64, f64) {

@@ -106,6 +106,7 @@ impl Options {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start a conversation
     New {

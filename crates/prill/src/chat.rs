@@ -88,15 +88,16 @@ fn can_draw(options: &Options, words: &[String]) -> bool {
 }
 
 fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Configured, Failure> {
-    if is_interactive(options, words) {
-        trust::offer(options, console)?;
+    let (mut config, mut problems) = settings::load(options, Vec::new())?;
+    if is_interactive(options, words) && trust::offer(&config, console)? {
+        (config, problems) = settings::load(options, Vec::new())?;
     }
-    let (config, warnings) = if can_draw(options, words) {
-        let (config, problems) = settings::load(options, Vec::new())?;
-        settings::stop_on_error(&problems)?;
-        (config, problems.iter().map(ToString::to_string).collect())
+    settings::stop_on_error(&problems)?;
+    let warnings = if can_draw(options, words) {
+        problems.iter().map(ToString::to_string).collect()
     } else {
-        (settings::require(options, console)?, Vec::new())
+        settings::print_problems(&problems, console);
+        Vec::new()
     };
     if let Some(name) = &options.mode {
         Policy::new(&config).0.switch_mode(name).map_err(Failure::usage)?;

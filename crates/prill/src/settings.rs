@@ -158,7 +158,7 @@ fn shown(value: &Value) -> String {
     }
 }
 
-fn print_problems(problems: &[Problem], console: &mut Console) {
+pub fn print_problems(problems: &[Problem], console: &mut Console) {
     for problem in problems {
         console.notice(if is_error(problem) { Level::Error } else { Level::Warning }, &problem.to_string());
     }

@@ -43,16 +43,17 @@ pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) ->
     report(&format!("{project} {verdict}."), options, console)
 }
 
-/// `--yes` is no answer to this.
-pub fn offer(options: &Options, console: &mut Console) -> Result<(), Failure> {
-    let (config, _) = settings::load(options, Vec::new())?;
-    if matches!(config.trust().state, TrustState::Untrusted | TrustState::Changed) {
-        console.notice(Level::Warning, &wishes(&config));
-        if agrees(console)? {
-            config.grant_trust().map_err(Failure::new)?;
-        }
+/// Whether the user now trusts the project. `--yes` is no answer to this.
+pub fn offer(config: &Config, console: &mut Console) -> Result<bool, Failure> {
+    if !matches!(config.trust().state, TrustState::Untrusted | TrustState::Changed) {
+        return Ok(false);
     }
-    Ok(())
+    console.notice(Level::Warning, &wishes(config));
+    let is_granted = agrees(console)?;
+    if is_granted {
+        config.grant_trust().map_err(Failure::new)?;
+    }
+    Ok(is_granted)
 }
 
 fn wishes(config: &Config) -> String {

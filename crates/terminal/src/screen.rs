@@ -122,6 +122,13 @@ impl Screen {
         }
     }
 
+    /// Takes in what was typed before prill was ready, for [`Self::next_waiting`].
+    pub fn read_typed_ahead(&mut self) {
+        // A terminal that is gone is reported by `next`.
+        let _ = read_waiting(&mut self.decoder);
+        self.last_read = Instant::now();
+    }
+
     /// An event that has already arrived, so that a burst of keys can share one frame.
     pub fn next_waiting(&mut self) -> Option<Event> {
         self.decoder.pop().inspect(|event| self.attention.note(event))

@@ -17,7 +17,8 @@ const RADIUS = 7;
 /** @type {Promise<typeof Chart> | undefined} */
 let library;
 
-function load() {
+/** A page that will have charts can start this while it waits for its data. */
+export function load() {
   return (library ??= new Promise((resolve, reject) => {
     // Where the browser has trusted types, a script's address must come from the one policy that is allowed.
     const source = { createScriptURL: () => '/vendor/chart.js' };

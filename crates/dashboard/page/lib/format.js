@@ -4,12 +4,15 @@
 
 export const UNKNOWN = '–';
 
+const WHOLE = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
+const TENTHS = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
+const TWO_DIGITS = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
+
 /** @param {Measure} share From 0 to 1. */
 export const percent = (share) => (share == null ? UNKNOWN : `${Math.round(share * 100)}%`);
 
 /** @param {Measure} value */
-export const amount = (value) =>
-  value == null ? UNKNOWN : value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 });
+export const amount = (value) => (value == null ? UNKNOWN : (value < 100 ? TENTHS : WHOLE).format(value));
 
 /** @param {Measure} value */
 export function seconds(value) {
@@ -21,7 +24,7 @@ export function seconds(value) {
 export function dollars(usd) {
   if (usd == null) return UNKNOWN;
   if (usd === 0) return 'free';
-  return `$${usd < 0.095 ? usd.toLocaleString('en', { maximumSignificantDigits: 2 }) : usd.toFixed(2)}`;
+  return `$${usd < 0.095 ? TWO_DIGITS.format(usd) : usd.toFixed(2)}`;
 }
 
 /**

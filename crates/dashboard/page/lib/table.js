@@ -14,7 +14,7 @@ import { h, refill } from './dom.js';
  * @property {boolean} [namesRow]
  */
 
-const PART = 50;
+const PART = 25;
 const collator = new Intl.Collator('en', { numeric: true });
 
 /**
@@ -39,7 +39,7 @@ export function table(label, columns, rows, below) {
   let [isDescending, limit] = [false, PART];
 
   function showMore() {
-    limit += PART * 4;
+    limit += PART * 8;
     draw();
   }
 

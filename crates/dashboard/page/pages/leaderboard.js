@@ -1,6 +1,7 @@
 // One group of comparable runs at a time: the ranking, the trade-offs and the categories.
 
 import { ask } from '../lib/api.js';
+import { load as loadCharts } from '../lib/chart.js';
 import { fill, h, styled } from '../lib/dom.js';
 import { UNKNOWN, amount, count, dollars, seconds, words } from '../lib/format.js';
 import { table } from '../lib/table.js';
@@ -62,6 +63,8 @@ export async function show({ query, signal }) {
       load().catch((error) => fill(body, failure(error)));
     });
 
+  // A chart reports the failure, if there is one.
+  loadCharts().catch(() => {});
   await load();
   const tag = query.get('tag');
   return [

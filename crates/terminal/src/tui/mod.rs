@@ -60,6 +60,10 @@ impl Tui {
             drawn_at: Instant::now(),
             exit_code: 0,
         };
+        tui.screen.read_typed_ahead();
+        if let Some(event) = tui.screen.next_waiting() {
+            tui.on_arrival(Arrival::Event(event));
+        }
         tui.draw()?;
         Ok(tui)
     }
