@@ -1,0 +1,1 @@
+//! Language servers: lookups and diagnostics.

@@ -1,0 +1,1 @@
+//! Finds skills, and carries the bundled ones.

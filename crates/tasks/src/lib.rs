@@ -1,0 +1,1 @@
+//! Coding tasks in Harbor's format: mining and grading.

@@ -1,0 +1,1 @@
+//! Runs contenders on tasks under a seal, and picks one.
