@@ -6,6 +6,7 @@ mod commands;
 mod compaction;
 mod conversation;
 mod events;
+mod extensions;
 mod gate;
 mod history;
 mod inbox;

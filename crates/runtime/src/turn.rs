@@ -168,7 +168,7 @@ impl Session {
             );
         }
         let passage = if let Auth::Key(key) = &endpoint.auth { &passage.with_key(key) } else { passage };
-        let tools = self.brief(&resolved, passage)?;
+        let tools = self.brief(&resolved, passage).await?;
         if self.guards.role.is_none() {
             self.work.crew.set_model(resolved.clone());
             self.warm_up();
@@ -220,14 +220,19 @@ impl Session {
     }
 
     /// Brings the model up to date on all but the user's message, and returns its tools.
-    fn brief(&mut self, resolved: &Arc<Resolved>, passage: &Passage) -> Result<Vec<Arc<dyn Tool>>, Ending> {
+    async fn brief(
+        &mut self,
+        resolved: &Arc<Resolved>,
+        passage: &Passage,
+    ) -> Result<Vec<Arc<dyn Tool>>, Ending> {
         let (guards, endpoint) = (&self.guards, resolved.model.endpoint());
         let window = endpoint.abilities.context_window;
-        let tools = self.conversation.toolbox.tools(&workspace::tool_options(
+        let mut tools = self.conversation.toolbox.tools(&workspace::tool_options(
             &guards.config,
             endpoint.is_lean,
             window,
         ));
+        tools.extend(guards.extensions.tools(passage, endpoint.is_lean).await);
         let tools = work::tools(tools, passage, resolved);
         let (files, problems) = instructions::at_start(&guards.config);
         problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));

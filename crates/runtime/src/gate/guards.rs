@@ -11,6 +11,7 @@ use prill_protocol::Level;
 use prill_undo::Tracker;
 
 use crate::events::Events;
+use crate::extensions::Extensions;
 use crate::inbox::Mailbox;
 use crate::purse::Purse;
 use crate::questions::Questions;
@@ -36,6 +37,7 @@ pub(crate) struct Guards {
     pub host: Arc<dyn Host>,
     pub policy: Arc<Policy>,
     pub hooks: Arc<Hooks>,
+    pub extensions: Arc<Extensions>,
     pub tracker: Tracker,
     /// Held by the call that may be changing the project, since a snapshot cannot tell two apart.
     pub pen: Arc<tokio::sync::Mutex<()>>,
@@ -58,6 +60,7 @@ impl Guards {
         Self {
             host: workspace::host(&config, &private_files(&database, &policy)),
             hooks: Arc::new(Hooks::new(&config)),
+            extensions: Arc::new(Extensions::new(&config, &events)),
             tracker: workspace::tracker(&config, &config.project, &database),
             pen: Arc::default(),
             can_write_project: true,

@@ -1,0 +1,34 @@
+//! What users bring to the agent. A session has one of each, which its sub-agents share.
+
+mod skills;
+
+use std::sync::Arc;
+
+use prill_agent::Tool;
+use prill_config::Config;
+
+use self::skills::Skills;
+use crate::events::Events;
+use crate::gate::Passage;
+
+pub(crate) struct Extensions {
+    pub skills: Skills,
+}
+
+impl Extensions {
+    /// Reads nothing and starts nothing.
+    pub(crate) fn new(config: &Arc<Config>, events: &Events) -> Self {
+        Self { skills: Skills::new(config, events) }
+    }
+
+    /// For one turn, before a sub-agent's role filters them. Specs that differ from the last turn's cost
+    /// the provider's cache, and whatever waits here must also wait on `passage.cancel`.
+    pub(crate) async fn tools(&self, passage: &Passage, is_lean: bool) -> Vec<Arc<dyn Tool>> {
+        let mut tools = Vec::new();
+        tools.extend(self.skills.tool(passage, is_lean));
+        tools
+    }
+
+    /// Ends whatever they started.
+    pub(crate) async fn shutdown(&self) {}
+}
