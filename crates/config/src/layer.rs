@@ -238,6 +238,12 @@ impl Reader<'_> {
     fn text(&mut self, text: &str, line: usize, path: &[&str]) -> Option<Value> {
         let variable = text.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
         let mistake = match path.last() {
+            _ if path == ["web", "proxy"] && !crate::web::is_proxy(text) => {
+                "must be env, direct, or a URL that starts with http://, https://, socks5:// or socks5h://"
+            }
+            Some(&"api_key") if path[0] == "web" && variable.is_some_and(is_variable_name) => {
+                "is not expanded; remove it, and set the provider's own variable, such as EXA_API_KEY"
+            }
             Some(&"api_key") if variable.is_some_and(is_variable_name) => {
                 "is not expanded; put the variable's name in `api_key_env`"
             }

@@ -31,6 +31,7 @@ mod theme;
 mod trust;
 mod ui;
 mod untrusted;
+mod web;
 mod wishes;
 mod work;
 mod yaml;
@@ -55,6 +56,7 @@ pub use source::{Provenance, Source};
 pub use theme::{remember_theme, remembered_theme};
 pub use trust::{ChangedScript, Trust, TrustError, TrustState};
 pub use ui::*;
+pub use web::{SearchProvider, SearchSettings, WebSettings};
 pub use work::*;
 
 /// Everything that the user has set, merged.

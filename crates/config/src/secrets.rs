@@ -110,6 +110,11 @@ impl Found {
             self.urls(model.base_url.as_deref().unwrap_or_default());
             model.extra_body.iter().flatten().for_each(|(name, value)| self.json(name, value));
         }
+        self.urls(&settings.web.proxy);
+        for search in crate::SearchProvider::ALL.map(|it| settings.web.search_with(it, &config.env)) {
+            self.key(search.api_key.as_ref());
+            self.urls(search.base_url.as_deref().unwrap_or_default());
+        }
         for provider in &settings.providers {
             self.key(provider.api_key.as_ref());
             self.add(variable(&provider.api_key_env));

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, ContextSwitches,
-    GoalSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings,
+    GoalSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings, WebSettings,
 };
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
@@ -38,6 +38,7 @@ pub struct Settings {
     pub session: SessionSettings,
     pub goal: GoalSettings,
     pub agents: AgentSettings,
+    pub web: WebSettings,
     pub ui: UiSettings,
     pub cli: CliSettings,
     pub bench: BenchSettings,

@@ -62,6 +62,7 @@ pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
         ["approval", "default_mode"] => is_as_strict(&APPROVAL_LOOSEST_FIRST, "auto"),
         ["sandbox", "mode"] => is_as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
         ["sandbox", "network"] => *value != true,
+        ["web", "enabled" | "allow_private_networks"] => *value == false,
         ["app", key] => MODEL_KEYS.contains(&key),
         ["models", "profiles", name] => has_profile(user, name),
         ["models", "profiles", name, key] => has_profile(user, name) && MODEL_KEYS.contains(&key),

@@ -16,6 +16,7 @@ mod project;
 mod secrets;
 mod spellings;
 mod trust;
+mod web;
 
 use std::fs;
 use std::path::PathBuf;
