@@ -54,6 +54,9 @@ impl Dashboard {
     pub async fn serve(self, stop: impl Future<Output = ()>) -> io::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        // While the browser starts.
+        let shared = self.shared.clone();
+        tokio::spawn(async move { shared.warm_up().await });
         let router = routes()
             .layer(DefaultBodyLimit::max(refusal::MAX_BODY_BYTES))
             .layer(middleware::from_fn_with_state(self.guard, guard::check))

@@ -21,7 +21,11 @@ pub(crate) struct Export {
 }
 
 pub(crate) async fn leaderboard(app: App, Sent(filter): Sent<Filter>) -> Reply<Leaderboard> {
-    app.read(move |bench| bench.leaderboard(&filter)).await.map(Json)
+    app.warm_up().await;
+    let mut board = app.read(move |bench| bench.leaderboard(&filter)).await?;
+    // A third of the answer, and the page has no use for it.
+    board.groups.iter_mut().flat_map(|group| &mut group.rows).for_each(|row| row.prompt_scores.clear());
+    Ok(Json(board))
 }
 
 pub(crate) async fn compare(app: App, Sent(pair): Sent<Pair>) -> Reply<Comparison> {

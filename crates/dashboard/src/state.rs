@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::extract::State;
-use prill_bench::Bench;
+use prill_bench::{Bench, Filter};
 use prill_config::Severity;
+use tokio::sync::OnceCell;
 
 use crate::jobs::Jobs;
 use crate::refusal::Refusal;
@@ -15,12 +16,19 @@ pub(crate) struct Shared {
     bench: Bench,
     /// Held while a file is read, changed and written back.
     editing: Mutex<()>,
+    warmth: OnceCell<()>,
     pub jobs: Jobs,
 }
 
 impl Shared {
     pub fn new(bench: Bench) -> Self {
-        Self { bench, editing: Mutex::default(), jobs: Jobs::default() }
+        Self { bench, editing: Mutex::default(), warmth: OnceCell::new(), jobs: Jobs::default() }
+    }
+
+    /// Reads the runs into the bench's cache, once. Whoever asks meanwhile waits, and does not read them too.
+    pub async fn warm_up(self: &Arc<Self>) {
+        let read = async || drop(self.read(|bench| bench.leaderboard(&Filter::default())).await);
+        self.warmth.get_or_init(read).await;
     }
 
     /// Does `work` off the async threads, under the settings as they are on the disk now.

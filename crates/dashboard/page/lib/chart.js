@@ -114,23 +114,30 @@ function configuration(points, axis, onPick) {
   const describe = (/** @type {Point | undefined} */ point) =>
     point &&
     `${point.label}: ${Math.round(point.y)}% (${Math.round(point.low)}–${Math.round(point.high)}), ${axis.format(point.x)}`;
-  const dots = {
-    data: points.map(({ x, y }) => ({ x, y })),
-    backgroundColor: points.map((point) => colour(point.colour)),
+  // Chart.js works out every option again for each dot that has a colour of its own, so dots go in sets.
+  const names = [...new Set(points.map((point) => point.colour))];
+  const sets = names.map((name) => ({ name, own: points.filter((point) => point.colour === name) }));
+  const datasets = sets.map(({ name, own }) => ({
+    data: own.map(({ x, y }) => ({ x, y })),
+    backgroundColor: colour(name),
     borderColor: colour('card'),
     pointRadius: points.length > MOST_ANNOTATED ? 4 : RADIUS,
     pointHoverRadius: 9,
     clip: /** @type {false} */ (false),
-  };
+  }));
+  const at = (/** @type {number} */ set, /** @type {number} */ index) => sets[set]?.own[index];
   return {
     type: 'scatter',
-    data: { datasets: [dots] },
+    data: { datasets },
     plugins: [annotations(points, colour)],
     options: {
       animation: false,
       maintainAspectRatio: false,
       layout: { padding: { top: 8, right: 8 } },
-      onClick: (_, [hit]) => hit && onPick(hit.index),
+      onClick(_, [hit]) {
+        const point = hit && at(hit.datasetIndex, hit.index);
+        if (point) onPick(points.indexOf(point));
+      },
       scales: {
         x: {
           ...quiet,
@@ -144,7 +151,7 @@ function configuration(points, axis, onPick) {
       },
       plugins: {
         legend: { display: false },
-        tooltip: { padding: 10, callbacks: { label: ({ dataIndex }) => describe(points[dataIndex]) } },
+        tooltip: { padding: 10, callbacks: { label: ({ datasetIndex, dataIndex }) => describe(at(datasetIndex, dataIndex)) } },
       },
     },
   };
@@ -162,7 +169,8 @@ export function scatter({ points, axis, onPick, signal }) {
   let chart;
   const draw = async () => {
     const Library = await load();
-    await new Promise(requestAnimationFrame);
+    // After the next paint, so that the rest of the page does not wait for it.
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     if (signal.aborted) return;
     chart?.destroy();
     Library.defaults.font.family = getComputedStyle(document.body).fontFamily;

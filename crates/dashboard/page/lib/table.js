@@ -15,7 +15,8 @@ import { h, refill } from './dom.js';
  */
 
 const PART = 25;
-const collator = new Intl.Collator('en', { numeric: true });
+/** @type {Intl.Collator | undefined} The first one takes a while to make. */
+let collator;
 
 /**
  * A region that the keyboard can scroll.
@@ -47,6 +48,7 @@ export function table(label, columns, rows, below) {
   function compare(one, other) {
     const [a, b] = [sorted?.sortBy?.(one), sorted?.sortBy?.(other)];
     if (a == null || b == null) return Number(a == null) - Number(b == null);
+    collator ??= new Intl.Collator('en', { numeric: true });
     const order = typeof a === 'number' && typeof b === 'number' ? a - b : collator.compare(`${a}`, `${b}`);
     return isDescending ? -order : order;
   }
@@ -73,7 +75,7 @@ export function table(label, columns, rows, below) {
 
   function draw() {
     refill(head, columns.map(header));
-    refill(body, rows.toSorted(compare).slice(0, limit).flatMap(lines));
+    refill(body, (sorted ? rows.toSorted(compare) : rows).slice(0, limit).flatMap(lines));
     more.hidden = rows.length <= limit;
     more.textContent = `Show more (${rows.length - limit} left)`;
   }

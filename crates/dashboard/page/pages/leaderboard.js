@@ -63,9 +63,10 @@ export async function show({ query, signal }) {
       load().catch((error) => fill(body, failure(error)));
     });
 
+  const loading = load();
   // A chart reports the failure, if there is one.
   loadCharts().catch(() => {});
-  await load();
+  await loading;
   const tag = query.get('tag');
   return [
     heading(
