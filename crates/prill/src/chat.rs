@@ -142,6 +142,7 @@ fn converse(
             consent,
             opening,
             goal: options.goal(),
+            scores: None,
         })?;
         if let Some(tui) = tui {
             return Ok(take_leave(tui.run(session, signals).await?, console));

@@ -27,7 +27,7 @@ mod turn;
 mod work;
 mod workspace;
 
-pub use commands::token_budget;
+pub use commands::{Score, Scores, token_budget};
 pub use gate::Consent;
 pub use history::{open_store, read_conversation};
 pub use rewind::{Rewinder, Step};

@@ -14,6 +14,7 @@ use prill_tools::Toolbox;
 use prill_undo::UndoError;
 use tokio_util::sync::CancellationToken;
 
+use crate::commands::Scores;
 use crate::conversation::Conversation;
 use crate::events::Events;
 use crate::gate::{Consent, Guards, Passage, Place};
@@ -33,6 +34,7 @@ pub struct SessionOptions {
     pub opening: Opening,
     /// The first message is a goal's objective, or if it is empty, takes the conversation's goal up again.
     pub goal: Option<GoalWish>,
+    pub scores: Option<Scores>,
 }
 
 pub enum Opening {
@@ -58,17 +60,19 @@ pub(crate) struct Session {
     pub unstarted: Option<&'static str>,
     /// A revert or redo was cut short, and a turn would bury it.
     pub is_half_reverted: bool,
+    pub scores: Option<Scores>,
     store: Option<Store>,
     is_announced: bool,
 }
 
 impl Session {
     pub(crate) fn open(options: SessionOptions, events: Events) -> Result<Self, UndoError> {
-        let SessionOptions { config, database, choice, consent, opening, .. } = options;
+        let SessionOptions { config, database, choice, consent, opening, scores, .. } = options;
         let guards = Arc::new(Guards::new(config, database, consent, events));
         let recorder = recorder(new_log(&guards.config), &guards);
         let work = Work::of(&[], recorder.clone(), &guards.config, &guards.events);
         let mut session = Self::new(guards, recorder, work, choice);
+        session.scores = scores;
         match opening {
             Opening::Draft => {}
             Opening::New { name } => {
@@ -107,6 +111,7 @@ impl Session {
             model: ModelSlot::new(guards.main_config.clone(), guards.events.clone(), choice),
             unstarted: Some("startup"),
             is_half_reverted: false,
+            scores: None,
             store: None,
             is_announced: false,
             guards,

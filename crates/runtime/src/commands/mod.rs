@@ -13,6 +13,7 @@ use prill_config::definitions::{self, UserCommand};
 use prill_protocol::{COMMANDS, Command, Event, GoalState, Level};
 
 pub(crate) use self::connect::greet;
+pub use self::model::{Score, Scores};
 pub use self::work::token_budget;
 use crate::gate::{Guards, Passage};
 use crate::session::Session;

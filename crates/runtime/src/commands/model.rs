@@ -9,6 +9,17 @@ use prill_providers::{Choice, Resolved};
 use super::{Said, choices};
 use crate::session::Session;
 
+/// How models did on this project's tasks, the best first. It reads the disk, so only the picker calls it.
+pub type Scores = fn(&Config) -> Vec<Score>;
+
+pub struct Score {
+    /// As `provider/id`.
+    pub model: String,
+    /// The profile that it was tried as.
+    pub profile: Option<String>,
+    pub summary: String,
+}
+
 pub(super) async fn model(session: &mut Session, arguments: &str) -> Said {
     match arguments.split_once(char::is_whitespace).unwrap_or((arguments, "")) {
         ("", _) if session.guards.consent.can_ask => pick(session).await,
@@ -81,10 +92,30 @@ async fn pick(session: &mut Session) -> Said {
     if items.is_empty() {
         return Err("no provider is set up; /connect adds one".into());
     }
+    if let Some(read) = session.scores {
+        let config = guards.main_config.clone();
+        add_scores(&mut items, &tokio::task::spawn_blocking(move || read(&config)).await.unwrap_or_default());
+    }
     let unchanged = items.iter().find(|item| item.is_current).map(|item| item.value.clone());
     match guards.questions.choose("Model", items, true).await {
         Some(name) if Some(&name) != unchanged.as_ref() => switch(session, &name).await,
         _ => Ok(String::new()),
+    }
+}
+
+/// Those with a score go first, since a provider may list hundreds.
+fn add_scores(items: &mut [Item], scores: &[Score]) {
+    let place = |item: &Item| {
+        let as_named = |score: &Score| *score.profile.as_ref().unwrap_or(&score.model) == item.value;
+        // A profile's detail is its model.
+        let of_model = |score: &Score| score.model == item.value || score.model == item.detail;
+        scores.iter().position(as_named).or_else(|| scores.iter().position(of_model))
+    };
+    items.sort_by_cached_key(|item| place(item).unwrap_or(usize::MAX));
+    for item in items {
+        let Some(summary) = place(item).map(|place| &scores[place].summary) else { break };
+        item.detail =
+            if item.detail.is_empty() { summary.clone() } else { format!("{summary} · {}", item.detail) };
     }
 }
 

@@ -50,6 +50,7 @@ impl Driver {
             consent: Consent { is_given: false, can_ask: true },
             opening: Opening::Draft,
             goal: None,
+            scores: None,
         };
         Self { session: prill_runtime::start(options).unwrap(), model, scratch }
     }
