@@ -34,6 +34,12 @@ pub trait Tool: Send + Sync {
     /// The results so far are going to the model, so its next calls are written knowing them.
     fn on_results_sent(&self) {}
 
+    /// For a tool that only calls others: the one that `arguments` name, and its own arguments.
+    /// The gate judges and runs that call in the place of this one.
+    async fn stands_for(&self, _: &Arguments) -> Result<Option<(Arc<dyn Tool>, Arguments)>, ToolError> {
+        Ok(None)
+    }
+
     async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError>;
 }
 

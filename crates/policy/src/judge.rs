@@ -11,6 +11,7 @@ use crate::disk::{Uncopied, resolved};
 use crate::pattern::Fit;
 use crate::rule::{Class, Resource, Rule};
 use crate::shell::{self, Arg, Command, Part, Script, Start, Step};
+use crate::tools::Used;
 use crate::{Call, Ruling, tools};
 
 pub struct Judge<'a> {
@@ -32,12 +33,13 @@ impl<'a> Judge<'a> {
             Effect::Read { path } | Effect::Write { path, .. } | Effect::Delete { path } => {
                 self.on(Resource::Path(Path::new(path)))
             }
-            Effect::Internal => self.on(Resource::Nothing),
+            Effect::Fetch { url, host, .. } => self.on(Resource::Page { host, url }),
+            Effect::WebSearch { .. } | Effect::Mcp { .. } | Effect::Internal => self.on(Resource::Nothing),
             Effect::Command { command, .. } => self.on_script(&shell::analyze(command, self.start), command),
             Effect::ProcessInput { command, input } => self.on_input(command, input),
         };
         match self.rules.iter().find(|rule| rule.is_unclear) {
-            Some(rule) if matches!(self.class(), Class::Change | Class::Command) => {
+            Some(rule) if !matches!(self.class(), Class::Read | Class::Internal) => {
                 ruling.stricter(Ruling::Ask(format!("the rule `{}` cannot be understood", rule.label)))
             }
             _ => ruling,
@@ -49,7 +51,7 @@ impl<'a> Judge<'a> {
     }
 
     fn rules_that(&self, fit: Fit, resource: Resource) -> Vec<&'a Rule> {
-        let rules = self.rules.iter().filter(|rule| rule.is_for(self.call.tool, self.class()));
+        let rules = self.rules.iter().filter(|rule| rule.is_for(Used::by(self.call)));
         rules.filter(|rule| rule.fit(resource) == fit).copied().collect()
     }
 
@@ -58,8 +60,13 @@ impl<'a> Judge<'a> {
     }
 
     fn on(&self, resource: Resource) -> Ruling {
-        self.winner(resource)
-            .map_or_else(|| self.by_default(|| danger::of_file_tool(self.call.effect)), Rule::ruling)
+        let danger = || match self.call.effect {
+            Effect::Fetch { host, .. } => Some(format!("`{host}` is not yet an approved domain")),
+            Effect::WebSearch { .. } => Some("searching the web is not yet approved".into()),
+            Effect::Mcp { .. } => Some("this MCP tool is not yet approved".into()),
+            effect => danger::of_file_tool(effect),
+        };
+        self.winner(resource).map_or_else(|| self.by_default(danger), Rule::ruling)
     }
 
     fn by_default(&self, danger: impl FnOnce() -> Option<String>) -> Ruling {
@@ -162,7 +169,9 @@ impl<'a> Judge<'a> {
         let paths = || part.folders.iter().map(|folder| folder.path.join(path));
         let mut rules = self.rules.clone();
         rules.retain(|rule| {
-            let Some(pattern) = rule.path().filter(|_| rule.is_for(tool, class)) else { return false };
+            let Some(pattern) = rule.path().filter(|_| rule.is_for(Used::builtin(tool, class))) else {
+                return false;
+            };
             let matches = |path: &Arg| pattern.matches(&resolved(Path::new(&path.to_string())));
             match rule.restricts() {
                 true => paths().any(|path| matches(&path)),

@@ -10,6 +10,7 @@ mod pattern;
 mod rule;
 mod saved;
 mod shell;
+mod site;
 mod tools;
 mod tracked;
 
@@ -27,13 +28,14 @@ pub use crate::modes::Mode;
 use crate::rule::{Class, Rule};
 use crate::saved::{Answer, Saved, SavedFile, Stamp};
 use crate::shell::{Arg, Start};
+use crate::tools::Used;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Call<'a> {
     /// The tool's own name, not an alias.
     pub tool: &'a str,
     pub effect: &'a Effect,
-    /// `network` or `all`.
+    /// `network` or `all`, or `private` for a page on a private address.
     pub leaves_sandbox: Option<&'a str>,
     /// The sandbox confines it and undo covers it.
     pub is_covered: bool,
@@ -59,7 +61,7 @@ pub enum PolicyError {
     #[error("There is no mode `{name}`; {advice}")]
     NoSuchMode { name: String, advice: String },
     #[error(
-        "Use `/approval set TARGET ACTION`, where TARGET is tool:NAME, command:PATTERN, path:GLOB, mcp, \
+        "Use `/approval set TARGET ACTION`, where TARGET is tool:NAME, command:PATTERN, path:GLOB, domain:NAME, mcp, \
          mcp:SERVER or mcp:SERVER:TOOL and ACTION is allow, warn, require_approval, deny or unset, \
          or `/approval set answers forget`."
     )]
@@ -220,10 +222,11 @@ impl Policy {
         };
         let is_remembered = || {
             let answer = Answer::to(call);
-            state.answers.contains(&answer) || state.saved.answers.contains(&answer)
+            state.answers.iter().chain(&state.saved.answers).any(|it| it.covers(&answer))
         };
-        let leaving = call.leaves_sandbox.map(|kind| match kind {
-            "network" => "it would use the network",
+        let leaving = call.leaves_sandbox.map(|kind| match (kind, call.effect) {
+            (_, Effect::Fetch { private: Some(why), .. }) => why.as_str(),
+            ("network", _) => "it would use the network",
             _ => "it would run outside the sandbox",
         });
         match (judge.ruling(), leaving) {
@@ -240,12 +243,13 @@ impl Policy {
     pub fn unreadable_globs(&self) -> Vec<String> {
         let state = self.state();
         let rules = state.saved_rules.iter().chain(&self.rules);
-        let is_for_reading = |rule: &Rule| tools::READING.iter().any(|tool| rule.is_for(tool, Class::Read));
+        let is_for_reading =
+            |rule: &Rule| tools::READING.iter().any(|tool| rule.is_for(Used::builtin(tool, Class::Read)));
         let denials = rules.filter(|rule| rule.action == RuleAction::Deny && is_for_reading(rule));
         denials.filter_map(Rule::path).flat_map(|pattern| pattern.globs()).collect()
     }
 
-    /// Approves that exact command or that file from now on, and says so.
+    /// Approves that exact command, or that file, domain or MCP tool, from now on, and says so.
     pub fn remember(&self, call: &Call, scope: Scope) -> Result<String, PolicyError> {
         let answer = Answer::to(call);
         let words = answer.in_words();

@@ -40,6 +40,10 @@ impl SavedRule {
                 written.tool_name = tool.map(str::to_owned);
             }
             ("tool", Some(name)) => written.tool_name = Some(name.into()),
+            ("domain", Some(name)) => {
+                written.tool_name = Some(tools::WEB_FETCH.into());
+                written.pattern = Some(name.into());
+            }
             ("command" | "path", Some(pattern)) => {
                 written.tool_name =
                     Some(if kind == "path" { tools::READ_FILE } else { tools::RUN_COMMAND }.into());

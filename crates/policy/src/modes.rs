@@ -1,11 +1,13 @@
 //! What the agent may do at all.
 
 use prill_config::{ModeSettings, ModesSettings};
+use prill_protocol::Effect;
 use prill_text::{nearest, one_line};
 use serde::Deserialize;
 
 use crate::pattern::wildcard;
 use crate::rule::Class;
+use crate::tools::Used;
 use crate::{Call, PolicyError, tools};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -103,10 +105,21 @@ impl Definition {
 
     pub fn refusal(&self, call: &Call) -> Option<String> {
         let name = &self.name;
-        match Class::of(call.effect) {
+        let used = Used::by(call);
+        let has = |is_meant: &dyn Fn(&str) -> bool| {
+            self.tools.as_ref().is_none_or(|names| names.iter().any(|it| is_meant(it)))
+        };
+        let is_read_only = self.tools.is_none() && !self.changes_files && !self.runs_commands;
+        match used.class {
+            Class::Mcp if is_read_only && !matches!(call.effect, Effect::Mcp { is_read_only: true, .. }) => {
+                Some(format!("the `{name}` mode uses only MCP tools that their server marks as read-only"))
+            }
             Class::Change if !self.changes_files => Some(format!("the `{name}` mode changes no files")),
             Class::Command if !self.runs_commands => Some(format!("the `{name}` mode runs no commands")),
-            _ if self.lists(call.tool) || (call.tool == tools::PROCESS && self.runs_commands) => None,
+            _ if has(&|it| used.is_named(it)) || (call.tool == tools::PROCESS && self.runs_commands) => None,
+            _ if call.tool == tools::MCP_FIND && has(&|it| tools::is_mcp(it) || it == tools::MCP_CALL) => {
+                None
+            }
             _ => Some(format!("the `{name}` mode does not use `{}`", call.tool)),
         }
     }

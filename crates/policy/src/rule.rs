@@ -8,6 +8,8 @@ use prill_text::one_line;
 
 use crate::pattern::{CommandPattern, Fit, PathPattern, wildcard};
 use crate::shell::{Arg, Command, Start};
+use crate::site::SitePattern;
+use crate::tools::Used;
 use crate::{Ruling, tools};
 
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -18,6 +20,8 @@ pub enum Class {
     Read,
     Change,
     Command,
+    Web,
+    Mcp,
     Internal,
 }
 
@@ -27,6 +31,8 @@ impl Class {
             Effect::Read { .. } => Self::Read,
             Effect::Write { .. } | Effect::Delete { .. } => Self::Change,
             Effect::Command { .. } | Effect::ProcessInput { .. } => Self::Command,
+            Effect::Fetch { .. } | Effect::WebSearch { .. } => Self::Web,
+            Effect::Mcp { .. } => Self::Mcp,
             Effect::Internal => Self::Internal,
         }
     }
@@ -36,6 +42,7 @@ impl Class {
             "read" | "read_only_internal" => Some(Self::Read),
             "write" => Some(Self::Change),
             "command" => Some(Self::Command),
+            "web" => Some(Self::Web),
             "internal" | "control_plane_internal" => Some(Self::Internal),
             _ => None,
         }
@@ -47,6 +54,10 @@ impl Class {
 pub enum Resource<'a> {
     Nothing,
     Path(&'a Path),
+    Page {
+        host: &'a str,
+        url: &'a str,
+    },
     /// A part of the command `line`; `None` for a part that runs nothing.
     Command {
         command: Option<&'a Command>,
@@ -58,6 +69,7 @@ pub enum Resource<'a> {
 enum Pattern {
     None,
     Anything,
+    Site(SitePattern),
     Some { command: Option<CommandPattern>, path: Option<Box<PathPattern>> },
 }
 
@@ -80,6 +92,8 @@ pub struct Rule {
     /// It restricts something, but what is not clear, so every change and command asks.
     pub is_unclear: bool,
     tool: Option<String>,
+    /// As it was written.
+    unknown_tool: Option<String>,
     is_for_mcp: Option<bool>,
     server: Option<String>,
     class: Option<Class>,
@@ -124,6 +138,7 @@ impl Rule {
             rank: (weighed.iter().filter(|(field, _)| field.is_some()).map(|(_, points)| points).sum(), 0),
             is_unclear: false,
             tool: None,
+            unknown_tool: None,
             is_for_mcp: match tool_source.as_deref() {
                 Some("mcp") => Some(true),
                 Some("builtin") => Some(false),
@@ -138,7 +153,7 @@ impl Rule {
         let field_fault = if tool_source.is_some() && rule.is_for_mcp.is_none() {
             Some("`tool_source` is `builtin` or `mcp`")
         } else if effect_class.is_some() && rule.class.is_none() {
-            Some("`effect_class` is `read`, `write`, `command` or `internal`")
+            Some("`effect_class` is `read`, `write`, `command`, `web` or `internal`")
         } else {
             (profile.is_some() || scope_key.is_some())
                 .then_some("prill has no use for `profile` or `scope_key`")
@@ -190,6 +205,7 @@ impl Rule {
         let is_known = is_mcp || builtin.is_some() || name.contains('*');
         let meant = if is_known { builtin } else { tools::nearest(name) };
         self.tool = Some(meant.unwrap_or(name).into());
+        self.unknown_tool = (!is_known).then(|| name.into());
         let hint = meant.map(|tool| format!(" (the nearest is `{tool}`)")).unwrap_or_default();
         (!is_known).then(|| (format!("there is no tool `{}`{hint}", one_line(name, 60)), meant))
     }
@@ -202,6 +218,11 @@ impl Rule {
         if text == "*" {
             self.pattern = Pattern::Anything;
             self.rank.0 += 1;
+            return Ok(());
+        }
+        if self.tool.as_deref() == Some(tools::WEB_FETCH) || self.class == Some(Class::Web) {
+            self.pattern = Pattern::Site(SitePattern::new(text, self.restricts())?);
+            self.rank_pattern(text, !text.contains('*'));
             return Ok(());
         }
         let (is_command, is_path) = match (self.tool.as_deref().and_then(tools::builtin), self.class) {
@@ -217,8 +238,12 @@ impl Rule {
         };
         let is_exact = !text.contains('*') && (is_command || !text.contains(['?', '[', '{']));
         self.pattern = Pattern::Some { command, path };
-        self.rank = (self.rank.0 + if is_exact { 3 } else { 2 }, text.chars().filter(|c| *c != '*').count());
+        self.rank_pattern(text, is_exact);
         Ok(())
+    }
+
+    fn rank_pattern(&mut self, text: &str, is_exact: bool) {
+        self.rank = (self.rank.0 + if is_exact { 3 } else { 2 }, text.chars().filter(|c| *c != '*').count());
     }
 
     /// Makes a rule for `read_file` one for every tool, as specific as it was.
@@ -231,7 +256,7 @@ impl Rule {
     }
 
     pub fn has_pattern(&self) -> bool {
-        matches!(self.pattern, Pattern::Some { .. })
+        matches!(self.pattern, Pattern::Some { .. } | Pattern::Site(_))
     }
 
     pub fn path(&self) -> Option<&PathPattern> {
@@ -239,29 +264,30 @@ impl Rule {
         path.as_deref()
     }
 
-    pub fn is_for(&self, tool: &str, class: Class) -> bool {
+    pub fn is_for(&self, used: Used) -> bool {
+        let (server, own_name) = used.mcp.unzip();
         let is_for_paths = !matches!(self.pattern, Pattern::None);
+        let is_about_mcp = self.server.is_some() || self.is_for_mcp == Some(true);
         let is_named = |name: &str| {
-            let own_name = match &self.server {
-                Some(server) => tools::on_server(tool, server),
-                None => tool.splitn(3, "__").nth(2).filter(|_| self.is_for_mcp == Some(true)),
-            };
-            wildcard(name, tool)
-                || own_name.is_some_and(|own| wildcard(name, own))
+            used.is_named(name)
+                || (is_about_mcp && own_name.is_some_and(|own| wildcard(name, own)))
                 // Typing into a process is running a command, and searching a file is reading it.
-                || (name == tools::RUN_COMMAND && class == Class::Command)
-                || (name == tools::READ_FILE && class == Class::Read && self.restricts() && is_for_paths)
+                || (name == tools::RUN_COMMAND && used.class == Class::Command)
+                || (name == tools::READ_FILE && used.class == Class::Read && self.restricts() && is_for_paths)
         };
-        self.tool.as_deref().is_none_or(is_named)
-            && self.is_for_mcp.is_none_or(|it| it == tools::is_mcp(tool))
-            && self.server.as_ref().is_none_or(|server| tools::on_server(tool, server).is_some())
-            && self.class.is_none_or(|it| it == class)
-            && !self.is_unclear
+        // ReuleauxCoder knows a server's tool by its bare name.
+        let is_bare_name = own_name.is_some() && own_name == self.unknown_tool.as_deref();
+        (is_bare_name || (self.tool.as_deref().is_none_or(is_named) && !self.is_unclear))
+            && self.is_for_mcp.is_none_or(|it| it == server.is_some())
+            && self.server.as_deref().is_none_or(|it| Some(it) == server)
+            && self.class.is_none_or(|it| it == used.class)
     }
 
     pub fn fit(&self, resource: Resource) -> Fit {
         let is_match = match (&self.pattern, resource) {
-            (Pattern::None, _) | (Pattern::Anything, Resource::Path(_) | Resource::Command { .. }) => true,
+            (Pattern::None, _) => true,
+            (Pattern::Anything, _) => !matches!(resource, Resource::Nothing),
+            (Pattern::Site(pattern), Resource::Page { host, url }) => pattern.matches(host, url),
             (Pattern::Some { path: Some(pattern), .. }, Resource::Path(path)) => pattern.matches(path),
             (Pattern::Some { command: Some(pattern), .. }, Resource::Command { command, line }) => {
                 if self.restricts() {
@@ -291,7 +317,10 @@ impl Rule {
             && !self.has_pattern()
             && other.action == RuleAction::Deny
             && self.rank > other.rank
-            && calls.into_iter().any(|(tool, class)| self.is_for(tool, class) && other.is_for(tool, class))
+            && calls
+                .into_iter()
+                .map(|(tool, class)| Used::builtin(tool, class))
+                .any(|it| self.is_for(it) && other.is_for(it))
     }
 
     pub fn ruling(&self) -> Ruling {

@@ -37,6 +37,9 @@ pub enum Answer {
     Change { path: String },
     Command { command: String, leaves_sandbox: Option<String> },
     Input { command: String, input: String },
+    Fetch { host: String, is_private: bool },
+    WebSearch,
+    Mcp { server: String, tool: String },
     Tool { name: String },
 }
 
@@ -58,7 +61,20 @@ impl Answer {
             Effect::ProcessInput { command, input } => {
                 Self::Input { command: command.clone(), input: input.clone() }
             }
+            Effect::Fetch { host, private, .. } => {
+                Self::Fetch { host: host.clone(), is_private: private.is_some() }
+            }
+            Effect::WebSearch { .. } => Self::WebSearch,
+            Effect::Mcp { server, tool, .. } => Self::Mcp { server: server.clone(), tool: tool.clone() },
             Effect::Internal => Self::Tool { name: call.tool.into() },
+        }
+    }
+
+    /// A yes to a private address is a yes to its domain too, but not the other way round.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Fetch { host, is_private: true }, Self::Fetch { host: other, .. }) => host == other,
+            _ => self == other,
         }
     }
 
@@ -73,6 +89,12 @@ impl Answer {
                 Some(_) => format!("running `{}` outside the sandbox", short(command)),
             },
             Self::Input { command, input } => format!("typing `{}` into `{}`", short(input), short(command)),
+            Self::Fetch { host, is_private: false } => format!("fetching from {host}"),
+            Self::Fetch { host, is_private: true } => format!("fetching from {host}, on a private address"),
+            Self::WebSearch => "searching the web".into(),
+            Self::Mcp { server, tool } => {
+                format!("using `{}` on the MCP server `{}`", short(tool), short(server))
+            }
             Self::Tool { name } => format!("using `{name}`"),
         }
     }

@@ -3,10 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use prill_protocol::Effect;
+
+use crate::Call;
+use crate::pattern::wildcard;
+use crate::rule::Class;
+
 pub const READ_FILE: &str = "read_file";
 pub const WRITE_FILE: &str = "write_file";
 pub const RUN_COMMAND: &str = "run_command";
 pub const PROCESS: &str = "process";
+pub const WEB_FETCH: &str = "web_fetch";
+pub const MCP_FIND: &str = "mcp_find";
+pub const MCP_CALL: &str = "mcp_call";
 pub const READING: [&str; 3] = [READ_FILE, "search", "list_files"];
 pub const CHANGING: [&str; 3] = [WRITE_FILE, "edit_file", "delete_file"];
 const MCP_PREFIX: &str = "mcp__";
@@ -32,7 +41,33 @@ pub fn is_mcp(tool: &str) -> bool {
     tool.starts_with(MCP_PREFIX)
 }
 
-/// The server's own name for `tool`, if it is one of that server's.
-pub fn on_server<'a>(tool: &'a str, server: &str) -> Option<&'a str> {
-    tool.strip_prefix(MCP_PREFIX)?.strip_prefix(server)?.strip_prefix("__")
+/// The tool that a call really uses.
+#[derive(Clone, Copy)]
+pub struct Used<'a> {
+    name: &'a str,
+    pub class: Class,
+    /// The server, and its own name for the tool.
+    pub mcp: Option<(&'a str, &'a str)>,
+}
+
+impl<'a> Used<'a> {
+    pub fn builtin(name: &'a str, class: Class) -> Self {
+        Self { name, class, mcp: None }
+    }
+
+    pub fn by(call: &Call<'a>) -> Self {
+        let mcp = match call.effect {
+            Effect::Mcp { server, tool, .. } => Some((server.as_str(), tool.as_str())),
+            _ => None,
+        };
+        Self { name: call.tool, class: Class::of(call.effect), mcp }
+    }
+
+    /// An MCP tool has the same names however it is called.
+    pub fn is_named(&self, pattern: &str) -> bool {
+        let is_mcp_name = |(server, tool)| {
+            pattern == MCP_CALL || wildcard(pattern, &format!("{MCP_PREFIX}{server}__{tool}"))
+        };
+        wildcard(pattern, self.name) || self.mcp.is_some_and(is_mcp_name)
+    }
 }

@@ -47,6 +47,29 @@ pub enum Effect {
         command: String,
         input: String,
     },
+    /// One request for a page. Each redirect is another.
+    Fetch {
+        url: String,
+        /// In lower case ASCII, with the port unless that is the scheme's own.
+        host: String,
+        /// Such as `127.0.0.1 is a loopback address`. Only the user can allow that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        private: Option<String>,
+    },
+    WebSearch {
+        query: String,
+        /// Who gets the query.
+        provider: String,
+    },
+    /// The names are the server's own, whatever the model knows the tool as.
+    Mcp {
+        server: String,
+        tool: String,
+        /// For people to read.
+        arguments: String,
+        /// The server's own claim.
+        is_read_only: bool,
+    },
     /// Touches only what the conversation itself owns, such as polling its own process.
     Internal,
 }

@@ -292,6 +292,12 @@ impl<'a> Printer<'a> {
             Effect::ProcessInput { command, input } => {
                 self.console.indented(Style::Bold, &format!("type into `{command}`:\n{input}"));
             }
+            Effect::Fetch { url: sent, .. } | Effect::WebSearch { query: sent, .. } => {
+                self.console.indented(Style::Bold, sent)
+            }
+            Effect::Mcp { server, tool, arguments, .. } => {
+                self.console.indented(Style::Bold, &format!("{server}: {tool}\n{arguments}"));
+            }
             Effect::Internal => self.console.indented(Style::Bold, &intent.title),
         }
         self.console.end_lines();

@@ -47,6 +47,9 @@ impl Asked {
             Effect::Command { background: true, .. } => "Run this command in the background?".to_owned(),
             Effect::Command { .. } => "Run this command?".to_owned(),
             Effect::ProcessInput { .. } => "Type this into a running process?".to_owned(),
+            Effect::Fetch { host, .. } => format!("Fetch from {host}?"),
+            Effect::WebSearch { provider, .. } => format!("Search the web with {provider}?"),
+            Effect::Mcp { server, tool, .. } => format!("Use {tool} on the MCP server {server}?"),
             Effect::Internal => format!("Allow {}?", approval.tool),
         };
         match &approval.child {
@@ -108,6 +111,10 @@ fn effect(intent: &Intent, width: usize, theme: &Theme) -> Vec<Row> {
                 hang(Span::styled("› ", theme.quiet()), width, |width| verbatim(&typed, width, text));
             [command(line), typed].concat()
         }
+        Effect::Fetch { url: sent, .. } | Effect::WebSearch { query: sent, .. } => {
+            verbatim(sent, width, text.bold())
+        }
+        Effect::Mcp { arguments, .. } => verbatim(arguments, width, text),
         Effect::Internal => plain(&intent.title, width, text),
     }
 }

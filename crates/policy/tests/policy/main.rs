@@ -6,6 +6,7 @@ mod auto;
 mod commands;
 mod memory;
 mod modes;
+mod outside;
 mod rules;
 mod syntax;
 
@@ -105,6 +106,10 @@ impl Project {
 
 fn command(text: &str) -> Effect {
     Effect::Command { command: text.into(), background: false }
+}
+
+fn mcp(server: &str, tool: &str) -> Effect {
+    Effect::Mcp { server: server.into(), tool: tool.into(), arguments: "{}".into(), is_read_only: false }
 }
 
 fn call<'a>(tool: &'a str, effect: &'a Effect) -> Call<'a> {

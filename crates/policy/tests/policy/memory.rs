@@ -116,9 +116,9 @@ fn rules_are_set_shown_and_unset() {
     for (tool, effect, expected) in [
         ("read_file", project.read("data/a"), "deny"),
         ("edit_file", project.write("data/a"), "deny"),
-        ("mcp__web__get", Effect::Internal, "warn"),
-        ("mcp__db__write", Effect::Internal, "deny"),
-        ("mcp__db__read", Effect::Internal, "allow"),
+        ("mcp__web__get", mcp("web", "get"), "warn"),
+        ("mcp__db__write", mcp("db", "write"), "deny"),
+        ("mcp__db__read", mcp("db", "read"), "allow"),
     ] {
         assert_eq!(kind(&policy.rule_on(&call(tool, &effect))), expected, "{tool}");
     }

@@ -78,35 +78,13 @@ fn paths_are_relative_to_the_project_absolute_or_at_home() {
 }
 
 #[test]
-fn mcp_tools_match_by_source_server_and_name() {
-    let rules = json!([
-        {"tool_source": "mcp", "action": "require_approval"},
-        {"tool_source": "mcp", "mcp_server": "files", "action": "warn"},
-        {"mcp_server": "files", "tool_name": "read", "action": "allow"},
-        {"tool_name": "mcp__db__drop_*", "action": "deny"},
-        {"pattern": "*", "action": "deny"},
-    ]);
-    let project = Project::new();
-    let policy = project.policy("auto", rules);
-    for (tool, expected) in [
-        ("mcp__files__read", "allow"),
-        ("mcp__files__write", "warn"),
-        ("mcp__files2__read", "ask"),
-        ("mcp__db__drop_table", "deny"),
-        ("todoread", "allow"),
-    ] {
-        assert_eq!(kind(&policy.rule_on(&call(tool, &Effect::Internal))), expected, "{tool}");
-    }
-}
-
-#[test]
 fn a_wrong_rule_warns_and_never_loosens() {
     let project = Project::new();
     let (left_out, asks) = ("it is left out", "every change and command asks");
     let slip = "there is no tool `run_comand` (the nearest is `run_command`)";
     let unknown = "there is no tool `terminator`";
     let not_shell = "its pattern is not a shell command";
-    let classes = "`effect_class` is `read`, `write`, `command` or `internal`";
+    let classes = "`effect_class` is `read`, `write`, `command`, `web` or `internal`";
     let unused = "prill has no use for `profile` or `scope_key`";
     for (default_mode, rule, cause, outcome, expected) in [
         (

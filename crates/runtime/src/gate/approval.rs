@@ -14,6 +14,11 @@ use crate::workspace::blocking;
 
 const REFRESH_EVERY: Duration = Duration::from_millis(500);
 
+tokio::task_local! {
+    /// The id of the call whose action is running, for what it must have approved on the way.
+    pub(super) static RUNNING_CALL: String;
+}
+
 pub(super) struct Request<'a> {
     pub call_id: &'a str,
     pub tool: &'a dyn Tool,
@@ -65,7 +70,9 @@ impl Passage {
     pub(super) async fn rule_on(&self, tool: &str, intent: &Intent) -> (Ruling, bool) {
         let (this, tool, intent) = (self.clone(), tool.to_owned(), self.as_in_project(intent));
         blocking(move || {
-            let is_covered = intent.reach == Reach::Confined && this.undo_covers(&intent.effect);
+            // A server runs outside the sandbox, though its changes to the project are recorded.
+            let is_confined = intent.reach == Reach::Confined && !matches!(intent.effect, Effect::Mcp { .. });
+            let is_covered = is_confined && this.undo_covers(&intent.effect);
             (this.guards.policy.rule_on(&Call { is_covered, ..call(&tool, &intent) }), is_covered)
         })
         .await
@@ -112,6 +119,8 @@ impl Passage {
         if !consent.can_ask {
             let remedy = if stays_inside {
                 "--yes allows it"
+            } else if matches!(intent.effect, Effect::Fetch { .. }) {
+                "approve it in a conversation, or set `web.allow_private_networks: true`"
             } else {
                 "approve it in a conversation, or widen the `sandbox` settings"
             };
@@ -217,6 +226,7 @@ impl Passage {
 
 fn call<'a>(tool: &'a str, intent: &'a Intent) -> Call<'a> {
     let leaves_sandbox = match intent.reach {
+        _ if matches!(intent.effect, Effect::Fetch { private: Some(_), .. }) => Some("private"),
         Reach::Confined | Reach::Unconfined => None,
         Reach::Network { .. } => Some("network"),
         Reach::Outside { .. } => Some("all"),

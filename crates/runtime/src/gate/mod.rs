@@ -44,8 +44,19 @@ pub(crate) struct Passage {
 #[async_trait]
 impl Gate for Passage {
     async fn admit(&self, call_id: &str, tool: &dyn Tool, arguments: Arguments) -> Result<Action, ToolError> {
-        let name = &tool.spec().name;
         self.gather_secrets().await;
+        if let Some((real, arguments)) =
+            tool.stands_for(&arguments).await.map_err(|it| self.mask_error(it))?
+        {
+            if self.guards.role.as_ref().is_some_and(|role| !role.may_use(&*real)) {
+                return Err(ToolError::Failed(format!(
+                    "Refused: this agent does not use `{}`.",
+                    real.spec().name
+                )));
+            }
+            return self.admit(call_id, &*real, arguments).await;
+        }
+        let name = &tool.spec().name;
         let mut hooked = self.hook(Occasion::PreToolUse { tool: name, call_id, input: &arguments }).await;
         if let Some(reason) = hooked.block.or(hooked.stop) {
             return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
@@ -62,7 +73,8 @@ impl Gate for Passage {
             let watch = this.snapshot_before(&cleared.action.intent.effect, cleared.counts_on_undo).await?;
             let stays = matches!(cleared.action.intent.effect, Effect::Command { background: true, .. });
             let earlier = if stays { this.newest_process().await } else { None };
-            let mut ran = this.run_masked(cleared.action, context).await;
+            let running = this.run_masked(cleared.action, context);
+            let mut ran = approval::RUNNING_CALL.scope(call_id.clone(), running).await;
             if let Some(role) = this.guards.role.as_ref().filter(|_| stays) {
                 let started = this.newest_process().await.filter(|id| Some(*id) > earlier);
                 role.traces().processes.extend(started);

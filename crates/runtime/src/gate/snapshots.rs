@@ -130,6 +130,7 @@ fn scope(effect: &Effect) -> Option<Scope> {
     match effect {
         Effect::Write { path, .. } | Effect::Delete { path } => Some(Scope::File(path.into())),
         Effect::Command { .. } | Effect::ProcessInput { .. } => Some(Scope::Tree),
-        Effect::Read { .. } | Effect::Internal => None,
+        Effect::Mcp { is_read_only, .. } => (!is_read_only).then_some(Scope::Tree),
+        Effect::Read { .. } | Effect::Fetch { .. } | Effect::WebSearch { .. } | Effect::Internal => None,
     }
 }

@@ -78,6 +78,7 @@ impl Role {
         // A list that names the first of each pair means the second too.
         let with = [("run_command", "process"), ("bash", "process"), ("task", "send_message")];
         let with = with.into_iter().filter(|(_, second)| *second == own).map(|(first, _)| first);
+        let with = with.chain(own.starts_with("mcp__").then_some("mcp_call"));
         let names: Vec<&str> =
             [own, "*"].into_iter().chain(tool.aliases().iter().copied()).chain(with).collect();
         let is_named = |listed: &String| names.iter().any(|name| name.eq_ignore_ascii_case(listed));
