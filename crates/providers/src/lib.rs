@@ -25,6 +25,7 @@ mod target;
 
 pub use catalog::{ModelList, ProviderInfo, check, models, models_with, provider, providers};
 pub use checks::{Finding, Status, Tested, diagnose, test_connection};
+pub use cloud::bedrock::s3_signer;
 pub use connect::{ConnectError, Connected, Connecting, Interview, connect};
 pub use directory::is_key_variable;
 pub use error::ProviderError;

@@ -34,6 +34,12 @@ const MAX_ANSWER_BYTES: usize = 1 << 20;
 const CONTAINER_VARIABLES: [&str; 2] =
     ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Service {
+    Bedrock,
+    S3,
+}
+
 pub(super) async fn profile_region(env: &Environment) -> Option<String> {
     let provider =
         ProfileFileRegionProvider::builder().profile_files(files(env)).profile_name(profile(env)).build();
@@ -42,7 +48,11 @@ pub(super) async fn profile_region(env: &Environment) -> Option<String> {
 
 /// The SDKs' order: variables, the profile (keys, a process, a role or SSO), a web identity, the
 /// container, the instance.
-pub(super) async fn credentials(env: &Environment, region: &str) -> Result<Credentials, LlmError> {
+pub(super) async fn credentials(
+    env: &Environment,
+    service: Service,
+    region: &str,
+) -> Result<Credentials, LlmError> {
     if let Some((id, secret)) = env.get("AWS_ACCESS_KEY_ID").zip(env.get("AWS_SECRET_ACCESS_KEY")) {
         let token = env.get("AWS_SESSION_TOKEN").map(str::to_owned);
         return Ok(Credentials::new(id, secret, token, None, "environment"));
@@ -74,6 +84,9 @@ pub(super) async fn credentials(env: &Environment, region: &str) -> Result<Crede
     // The SDK's own messages can quote a file or a process's output, and so a secret.
     match tokio::time::timeout(CHAIN_TIMEOUT, chain.provide_credentials()).await {
         Ok(Ok(credentials)) => Ok(credentials),
+        Ok(Err(CredentialsError::CredentialsNotLoaded(_))) if service == Service::S3 => Err(auth_error(
+            "There are no AWS credentials for S3; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
+        )),
         Ok(Err(CredentialsError::CredentialsNotLoaded(_))) => Err(auth_error(
             "There are no AWS credentials for Bedrock; set AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or \
              AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",

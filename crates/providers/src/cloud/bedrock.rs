@@ -1,17 +1,21 @@
-//! Amazon Bedrock: its URL, and Signature Version 4.
+//! Amazon Bedrock: its URL, and Signature Version 4, which S3 takes too.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use aws_credential_types::Credentials;
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+    UriPathNormalizationMode, sign,
+};
 use aws_sigv4::sign::v4::SigningParams;
 use prill_config::Environment;
 use prill_llm::{Auth, LlmError, Signer};
 use reqwest::Request;
 use tokio::sync::Mutex;
 
+use super::aws::Service;
 use super::{auth_error, aws, is_label, label, sensitive};
 use crate::ProviderError;
 use crate::address::Address;
@@ -40,8 +44,14 @@ pub(super) async fn auth(env: &Environment, address: &Address) -> Result<(Auth, 
         Some(region) => region.to_owned(),
         None => region(env).await?,
     };
-    let signer = SigV4 { env: env.clone(), region, credentials: Mutex::default() };
+    let signer = SigV4 { env: env.clone(), service: Service::Bedrock, region, credentials: Mutex::default() };
     Ok((Auth::Signed(Arc::new(signer)), "your AWS credentials".to_owned()))
+}
+
+/// The region, and what signs requests to S3 there. Credentials are not loaded until it is used.
+pub async fn s3_signer(env: &Environment) -> Result<(String, Arc<dyn Signer>), ProviderError> {
+    let (service, region) = (Service::S3, region(env).await?);
+    Ok((region.clone(), Arc::new(SigV4 { env: env.clone(), service, region, credentials: Mutex::default() })))
 }
 
 async fn region(env: &Environment) -> Result<String, ProviderError> {
@@ -59,6 +69,7 @@ async fn region(env: &Environment) -> Result<String, ProviderError> {
 
 struct SigV4 {
     env: Environment,
+    service: Service,
     region: String,
     credentials: Mutex<Option<Credentials>>,
 }
@@ -75,9 +86,9 @@ impl Signer for SigV4 {
         let mut held = self.credentials.lock().await;
         let credentials = match &mut *held {
             Some(fresh) if fresh.expiry().is_none_or(|end| end > SystemTime::now() + MARGIN) => fresh,
-            stale => stale.insert(aws::credentials(&self.env, &self.region).await?),
+            stale => stale.insert(aws::credentials(&self.env, self.service, &self.region).await?),
         };
-        sign_at(request, credentials.clone(), &self.region, SystemTime::now())
+        sign_at(request, credentials.clone(), self.service, &self.region, SystemTime::now())
     }
 }
 
@@ -85,19 +96,26 @@ impl Signer for SigV4 {
 fn sign_at(
     request: &mut Request,
     credentials: Credentials,
+    service: Service,
     region: &str,
     time: SystemTime,
 ) -> Result<(), LlmError> {
     fn failed<E>(_: E) -> LlmError {
-        auth_error("The request to Bedrock could not be signed; check the AWS credentials and the URL.")
+        auth_error("The request to AWS could not be signed; check the AWS credentials and the URL.")
+    }
+    let mut settings = SigningSettings::default();
+    if service == Service::S3 {
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
     }
     let identity = credentials.into();
     let parameters = SigningParams::builder()
         .identity(&identity)
         .region(region)
-        .name("bedrock")
+        .name(if service == Service::S3 { "s3" } else { "bedrock" })
         .time(time)
-        .settings(SigningSettings::default())
+        .settings(settings)
         .build()
         .map_err(failed)?;
     let content_type = request.headers().get("content-type").and_then(|value| value.to_str().ok());
@@ -143,7 +161,7 @@ mod tests {
             }
             let secret = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY";
             let credentials = Credentials::new("AKIDEXAMPLE", secret, token, None, "test");
-            sign_at(&mut request, credentials, "eu-west-1", new_year_2026).unwrap();
+            sign_at(&mut request, credentials, Service::Bedrock, "eu-west-1", new_year_2026).unwrap();
             let header = &request.headers()["authorization"];
             assert_eq!(
                 (header.to_str().unwrap(), header.is_sensitive()),
