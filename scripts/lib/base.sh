@@ -65,13 +65,14 @@ isolated() {
     ((STATUS != 130)) || exit 130
 }
 
-# Sets $PRILL_BIN, unless it already names a binary to use.
+# build_prill [CARGO_OPTION...]: sets $PRILL_BIN, unless it already names a binary to use.
+# shellcheck disable=SC2120
 build_prill() {
     if [[ -z ${PRILL_BIN:-} ]]; then
         need cargo "install Rust with rustup and run this again"
         say "Building prill."
-        PRILL_BIN=$(cd "$ROOT" && cargo build --locked --bin prill --message-format json-render-diagnostics |
-            sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
+        PRILL_BIN=$(cd "$ROOT" && cargo build --locked --bin prill "$@" --message-format json-render-diagnostics |
+            sed -n 's/.*"executable":"\([^"]*\/prill\)".*/\1/p')
     fi
     [[ $PRILL_BIN == /* ]] || PRILL_BIN=$PWD/$PRILL_BIN
     [[ -f $PRILL_BIN && -x $PRILL_BIN ]] || die "$PRILL_BIN is not a program; mend PRILL_BIN or unset it."
