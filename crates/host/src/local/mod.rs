@@ -16,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use files::open;
 pub use mount::is_network_mount;
-pub(crate) use paths::find_program;
 pub use paths::resolve;
+pub(crate) use paths::{find_program, is_program};
+pub(crate) use process::sessions::{Sessions, kill as kill_session};
 #[cfg(target_os = "linux")]
 pub(crate) use process::spawn::pointers;
 pub(crate) use process::spawn::{Launch, c_string};

@@ -9,6 +9,7 @@ mod linux;
 mod patterns;
 mod policy;
 mod rules;
+pub(crate) mod seal;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod survey;

@@ -247,7 +247,7 @@ fn entries(kind: &'static str) -> impl Iterator<Item = &'static str> {
     BUILT_IN.lines().filter_map(move |line| line.strip_prefix(kind)?.strip_prefix(' '))
 }
 
-fn expand(path: &str, home: Option<&Path>) -> Option<PathBuf> {
+pub fn expand(path: &str, home: Option<&Path>) -> Option<PathBuf> {
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let start = match first.strip_prefix('$') {
         Some(variable) => std::env::split_paths(&std::env::var_os(variable)?).next()?,

@@ -3,7 +3,7 @@
 mod capture;
 mod child;
 mod live;
-mod sessions;
+pub mod sessions;
 mod shell;
 pub mod spawn;
 mod spill;

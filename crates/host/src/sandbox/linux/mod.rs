@@ -8,6 +8,7 @@ mod landlock;
 mod mounts;
 mod namespaces;
 mod restrictions;
+mod sealed;
 mod sockets;
 
 use std::fs::Metadata;
@@ -22,6 +23,8 @@ use rustix::process::Pid;
 
 #[cfg(test)]
 pub use landlock::Abi as LandlockAbi;
+pub use mounts::root::{Layout, SEALED_FOLDER};
+pub use sealed::Sealed;
 pub use sockets::unreachable_ports;
 
 use super::policy::Policy;

@@ -1,6 +1,8 @@
 //! What the file system looks like from inside. Steps are worked out beforehand, because they run
 //! between fork and exec.
 
+pub mod root;
+
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -8,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
-use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags};
+use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use super::fork::check;
 use super::{DEVICES, SHARED_MEMORY};
@@ -27,7 +29,6 @@ pub struct Script {
     current: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
 enum Step {
     Copy {
         slot: usize,
@@ -50,7 +51,9 @@ enum Step {
     },
     Folder,
     File,
-    Link(&'static CStr),
+    Link(CString),
+    /// Makes it the root folder, and takes the old one away.
+    Root,
 }
 
 /// For the whole conversation: its own processes and terminals, and no disks.
@@ -68,11 +71,11 @@ pub fn base(policy: &Policy) -> Script {
         script.make_way(Path::new("/dev"), path);
         script.add(path, Step::Attach { slot });
     }
-    script.add("/dev/ptmx", Step::Link(c"pts/ptmx"));
-    script.add("/dev/fd", Step::Link(c"/proc/self/fd"));
-    script.add("/dev/stdin", Step::Link(c"/proc/self/fd/0"));
-    script.add("/dev/stdout", Step::Link(c"/proc/self/fd/1"));
-    script.add("/dev/stderr", Step::Link(c"/proc/self/fd/2"));
+    script.add("/dev/ptmx", Step::Link(c"pts/ptmx".into()));
+    script.add("/dev/fd", Step::Link(c"/proc/self/fd".into()));
+    script.add("/dev/stdin", Step::Link(c"/proc/self/fd/0".into()));
+    script.add("/dev/stdout", Step::Link(c"/proc/self/fd/1".into()));
+    script.add("/dev/stderr", Step::Link(c"/proc/self/fd/2".into()));
     script
 }
 
@@ -151,9 +154,9 @@ impl Script {
 }
 
 impl Step {
-    fn run(self, path: &CStr, held: &mut [Option<OwnedFd>]) -> io::Result<()> {
+    fn run(&self, path: &CStr, held: &mut [Option<OwnedFd>]) -> io::Result<()> {
         let made = |result| if result == Err(Errno::EXIST) { Ok(()) } else { result };
-        match self {
+        match *self {
             Self::Copy { slot, attributes } => held[slot] = Some(copy(path, attributes)?),
             Self::Attach { slot } => attach(held[slot].take().ok_or(Errno::BADF)?, path)?,
             // Sockets in a temporary folder come and go.
@@ -173,7 +176,12 @@ impl Step {
             Self::Freeze { is_recursive } => set_attributes(&open(path)?, READ_ONLY, is_recursive)?,
             Self::Folder => made(rustix::fs::mkdir(path, Mode::from(0o755)))?,
             Self::File => made(rustix::fs::mknodat(CWD, path, FileType::RegularFile, Mode::empty(), 0))?,
-            Self::Link(target) => rustix::fs::symlink(target, path)?,
+            Self::Link(ref target) => made(rustix::fs::symlink(target.as_c_str(), path))?,
+            Self::Root => {
+                rustix::process::chdir(path)?;
+                rustix::process::pivot_root(c".", c".")?;
+                rustix::mount::unmount(c".", UnmountFlags::DETACH)?;
+            }
         }
         Ok(())
     }

@@ -68,6 +68,13 @@ impl Namespaces {
         matches!(waitid(WaitId::Pid(self.holder), options), Ok(None))
     }
 
+    /// Kills every process inside, and waits until they are gone. Another thread must reap commands.
+    pub fn empty(&self) {
+        let _ = kill_process(self.holder, Signal::KILL);
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(self.holder), options));
+    }
+
     /// The `/dev` of the inside.
     pub fn devices(&self) -> PathBuf {
         self.file("root/dev")
@@ -111,7 +118,7 @@ impl Namespaces {
         Ok(())
     }
 
-    fn open(&self, kinds: &[&str]) -> Result<Entrance, String> {
+    pub fn open(&self, kinds: &[&str]) -> Result<Entrance, String> {
         let files = kinds.iter().map(|kind| File::open(self.file("ns").join(kind)).map(OwnedFd::from));
         files
             .collect::<io::Result<_>>()
