@@ -1,0 +1,1 @@
+//! Solve rates, the grid of tasks by contender, and the pick.
