@@ -86,7 +86,8 @@ def ending(result: TrialResult) -> tuple[str | None, float | None]:
     fault, graded = result.exception_info, result.verifier_result
     if fault:
         print(fault.exception_message)
-    return fault and fault.exception_type, graded.rewards["reward"] if graded and graded.rewards else None
+    reward = graded.rewards["reward"] if graded and graded.rewards else None
+    return fault.exception_type if fault else None, reward
 
 
 def commands_in(logs: Path) -> list[object]:
@@ -139,4 +140,6 @@ def check_mined() -> None:
 
 
 if __name__ == "__main__":
-    {"solving": check_solving, "cap": check_cap, "timeout": check_timeout, "mined": check_mined}[sys.argv[1]]()
+    {"solving": check_solving, "cap": check_cap, "timeout": check_timeout, "mined": check_mined}[
+        sys.argv[1]
+    ]()
