@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, ContextSwitches,
-    GoalSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings, WebSettings,
+    GoalSettings, LspSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings, WebSettings,
 };
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
@@ -39,6 +39,7 @@ pub struct Settings {
     pub goal: GoalSettings,
     pub agents: AgentSettings,
     pub web: WebSettings,
+    pub lsp: LspSettings,
     pub ui: UiSettings,
     pub cli: CliSettings,
     pub bench: BenchSettings,

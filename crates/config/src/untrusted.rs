@@ -63,6 +63,8 @@ pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
         ["sandbox", "mode"] => is_as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
         ["sandbox", "network"] => *value != true,
         ["web", "enabled" | "allow_private_networks"] => *value == false,
+        ["lsp", "enabled"] => *value == false,
+        ["lsp", "include_warnings" | "typescript_mode" | "max_diagnostics" | "max_message_chars"] => true,
         ["app", key] => MODEL_KEYS.contains(&key),
         ["models", "profiles", name] => has_profile(user, name),
         ["models", "profiles", name, key] => has_profile(user, name) && MODEL_KEYS.contains(&key),

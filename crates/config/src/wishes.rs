@@ -73,6 +73,7 @@ fn sentence(path: &[&str], value: &Value) -> String {
         ["sandbox", "network"] => "Let commands reach the network",
         ["sandbox", "writable"] => "Let the agent write to",
         ["sandbox", "expose"] => "Let the agent read the hidden paths",
+        ["lsp", "servers", _, "cmd"] => "Run as a language server",
         ["shell", "program"] => "Run every command with",
         _ => return format!("Set {key} to {}", plain(value)),
     };

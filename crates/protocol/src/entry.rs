@@ -122,6 +122,8 @@ pub enum NoteKind {
     },
     /// After an undo, the files are not as the conversation left them, or are so again.
     Files,
+    /// What a language server found after an edit's result had gone.
+    Diagnostics,
     /// The goal has changed, or its budget is spent.
     Goal,
     /// A sub-agent's report or question, or for a sub-agent, its parent's message.

@@ -10,6 +10,7 @@ mod hooks;
 mod inspect;
 mod instructions;
 mod layers;
+mod lsp;
 mod problems;
 mod profiles;
 mod project;

@@ -42,6 +42,8 @@ fn only_listed_keys_take_effect() {
         under("tool_output", "max_chars max_lines"),
         under("goal", "default_token_budget max_stalled_turns check_timeout_seconds"),
         under("agents", "max_running max_rounds"),
+        under("web", "enabled allow_private_networks"),
+        under("lsp", "enabled max_diagnostics max_message_chars include_warnings"),
         under("ui", "theme reasoning_display max_preview_lines max_preview_chars mouse"),
     ];
     assert_eq!(allowed, expected.concat());
