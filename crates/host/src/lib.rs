@@ -21,7 +21,7 @@ pub use files::{
     Content, Found, Limits, Links, ListRequest, Loaded, Location, MAX_LOADED_BYTES, Match, Page,
     SearchRequest, View, ViewRequest, Viewed, WriteRequest,
 };
-pub use local::{LocalHost, LocalOptions, is_network_mount, resolve};
+pub use local::{Attached, LocalHost, LocalOptions, is_network_mount, resolve};
 pub use process::{
     CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report, Saved, ShellInfo, Status,
     Wait,
@@ -90,6 +90,9 @@ pub trait Host: Send + Sync {
 
     /// Starts a background process, and reports on its first moments.
     async fn start(&self, request: CommandRequest) -> Result<(ProcessId, Report), HostError>;
+
+    /// Starts a POSIX shell script that is confined like a command. The stream is its stdin and stdout.
+    async fn attach(&self, script: &str) -> Result<(Attached, tokio::net::UnixStream), HostError>;
 
     /// Acts on a background process, and reports what it has printed since the last report.
     /// A cancel only ends the waiting.

@@ -18,6 +18,7 @@ pub(crate) use files::open;
 pub use mount::is_network_mount;
 pub use paths::resolve;
 pub(crate) use paths::{find_program, is_program};
+pub use process::attached::Attached;
 pub(crate) use process::sessions::{Sessions, kill as kill_session};
 #[cfg(target_os = "linux")]
 pub(crate) use process::spawn::pointers;
@@ -173,6 +174,10 @@ impl Host for LocalHost {
 
     async fn start(&self, request: CommandRequest) -> Result<(ProcessId, Report), HostError> {
         self.processes.start(request).await
+    }
+
+    async fn attach(&self, script: &str) -> Result<(Attached, tokio::net::UnixStream), HostError> {
+        self.processes.attach(script).await
     }
 
     async fn control(

@@ -67,14 +67,15 @@ impl Policy {
             let (program, paths) = entry.split_once(' ')?;
             Some((program, real(&paths.split('|').find_map(|path| expand(path, home.as_deref()))?)))
         };
-        let skills = prill_home.iter().map(|home| home.join("skills"));
+        let readable =
+            prill_home.iter().flat_map(|home| ["skills", "language-servers"].map(|name| home.join(name)));
         Self {
             mode: sandbox.mode,
             patterns: Patterns::new(&sandbox.hide, &project, home.as_deref()),
             exposed: all_real(listed(&sandbox.expose)),
             writable: all_real(listed(&sandbox.writable)),
             cache: prill_home.as_ref().map(|home| home.join("sandbox")),
-            shared: all_real(skills.chain(options.saved_output.clone()).collect()),
+            shared: all_real(readable.chain(options.saved_output.clone()).collect()),
             git_folder: git::folder_elsewhere(&project),
             temporary: all_real(built_in("temporary").collect()),
             downloads: entries("download").filter_map(download).collect(),

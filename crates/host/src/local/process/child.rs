@@ -42,6 +42,19 @@ impl Child {
         } else {
             (File::open("/dev/null")?.into(), None)
         };
+        Self::reading(stdin, input, shell, line, confinement, capture)
+    }
+
+    /// `input` is the other end of `stdin`, for a background process.
+    pub fn reading(
+        stdin: OwnedFd,
+        input: Option<Sender>,
+        shell: &Shell,
+        line: &str,
+        confinement: Option<Confinement>,
+        capture: Capture,
+    ) -> io::Result<Arc<Self>> {
+        let is_background = input.is_some();
         let (reader, stdout) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
         let exits = signal(SignalKind::child())?;

@@ -1,5 +1,6 @@
 //! Commands, in the foreground and the background.
 
+pub mod attached;
 mod capture;
 mod child;
 mod live;
