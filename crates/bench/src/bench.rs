@@ -79,6 +79,16 @@ impl Bench {
         (Self { cache: Arc::clone(&self.cache), takes_paths: self.takes_paths, ..bench }, problems)
     }
 
+    /// The same settings with more `KEY=VALUE`s over them.
+    pub fn overridden(&self, overrides: Vec<String>) -> (Self, Vec<Problem>) {
+        let (cwd, env) = (self.config.cwd.clone(), self.config.env.clone());
+        let plain =
+            || Loading { options: LoadOptions { cwd, env, ..LoadOptions::default() }, ..Loading::default() };
+        let mut loading = self.loading.clone().unwrap_or_else(plain);
+        loading.options.overrides.extend(overrides);
+        Self::load_with(loading)
+    }
+
     /// For the command line, where a run may also be named by the path of any file.
     pub fn taking_paths(self) -> Self {
         Self { takes_paths: true, ..self }

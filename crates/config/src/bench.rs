@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use crate::settings::MAX_COUNT;
+use crate::settings::{MAX_COUNT, MAX_SECONDS};
 use crate::{Config, Source, files};
 
 /// The keys of `bench` that cupel's file has at its top, besides its list of `models`.
@@ -47,6 +49,9 @@ pub struct BenchSettings {
     /// The model that drafts new prompts; the judge or the agent's model if unset.
     pub generation_model: Option<String>,
     pub judge: JudgeSettings,
+    /// Named contenders for `prill bench trial`, which runs all of them if it is given none.
+    pub contenders: IndexMap<String, ContenderSettings>,
+    pub trials: TrialSettings,
 }
 
 impl Default for BenchSettings {
@@ -62,6 +67,8 @@ impl Default for BenchSettings {
             concurrency: None,
             generation_model: None,
             judge: JudgeSettings::default(),
+            contenders: IndexMap::new(),
+            trials: TrialSettings::default(),
         }
     }
 }
@@ -75,6 +82,39 @@ pub struct JudgeSettings {
     pub api_url: Option<String>,
     /// The variable that holds the key for `api_url`.
     pub api_key_env: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ContenderSettings {
+    /// `prill`, `codex`, `pi`, `opencode`, `claude`, `reference` or `nothing`; `prill` if unset.
+    pub agent: Option<String>,
+    /// A shell command that starts another agent, with the instruction as its input.
+    pub command: Option<String>,
+    /// What the command must be able to read, beyond the system and the files that it names.
+    pub readable: Vec<PathBuf>,
+    /// A profile or `provider/model`; the agent's model if unset, and none for a command.
+    pub model: Option<String>,
+    /// A file of settings for prill.
+    pub config: Option<PathBuf>,
+    /// Settings for prill by dotted key, over that file.
+    pub set: Option<Map<String, Value>>,
+    /// A file to take the place of the repository's AGENTS.md, or `none`.
+    pub agents_md: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TrialSettings {
+    /// How long a contender may work on one task; the task's own limit if unset.
+    #[schemars(range(min = 0.001, max = MAX_SECONDS))]
+    pub timeout_seconds: Option<f64>,
+    /// The US dollars that one trial may cost.
+    #[schemars(range(min = 0.0001, max = MAX_COUNT))]
+    pub max_cost: Option<f64>,
+    /// How many trials run at once; half the processors if unset. Local models always take turns.
+    #[schemars(range(min = 1, max = 1024))]
+    pub concurrency: Option<usize>,
 }
 
 impl Config {

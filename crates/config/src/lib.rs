@@ -39,7 +39,7 @@ mod yaml;
 
 use std::path::PathBuf;
 
-pub use bench::{BenchSettings, JudgeSettings};
+pub use bench::{BenchSettings, ContenderSettings, JudgeSettings, TrialSettings};
 pub use bench_file::{FoundFile, add_key_file, load_for_bench};
 pub use context::*;
 pub use credentials::{Connection, Credentials, CredentialsError};

@@ -126,7 +126,7 @@ pub trait Signer: Debug + Send + Sync {
     async fn sign(&self, request: &mut reqwest::Request) -> Result<(), LlmError>;
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Abilities {
     /// The window in use, in tokens. Ollama is asked for exactly this much.
     pub context_window: u64,
@@ -150,7 +150,7 @@ impl Default for Abilities {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToolCalls {
     Native,
     /// Tools are described in the system prompt, and calls are read from the reply's text.
@@ -158,7 +158,7 @@ pub enum ToolCalls {
 }
 
 /// The user's choices. What is unset is left to the model.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tuning {
     pub max_tokens: Option<u64>,
     pub temperature: Option<f64>,
@@ -195,7 +195,7 @@ impl Price {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct RetryPolicy {
     /// The first attempt counts.
     pub max_attempts: u32,

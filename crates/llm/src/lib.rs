@@ -13,6 +13,7 @@ mod model;
 mod prompt;
 mod quirks;
 mod reader;
+mod relayed;
 mod retry;
 mod secrets;
 #[cfg(test)]
@@ -30,3 +31,4 @@ pub use error::{ErrorKind, LlmError};
 pub use http::{fetch_json, http_client};
 pub use model::{Delta, Model, Request};
 pub use quirks::efforts;
+pub use relayed::{Forwarded, Handover, forward};

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use prill_config::{Config, Home, Modality, ModelSettings, PromptSetting, ToolCallSetting};
-use prill_llm::{Abilities, Model, Price, ToolCalls, Tuning, WireKind};
+use prill_llm::{Abilities, Handover, Model, Price, ToolCalls, Tuning, WireKind};
 
 use crate::address::Address;
 use crate::cache::CacheFile;
@@ -34,6 +34,11 @@ pub async fn resolve(config: &Config, choice: &Choice) -> Result<Resolved, Provi
 }
 
 pub(crate) async fn resolve_alone(config: &Config, choice: &Choice) -> Result<Resolved, ProviderError> {
+    // Inside a trial's seal there is one model, whatever is asked for.
+    let handed = config.env.get(Handover::VARIABLE).and_then(|json| serde_json::from_str(json).ok());
+    if let Some(endpoint) = handed.map(Handover::into_endpoint) {
+        return Ok(Resolved { model: prill_llm::connect(endpoint), profile: None, notices: Vec::new() });
+    }
     let config = &*choice.over(config);
     let directory = Directory::load(config)?;
     let target = Target::of(&directory, choice)?;
