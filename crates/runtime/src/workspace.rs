@@ -22,7 +22,10 @@ pub(crate) fn host(config: &Arc<Config>, private: &[PathBuf]) -> Arc<dyn Host> {
     Arc::new(LocalHost::new(LocalOptions {
         workspace: config.cwd.clone(),
         saved_output: output.store_full_output.then_some(folder),
-        is_hidden_variable: Arc::new(move |name| prill_providers::is_key_variable(&keys, name)),
+        is_hidden_variable: Arc::new(move |name| {
+            prill_providers::is_key_variable(&keys, name)
+                || prill_config::SearchProvider::ALL.iter().any(|it| it.key_variables().contains(&name))
+        }),
         sandbox: SandboxOptions {
             mode: match sandbox.mode {
                 SandboxSetting::Workspace => SandboxMode::Workspace,

@@ -23,3 +23,4 @@ mod tui;
 mod tui_faults;
 mod turns;
 mod undo;
+mod web;

@@ -69,7 +69,15 @@ fn an_explorer_only_reads_and_its_cost_is_the_parents() {
     let child = requests_of(&project, Some("look")).pop().unwrap();
     assert_eq!(
         child.tool_names(),
-        ["read_file", "list_files", "search", "report_to_parent", "request_guidance"]
+        [
+            "read_file",
+            "list_files",
+            "search",
+            "web_fetch",
+            "web_search",
+            "report_to_parent",
+            "request_guidance"
+        ]
     );
     assert!(child.results().iter().all(|result| result.starts_with("There is no tool")));
     assert_has(&child.texts("user")[0], &["<background>", "where is the parser?"]);

@@ -1,6 +1,7 @@
 //! What users bring to the agent. A session has one of each, which its sub-agents share.
 
 mod skills;
+mod web;
 
 use std::sync::Arc;
 
@@ -13,18 +14,19 @@ use crate::gate::Passage;
 
 pub(crate) struct Extensions {
     pub skills: Skills,
+    web: web::Web,
 }
 
 impl Extensions {
     /// Reads nothing and starts nothing.
     pub(crate) fn new(config: &Arc<Config>, events: &Events) -> Self {
-        Self { skills: Skills::new(config, events) }
+        Self { skills: Skills::new(config, events), web: web::Web::default() }
     }
 
     /// For one turn, before a sub-agent's role filters them. Specs that differ from the last turn's cost
     /// the provider's cache, and whatever waits here must also wait on `passage.cancel`.
-    pub(crate) async fn tools(&self, passage: &Passage, is_lean: bool) -> Vec<Arc<dyn Tool>> {
-        let mut tools = Vec::new();
+    pub(crate) async fn tools(&self, passage: &Passage, is_lean: bool, window: u64) -> Vec<Arc<dyn Tool>> {
+        let mut tools = self.web.tools(passage, is_lean, window);
         tools.extend(self.skills.tool(passage, is_lean));
         tools
     }

@@ -66,6 +66,35 @@ impl Passage {
         }
     }
 
+    /// For a step that a running call is about to take. A yes to an `earlier` one, which was asked
+    /// about for the same reason, holds for this too.
+    pub(crate) async fn clear_on_the_way(
+        &self,
+        step: &dyn Tool,
+        arguments: Arguments,
+        earlier: &[&Intent],
+    ) -> Result<(), ToolError> {
+        let (tool, call_id) = (&step.spec().name, RUNNING_CALL.try_with(String::clone).unwrap_or_default());
+        let hooked = self.hook(Occasion::PreToolUse { tool, call_id: &call_id, input: &arguments }).await;
+        if let Some(reason) = hooked.block.or(hooked.stop) {
+            return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
+        }
+        let ruling = self.rule_on(tool, &self.prepare(step, &arguments).await?.intent).await.0;
+        let is_open =
+            matches!(ruling, Ruling::Deny(_)) || matches!(hooked.permission, Some(HookPermission::Ask(_)));
+        for intent in earlier.iter().filter(|_| !is_open) {
+            if self.rule_on(tool, intent).await.0 == ruling {
+                return Ok(());
+            }
+        }
+        let by_hook = hooked.permission;
+        self.clear(&Request { call_id: &call_id, tool: step, arguments: &arguments, by_hook }).await.map(drop)
+    }
+
+    pub(crate) fn knows_secret_in(&self, text: &str) -> bool {
+        self.masker().mask(text) != text
+    }
+
     /// The ruling, and whether the sandbox confines the call and undo covers it. Both may read the disk.
     pub(super) async fn rule_on(&self, tool: &str, intent: &Intent) -> (Ruling, bool) {
         let (this, tool, intent) = (self.clone(), tool.to_owned(), self.as_in_project(intent));
