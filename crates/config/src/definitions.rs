@@ -137,7 +137,7 @@ fn read_folder<T: Definition>(
 
 const MAX_NAME_BYTES: usize = 64;
 
-fn checked_name(name: &str) -> Result<String, String> {
+pub(crate) fn checked_name(name: &str) -> Result<String, String> {
     let is_part = |part: &str| {
         !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
@@ -148,7 +148,7 @@ fn checked_name(name: &str) -> Result<String, String> {
 }
 
 /// One line that is safe to print.
-fn summary(text: &str, max_chars: usize) -> String {
+pub(crate) fn summary(text: &str, max_chars: usize) -> String {
     prill_text::one_line(&prill_text::printable(text), max_chars)
 }
 

@@ -27,6 +27,7 @@ mod scripts;
 mod secrets;
 mod settings;
 mod shape;
+pub mod skills;
 mod source;
 mod theme;
 mod trust;

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::skills::SkillSettings;
 use crate::{
     AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, ContextSwitches,
     GoalSettings, LspSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings, WebSettings,
@@ -40,6 +41,7 @@ pub struct Settings {
     pub agents: AgentSettings,
     pub web: WebSettings,
     pub lsp: LspSettings,
+    pub skills: SkillSettings,
     pub ui: UiSettings,
     pub cli: CliSettings,
     pub bench: BenchSettings,

@@ -65,6 +65,12 @@ pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
         ["web", "enabled" | "allow_private_networks"] => *value == false,
         ["lsp", "enabled"] => *value == false,
         ["lsp", "include_warnings" | "typescript_mode" | "max_diagnostics" | "max_message_chars"] => true,
+        ["skills", "enabled" | "scan_project" | "scan_user"] => {
+            *value == false || *value == true && *current != false
+        }
+        // The list replaces the user's, and must not bring back what they have turned off.
+        ["skills", "disabled"] => (current.as_array().into_iter().flatten())
+            .all(|name| value.as_array().is_some_and(|names| names.contains(name))),
         ["app", key] => MODEL_KEYS.contains(&key),
         ["models", "profiles", name] => has_profile(user, name),
         ["models", "profiles", name, key] => has_profile(user, name) && MODEL_KEYS.contains(&key),

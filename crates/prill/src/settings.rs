@@ -40,6 +40,7 @@ pub fn examine(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
     }
     problems.extend(Policy::new(&config).1.into_iter().map(|warning| problem(Severity::Warning, warning)));
     problems.extend(prill_config::instructions::at_start(&config).1);
+    problems.extend(prill_config::skills::find(&config).1);
     Ok((config, problems))
 }
 

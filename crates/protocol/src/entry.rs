@@ -124,6 +124,13 @@ pub enum NoteKind {
     Files,
     /// What a language server found after an edit's result had gone.
     Diagnostics,
+    /// The skills are no longer those that the system prompt lists.
+    Skills,
+    /// The instructions of a skill that has been loaded.
+    Skill {
+        name: String,
+        path: String,
+    },
     /// The goal has changed, or its budget is spent.
     Goal,
     /// A sub-agent's report or question, or for a sub-agent, its parent's message.

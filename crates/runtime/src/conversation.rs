@@ -25,6 +25,8 @@ pub(crate) struct Conversation {
     date_told: Option<String>,
     /// The latest note that replaced the system prompt's briefing.
     briefing_told: Option<String>,
+    /// The same for its catalogue of skills.
+    skills_told: Option<String>,
     /// The end of a turn that could not be logged. It must be, before another starts.
     unlogged_end: Option<Record>,
 }
@@ -39,6 +41,7 @@ impl Conversation {
             mode_told: None,
             date_told: None,
             briefing_told: None,
+            skills_told: None,
             unlogged_end: None,
         }
     }
@@ -83,13 +86,18 @@ impl Conversation {
 
     /// Logs `setup` if it is new, and notes at the tail whatever its system prompt has out of date.
     pub(crate) fn brief(&mut self, setup: Setup, prompt: &Prompt) -> Result<(), JournalError> {
-        let is_current = setup.system == prompt.system();
+        let skills = prompt.skills_in(&setup.system);
+        let (is_current, has_skills) = (setup.system == prompt.system_with(skills), skills == prompt.skills);
         if self.context.setup() != Some(&setup) {
             self.append(Record::Setup(setup))?;
         }
         let text = prompt.update();
         if self.briefing_told.as_ref().map_or(!is_current, |told| *told != text) {
             self.append(Record::Note { about: NoteKind::Briefing, text })?;
+        }
+        let text = prill_skills::catalogue_update(&prompt.skills);
+        if self.skills_told.as_ref().map_or(!has_skills, |told| *told != text) {
+            self.append(Record::Note { about: NoteKind::Skills, text })?;
         }
         Ok(())
     }
@@ -128,6 +136,7 @@ impl Conversation {
         match record {
             Record::Note { about: NoteKind::Date, text } => self.date_told = Some(text.clone()),
             Record::Note { about: NoteKind::Briefing, text } => self.briefing_told = Some(text.clone()),
+            Record::Note { about: NoteKind::Skills, text } => self.skills_told = Some(text.clone()),
             Record::Note { about: NoteKind::Mode { name }, .. } => self.mode_told = Some(name.clone()),
             _ => {}
         }

@@ -68,6 +68,10 @@ impl Mailbox {
         self.state().given.extend(instructions);
     }
 
+    pub(crate) fn room(&self) -> usize {
+        self.state().room
+    }
+
     pub(crate) fn set_room(&self, bytes: usize) {
         self.state().room = bytes;
     }

@@ -11,6 +11,8 @@ const BYTES_PER_TOKEN: u64 = 4;
 
 pub(crate) struct Prompt {
     base: &'static str,
+    /// The catalogue, which changes apart from the briefing.
+    pub skills: String,
     briefing: String,
     /// The name and the text of each part of the briefing that the user wrote.
     users_parts: Vec<(String, String)>,
@@ -31,7 +33,12 @@ impl Prompt {
         });
         let parts: Vec<&str> =
             place.iter().chain(users_parts.iter().map(|(_, text)| text)).map(String::as_str).collect();
-        Self { base: if lean { LEAN } else { FULL }, briefing: parts.join("\n\n"), users_parts }
+        Self {
+            base: if lean { LEAN } else { FULL },
+            skills: String::new(),
+            briefing: parts.join("\n\n"),
+            users_parts,
+        }
     }
 
     /// With what a sub-agent is for.
@@ -40,8 +47,22 @@ impl Prompt {
         self
     }
 
+    pub(crate) fn with_skills(self, skills: String) -> Self {
+        Self { skills, ..self }
+    }
+
     pub(crate) fn system(&self) -> String {
-        format!("{}\n{}", self.base, self.briefing).trim_end().to_owned()
+        self.system_with(&self.skills)
+    }
+
+    pub(crate) fn system_with(&self, skills: &str) -> String {
+        let gap = if skills.is_empty() { "" } else { "\n\n" };
+        format!("{}\n{skills}{gap}{}", self.base, self.briefing).trim_end().to_owned()
+    }
+
+    /// The catalogue in an older form of this prompt.
+    pub(crate) fn skills_in<'a>(&self, system: &'a str) -> &'a str {
+        prill_skills::catalogue_at_start_of(system.strip_prefix(self.base).unwrap_or_default().trim_start())
     }
 
     /// Whether `system` is this prompt, perhaps with an older briefing.

@@ -48,6 +48,7 @@ impl Session {
     ) -> Outcome {
         let (passage, spent_before) = (self.passage(cancel), self.conversation.recorder.info().spend);
         let (has_images, is_automatic) = (message.images().next().is_some(), message.is_automatic);
+        let call = self.guards.extensions.skills.call_in(&message, &self.guards);
         if let Some(Err(cause)) = wish.as_ref().map(|wish| self.work.goal.vet(wish)) {
             return Outcome::failed(cause, Outcome::BAD_USAGE);
         }
@@ -59,7 +60,7 @@ impl Session {
             };
         }
         let mut text = String::new();
-        let (mut ending, is_bad_settings) = match self.work(has_images, &passage, &mut text).await {
+        let (mut ending, is_bad_settings) = match self.work(has_images, call, &passage, &mut text).await {
             Ok(ending) => (ending, false),
             Err(setback) => (setback.ending, setback.is_bad_settings),
         };
@@ -155,6 +156,7 @@ impl Session {
     async fn work(
         &mut self,
         has_images: bool,
+        skill_call: Option<String>,
         passage: &Passage,
         last_words: &mut String,
     ) -> Result<Ending, Setback> {
@@ -169,6 +171,9 @@ impl Session {
         }
         let passage = if let Auth::Key(key) = &endpoint.auth { &passage.with_key(key) } else { passage };
         let tools = self.brief(&resolved, passage).await?;
+        if let Some(line) = skill_call {
+            self.guards.extensions.skills.obey(&line, &self.guards).await.map_err(Ending::failed)?;
+        }
         if self.guards.role.is_none() {
             self.work.crew.set_model(resolved.clone());
             self.warm_up();
@@ -240,6 +245,7 @@ impl Session {
         guards.mailbox.set_room(prompt::result_chars(window));
 
         let prompt = Prompt::new(endpoint.is_lean, &guards.config, guards.host.as_ref(), &files)
+            .with_skills(guards.extensions.skills.catalogue(&tools, guards).await)
             .in_role(guards.role.as_ref().map(|role| role.prompt.as_str()));
         let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
         let setup = self.conversation.setup_for(endpoint.origin(), resolved.profile.clone(), &prompt, specs);

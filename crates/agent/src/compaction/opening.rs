@@ -99,15 +99,21 @@ impl Opening {
     }
 }
 
-/// Of folders' instructions, the latest that fit stay whole, and the rest are named.
+/// Of folders' instructions and skills, the latest that fit stay whole, and the rest are named.
 fn rules(standing: &Standing, mut budget: u64) -> Vec<Item> {
     let mut items = Vec::new();
     let mut names_budget = budget / 4;
     for (about, text) in standing.rules.iter().rev() {
-        let parts = vec![fingerprint(&note(text))];
-        match about {
-            NoteKind::Instructions { path } if tokens(text) > budget => {
-                let text = filled("rule_left_out", &[("path", path)]);
+        let (parts, fits) = (vec![fingerprint(&note(text))], tokens(text) <= budget);
+        let pointer = match about {
+            NoteKind::Instructions { path } => Some(filled("rule_left_out", &[("path", path)])),
+            NoteKind::Skill { name, path } => {
+                Some(filled("skill_left_out", &[("name", name), ("path", path)]))
+            }
+            _ => None,
+        };
+        match pointer {
+            Some(text) if !fits => {
                 if let Some(left) = names_budget.checked_sub(tokens(&text)) {
                     names_budget = left;
                     items.push(Item { text, parts, is_whole: false });

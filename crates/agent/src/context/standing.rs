@@ -28,8 +28,8 @@ pub(crate) struct Request {
 
 impl Standing {
     pub(super) fn note(&mut self, about: NoteKind, text: &str) {
-        use NoteKind::{Briefing, Date, Instructions, Mode};
-        if matches!(about, Briefing | Date | Instructions { .. } | Mode { .. }) {
+        use NoteKind::{Briefing, Date, Instructions, Mode, Skill, Skills};
+        if matches!(about, Briefing | Date | Instructions { .. } | Mode { .. } | Skill { .. } | Skills) {
             self.rules
                 .retain(|(old, _)| *old != about && !matches!((old, &about), (Mode { .. }, Mode { .. })));
             self.rules.push((about, text.to_owned()));

@@ -18,6 +18,7 @@ mod repl;
 mod scripting;
 mod sessions;
 mod settings;
+mod skills;
 mod sub_agents;
 mod tui;
 mod tui_faults;

@@ -57,7 +57,16 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
     if let Some(command) = own.iter().find(|command| command.name == name) {
         return Ok(Meaning::Prompt(command.expand(arguments)));
     }
-    let names = COMMANDS.iter().flat_map(|spec| spec.names).copied();
+    let skills = passage.guards.extensions.skills.commands();
+    if skills.iter().any(|skill| skill.name == name) {
+        return Ok(Meaning::Prompt(line.trim().to_owned()));
+    }
+    passage.guards.extensions.skills.why_no_command(name).map_or(Ok(()), Err)?;
+    let names = COMMANDS
+        .iter()
+        .flat_map(|spec| spec.names)
+        .copied()
+        .chain(skills.iter().map(|skill| skill.name.as_str()));
     Err(match prill_text::nearest(name, names.chain(own.iter().map(|command| command.name.as_str()))) {
         Some(near) => format!("there is no command /{name}; did you mean /{near}?"),
         None => format!("there is no command /{name}; /help lists them"),
@@ -105,6 +114,7 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
         Command::Resume => conversations::resume(session, arguments).await,
         Command::Tokens => Ok(session.tokens().await),
         Command::Compact => Ok(session.compact(arguments).await?),
+        Command::Skills => Ok(session.guards.extensions.skills.command(arguments, &session.guards).await?),
         Command::Debug => settings::debug(session, arguments).await,
         Command::Agents => work::agents(session, passage, arguments).await,
         _ => match at_once(command, arguments, passage) {
@@ -152,6 +162,7 @@ fn help(guards: &Guards) -> String {
         row(&command.name, command.arguments_hint.as_deref().unwrap_or_default(), &command.description)
     });
     let others = [
+        ["/SKILL [TASK]", "Use a skill; /skills lists them"],
         ["@PATH", "Attach a file to a message"],
         ["!COMMAND", "Run it yourself; after `!!` the model is not told"],
     ];

@@ -109,7 +109,12 @@ fn commands(typed: &str, guards: &Guards) -> Vec<Item> {
     let own = definitions::commands(&guards.config).0.into_iter();
     let own = own.filter(|command| Command::named(&command.name).is_none());
     let all = built_in.chain(own.map(|command| Item::new(format!("/{}", command.name), command.description)));
-    let mut items = best(all, typed, nucleo_matcher::Config::DEFAULT, |item| &item.value[1..]);
+    let mut all = Vec::from_iter(all);
+    let skills = guards.extensions.skills.command_items();
+    all.extend(Vec::from_iter(
+        skills.into_iter().filter(|skill| all.iter().all(|it| it.value != skill.value)),
+    ));
+    let mut items = best(all.into_iter(), typed, nucleo_matcher::Config::DEFAULT, |item| &item.value[1..]);
     items.sort_by_key(|item| (item.value[1..] != *typed, !item.value[1..].starts_with(typed)));
     items
 }
@@ -156,6 +161,8 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
         (Command::Agents, "") => {
             words(&["get", "wait", "message", "resume", "cancel", "stop", "diff", "merge", "cleanup"])
         }
+        (Command::Skills, "") => words(&["reload", "enable", "disable"]),
+        (Command::Skills, "enable" | "disable") => guards.extensions.skills.switchable(before == "enable"),
         (Command::Debug, "") => words(&["on", "off"]),
         _ => Vec::new(),
     }
