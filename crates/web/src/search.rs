@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::http::{Allowance, Body, Route};
-use crate::{Kit, SPECS, Web, failed, html, pages, proxy};
+use crate::{Kit, SPECS, Web, address, failed, html, pages, proxy};
 
 const QUERY: &[&str] = &["query", "q", "search", "search_query", "search_term"];
 const MAX_QUERY_CHARS: usize = 400;
@@ -178,7 +178,10 @@ impl Engine {
     async fn ask(&self, web: &Web, query: &str) -> Result<String, String> {
         let route =
             Route { proxy: proxy::choose(&web.settings.proxy, &web.env, &self.url)?, addresses: Vec::new() };
-        let response = route.send(&self.url, |client| self.request(client, query)).await?;
+        let response =
+            route.send(&self.url, |client| self.request(client, query)).await.map_err(|cause| {
+                format!("{cause}; the user should check that {} can be reached", address::host(&self.url))
+            })?;
         let status = response.status();
         let body = Body::read(response, web.settings.max_bytes).await?;
         let text = String::from_utf8_lossy(&body.bytes);

@@ -8,6 +8,9 @@ use serde::Deserialize;
 
 use super::{ancestors, children, descendants};
 
+/// A short `noscript` only asks for JavaScript. Some forums put the whole thread in a long one.
+const MAX_PLEA_BYTES: usize = 300;
+
 #[derive(Deserialize)]
 struct Signs {
     never_text: Vec<String>,
@@ -39,6 +42,7 @@ impl Trim {
     pub fn drops(self, node: &Node) -> bool {
         match self {
             _ if is_never_text(node) => true,
+            _ if node.tag_name() == Some("noscript") => text_bytes(node) <= MAX_PLEA_BYTES,
             Self::Least => false,
             Self::Clutter { half } => {
                 is_hidden(node) || is_navigation(node) || (surrounds(node) && text_bytes(node) <= half)
@@ -63,7 +67,7 @@ fn is_hidden(node: &Node) -> bool {
     let style =
         node.attr("style").map(|style| style.to_ascii_lowercase().replace(' ', "")).unwrap_or_default();
     let is_hidden = node.attr("hidden").is_some_and(|it| &*it != "until-found")
-        || node.attr("aria-hidden").is_some_and(|it| &*it == "true")
+        || (node.attr("aria-hidden").is_some_and(|it| &*it == "true") && node.tag_name() != Some("img"))
         || ["display:none", "visibility:hidden"].iter().any(|it| style.contains(it));
     is_hidden
         && node.attr("role").is_none_or(|role| &*role != "tabpanel")

@@ -9,7 +9,7 @@ use htmd::element_handler::{Context, ElementHandler, HandlerResult, Handlers};
 use htmd::node::Node;
 use htmd::options::{BulletListMarker, HrStyle, Options};
 use htmd::{Element, HtmlToMarkdown};
-use url::Url;
+use url::{Position, Url};
 
 use super::clutter::Trim;
 use super::{ancestors, children, descendants};
@@ -148,6 +148,10 @@ impl ElementHandler for Writer {
                 (!code.is_empty()).then(|| format!("{fence}{gap}{}{gap}{fence}", kept(&code)))?
             }
             "code" => inside(),
+            "math" => match node.find(|it| it.tag_name() == Some("annotation")) {
+                Some(tex) => format!("${}$", kept(&on_one_line(&literal(&tex)))),
+                None => inside(),
+            },
             "sup" => Some(inside()).filter(|it| !it.is_empty()).map(|it| format!("^{it}"))?,
             "del" | "s" => Some(inside()).filter(|it| !it.is_empty()).map(|it| format!("~~{it}~~"))?,
             "table" if is_grid(node) => self.table(handlers, node),
@@ -172,7 +176,12 @@ impl Writer {
     /// A link within the page would only cost tokens.
     fn link(&self, node: &Node, inside: &str) -> String {
         let (text, href) = (on_one_line(inside), node.attr("href"));
-        let href = href.as_deref().map(str::trim).filter(|href| !href.is_empty() && !href.starts_with('#'));
+        let is_within = |href: &str| {
+            self.base
+                .join(href)
+                .is_ok_and(|url| url[..Position::AfterQuery] == self.base[..Position::AfterQuery])
+        };
+        let href = href.as_deref().filter(|href| !is_within(href));
         let target = href.filter(|_| !text.is_empty()).and_then(|href| self.target(href));
         let gap = |has_one: bool| if has_one { " " } else { "" };
         match target {

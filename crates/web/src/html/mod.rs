@@ -26,7 +26,7 @@ fn converted(html: &str, url: &Url, deadline: Instant) -> Option<(String, Option
     if !nesting::is_within_limits(html, deadline) {
         return None;
     }
-    let tree = HtmlToMarkdown::new().html_to_tree(html).ok()?;
+    let tree = HtmlToMarkdown::builder().scripting_enabled(false).build().html_to_tree(html).ok()?;
     let root = tree.root();
     // The parser moves misnested elements about, so the first measure was not exact.
     if descendants(&root).any(|(_, depth)| depth > nesting::MAX_DEPTH) {

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use html5ever::interface::{ElementFlags, NodeOrText, QuirksMode, TreeSink};
 use html5ever::tendril::{StrTendril, TendrilSink};
+use html5ever::tree_builder::TreeBuilderOpts;
 use html5ever::{Attribute, ParseOpts, QualName, ns, parse_document};
 
 pub const MAX_DEPTH: usize = 512;
@@ -16,7 +17,8 @@ const STEP_BYTES: usize = 2048;
 
 pub fn is_within_limits(mut html: &str, deadline: Instant) -> bool {
     let gauge = Gauge { document: Mark::unnamed(), deepest: Cell::new(0), nodes: Cell::new(0) };
-    let mut parser = parse_document(&gauge, ParseOpts::default());
+    let tree_builder = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+    let mut parser = parse_document(&gauge, ParseOpts { tree_builder, ..ParseOpts::default() });
     while !html.is_empty() {
         let step = prill_text::head(html, STEP_BYTES);
         html = &html[step.len()..];

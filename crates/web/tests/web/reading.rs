@@ -22,6 +22,12 @@ fn the_content_is_kept_and_what_surrounds_it_is_not() {
     assert_reads(&format!("<title>T</title>{round}{content}"), markdown);
     assert_reads(&format!("{round}<p>Sign in</p><main><nav>Next</nav>{content}</main>"), markdown);
     assert_reads(&format!("<div class=sidebar>{content}</div>"), markdown);
+    let thread = "A post.".repeat(50);
+    assert_reads(
+        &format!("<body><noscript>Turn on scripts</noscript><noscript><p>{thread}</noscript>"),
+        &thread,
+    );
+    assert_reads("<math><mi>π</mi><annotation>\\pi_\\{1\\}</annotation></math>", "$\\pi_\\{1\\}$");
     assert_reads("<title>A &amp; B</title><p>Text", "# A & B\n\nText");
     assert_reads("<body style='display: none'>Shown by a script", "Shown by a script");
     assert_says(&html("<div id=app></div><script>draw()</script>"), false, "may need JavaScript");
@@ -31,7 +37,7 @@ fn the_content_is_kept_and_what_surrounds_it_is_not() {
 fn links_are_absolute() {
     assert_reads(
         "<base href='https://a.test/docs/v1/'><p><a href='../b c?d=1&amp;e'>up </a><a href=//b.test>out</a> \
-         <a href=#part>here</a> <a href='javascript:go()'>go</a> <img src=i.png alt=Chart><img src=j.png>\
+         <a href=#part>he</a><a href=/docs/v1/#part>re</a> <a href='javascript:go()'>go</a> <img src=i.png alt=Chart><img src=j.png>\
          <img alt=Inline src='data:image/png;base64,AAAA'>",
         "[up](https://a.test/docs/b%20c?d=1&e) [out](https://b.test/) here go ![Chart](https://a.test/docs/v1/i.png)",
     );
@@ -64,7 +70,7 @@ fn tables_keep_each_cell_in_its_column() {
 
 #[test]
 fn a_page_too_deep_to_convert_still_gives_its_text() {
-    for tag in ["<div>", "<b>", "<table><td>", "<svg><g>", "<ul><li>"] {
+    for tag in ["<div>", "<b>", "<table><td>", "<svg><g>", "<ul><li>", "<noscript><div>"] {
         let output = html(&format!("{}<script>a<b</script>1 &lt; 2", tag.repeat(20_000)));
         assert_says(&output, false, "too deep");
         assert_eq!(content(&output), "1 < 2");
