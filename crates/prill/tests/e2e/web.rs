@@ -78,18 +78,23 @@ fn a_redirect_passes_the_rules_and_the_hooks_like_a_call_of_its_own() {
 
 #[test]
 fn each_new_host_asks_on_the_way_and_a_remembered_one_does_not() {
+    answer_on_the_way(&["--repl"]);
+    answer_on_the_way(&[]);
+}
+
+fn answer_on_the_way(options: &[&str]) {
     let (first, second) = (site(), site());
     let url = format!("{}/?to=/again?to={}", first.url(), second.url());
     let replies = [calls(&[fetch(url)]), calls(&[fetch(second.url())]), say("All read.")];
     let project = Project::new(replies);
-    let mut terminal = Terminal::spawn(&project.prill(&["--repl"]), 120, 40);
+    let mut terminal = Terminal::spawn(&project.prill(options), 120, 40);
     terminal.wait_for("›");
     terminal.type_text("go\r");
-    for (server, answer) in [(&first, "y"), (&second, "c")] {
+    for (server, answer) in [(&first, "y"), (&second, "c\r")] {
         let question = format!("Fetch from 127.0.0.1:{}?", server.port());
         let screen =
             terminal.wait_until(&question, |it| it.contains(&question) && it.contains("Enter confirms"));
-        assert_has(&screen, &["127.0.0.1 is a loopback address", &question]);
+        assert_has(&screen, &["127.0.0.1 is a loopback address"]);
         assert_eq!(server.requests().len(), 0);
         terminal.type_text(answer);
     }
