@@ -16,7 +16,7 @@ from typing import Any
 
 Json = dict[str, Any]
 Script = Callable[[Json], Iterable[Json]]
-"""From a chat request to the chunks of its reply."""
+"""From a request to the chunks of its reply."""
 
 
 def leave_the_network() -> None:
@@ -63,7 +63,7 @@ def ending(reason: str, prompt_tokens: int = 1000) -> Json:
 
 @contextmanager
 def scripted_model(script: Script) -> Iterator[str]:
-    """Serves `script` on the OpenAI chat wire, and gives its base URL."""
+    """Serves `script` on the two OpenAI wires, and gives its base URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def handle(self) -> None:
@@ -72,7 +72,7 @@ def scripted_model(script: Script) -> Iterator[str]:
 
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            if not self.path.endswith("/chat/completions"):
+            if not self.path.endswith(("/chat/completions", "/responses")):
                 return self.send_error(404)
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")

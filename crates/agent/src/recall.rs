@@ -16,6 +16,11 @@ pub(crate) static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../prompts/recall.json")).expect("the built-in tool is valid")
 });
 
+/// For a compaction that is logged from elsewhere, as by an import.
+pub fn recall_spec() -> ToolSpec {
+    SPEC.clone()
+}
+
 pub(crate) struct Recall {
     archive: Arc<dyn Archive>,
     max_bytes: usize,

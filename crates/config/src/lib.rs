@@ -50,7 +50,7 @@ pub use guards::*;
 pub use home::Home;
 pub use hooks::{Hook, HookEvent, Matcher};
 pub use inspect::{Described, Inspected, describe};
-pub use load::{LoadOptions, load};
+pub use load::{LoadOptions, load, project_root};
 pub use lsp::*;
 pub use problem::{Problem, Severity};
 pub use secrets::known_secrets;

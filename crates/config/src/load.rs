@@ -111,7 +111,7 @@ fn find_home(options: &LoadOptions) -> Option<Home> {
     Some(Home::at(folder))
 }
 
-fn project_root(cwd: &Path) -> PathBuf {
+pub fn project_root(cwd: &Path) -> PathBuf {
     cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd).to_owned()
 }
 

@@ -142,6 +142,8 @@ pub enum Command {
         #[arg(long)]
         format: Option<ExportFormat>,
     },
+    /// Bring in a conversation from Claude Code, Codex, OpenCode, Pi or Grok Build
+    Import(crate::import::ImportOptions),
     /// Delete a conversation for good
     Delete {
         #[arg(value_name = "SESSION")]

@@ -76,20 +76,23 @@ impl Shelf {
     }
 
     fn row(&self, session: &SessionInfo) -> [String; 7] {
-        let updated =
-            Timestamp::from_millisecond(session.updated_ms).unwrap_or_default().to_zoned(TimeZone::system());
         let name = session.name.as_ref().map(|name| format!("[{}] ", one_line(name, 60))).unwrap_or_default();
         [
             session.number.to_string(),
             prill_text::head(&session.uuid, if io::stdout().is_terminal() { 8 } else { usize::MAX })
                 .to_owned(),
-            updated.strftime("%Y-%m-%d %H:%M").to_string(),
+            local_time(session.updated_ms),
             one_line(session.model.as_deref().unwrap_or(""), 36),
             session.spend.cost_usd().map(dollars).unwrap_or_default(),
             name + &one_line(&session.preview, 60),
             if self.project.is_none() { session.project.clone() } else { String::new() },
         ]
     }
+}
+
+pub fn local_time(ms: i64) -> String {
+    let time = Timestamp::from_millisecond(ms).unwrap_or_default().to_zoned(TimeZone::system());
+    time.strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 pub fn list(options: &Options, limit: Option<u32>, console: &mut Console) -> Result<u8, Failure> {

@@ -8,6 +8,7 @@ mod connect;
 mod conversations;
 mod doctor;
 mod failure;
+mod import;
 mod interface;
 mod look;
 mod settings;
@@ -52,6 +53,7 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Export { selector, format }) => {
             conversations::export(&options, &selector, format, console)
         }
+        Some(Command::Import(wanted)) => block_on(import::import(wanted, &options, console)),
         Some(Command::Delete { selector }) => undo::delete(&selector, &options, console),
         Some(Command::Revert { rewind, to, files, conversation }) => {
             let what = match (files, conversation) {

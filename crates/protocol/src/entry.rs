@@ -131,6 +131,8 @@ pub enum NoteKind {
         name: String,
         path: String,
     },
+    /// What came before was another agent's, with other tools.
+    Import,
     /// The goal has changed, or its budget is spent.
     Goal,
     /// A sub-agent's report or question, or for a sub-agent, its parent's message.

@@ -4,6 +4,7 @@ use prill_protocol::{Entry, EntryId, SessionInfo};
 use rusqlite::{Params, Row, params};
 
 use crate::lock::SessionLock;
+use crate::log::delete_session;
 use crate::{Store, StoreError};
 
 impl Store {
@@ -65,11 +66,17 @@ impl Store {
         let _lock = SessionLock::take(&self.path, number)?;
         // People delete a conversation to be rid of what it holds, so its pages are overwritten.
         self.read(|connection| connection.execute_batch("PRAGMA secure_delete = ON"))?;
-        let query = "DELETE FROM sessions WHERE number = ?1 OR parent = (SELECT uuid FROM sessions WHERE number = ?1)";
-        self.write(|connection| connection.execute(query, [number]))?;
+        self.write(|connection| delete_session(connection, number))?;
         // The conversation is gone either way, and a later checkpoint does the same.
         let _ = self.empty_write_ahead_log();
         Ok(())
+    }
+
+    /// The conversation's head, and the id of its newest entry.
+    pub(crate) fn ends(&self, number: i64) -> Result<(Option<EntryId>, EntryId), StoreError> {
+        let query = "SELECT head, (SELECT coalesce(max(id), 0) FROM entries WHERE session = ?1)
+                     FROM sessions WHERE number = ?1";
+        self.read(|connection| connection.query_row(query, [number], |row| row.try_into()))
     }
 
     fn highest_number(&self) -> Result<i64, StoreError> {

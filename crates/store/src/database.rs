@@ -13,8 +13,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use crate::StoreError;
 
 /// A database's `user_version` counts those that it has had. Released ones never change.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/1-sessions.sql"), include_str!("../migrations/2-sub-agents.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/1-sessions.sql"),
+    include_str!("../migrations/2-sub-agents.sql"),
+    include_str!("../migrations/3-imports.sql"),
+];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"pril");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const CHECKPOINT_TIMEOUT: Duration = Duration::from_millis(500);

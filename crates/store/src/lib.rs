@@ -4,9 +4,11 @@ mod catalogue;
 mod database;
 mod error;
 pub mod export;
+mod import;
 mod lock;
 mod log;
 
 pub use database::{Journal, Store};
 pub use error::StoreError;
+pub use import::{Import, Novelty};
 pub use log::{SessionLog, path_to};

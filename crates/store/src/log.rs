@@ -53,10 +53,7 @@ impl SessionLog {
         let lock = SessionLock::take(&store.path, number)?;
         let info =
             store.select("number = ?1", [number])?.pop().ok_or(StoreError::NotFound(number.to_string()))?;
-        let query = "SELECT head, (SELECT coalesce(max(id), 0) FROM entries WHERE session = ?1)
-                     FROM sessions WHERE number = ?1";
-        let (head, last_id) =
-            store.read(|connection| connection.query_row(query, [number], |row| row.try_into()))?;
+        let (head, last_id) = store.ends(number)?;
         Ok(Self {
             info,
             head,
@@ -111,12 +108,7 @@ impl SessionLog {
         let Place::Memory(entries) = &self.place else { return Ok(()) };
         let mut info = self.info.clone();
         let lock = store.write(|connection| {
-            info.number = connection.query_row(
-                "INSERT INTO sessions (uuid, project, cwd, created_ms, updated_ms, preview, spend, parent)
-                 VALUES (?1, ?2, ?3, ?4, ?4, '', '', ?5) RETURNING number",
-                params![info.uuid, info.project, info.cwd, info.created_ms, self.parent],
-                |row| row.get(0),
-            )?;
+            info.number = insert_session(connection, &info, self.parent.as_deref())?;
             entries.iter().try_for_each(|entry| insert_entry(connection, info.number, entry))?;
             update_session(connection, &info, self.head)?;
             // Before the commit, so that nobody else can resume it first.
@@ -221,7 +213,7 @@ pub fn path_to(entries: &[Entry], head: Option<EntryId>) -> Vec<Entry> {
     path
 }
 
-fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {
+pub(crate) fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {
     // Recovery happens when a conversation is merely looked at, which must not make it the latest.
     if matches!(entry.record, Record::User(_) | Record::Assistant(_)) {
         info.updated_ms = entry.created_ms;
@@ -243,13 +235,33 @@ fn summarise(mut info: SessionInfo, entry: &Entry) -> SessionInfo {
     info
 }
 
-fn insert_entry(connection: &Connection, session: i64, entry: &Entry) -> rusqlite::Result<()> {
+pub(crate) fn insert_session(
+    connection: &Connection,
+    info: &SessionInfo,
+    parent: Option<&str>,
+) -> rusqlite::Result<i64> {
+    connection.query_row(
+        "INSERT INTO sessions (uuid, project, cwd, created_ms, updated_ms, preview, spend, parent)
+         VALUES (?1, ?2, ?3, ?4, ?4, '', '', ?5) RETURNING number",
+        params![info.uuid, info.project, info.cwd, info.created_ms, parent],
+        |row| row.get(0),
+    )
+}
+
+/// With its sub-agents' conversations.
+pub(crate) fn delete_session(connection: &Connection, number: i64) -> rusqlite::Result<()> {
+    let query =
+        "DELETE FROM sessions WHERE number = ?1 OR parent = (SELECT uuid FROM sessions WHERE number = ?1)";
+    connection.execute(query, [number]).map(drop)
+}
+
+pub(crate) fn insert_entry(connection: &Connection, session: i64, entry: &Entry) -> rusqlite::Result<()> {
     let record = json(serde_json::to_string(&entry.record))?;
     let mut insert = connection.prepare_cached("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5)")?;
     insert.execute(params![session, entry.id, entry.parent, entry.created_ms, record]).map(drop)
 }
 
-fn update_session(
+pub(crate) fn update_session(
     connection: &Connection,
     info: &SessionInfo,
     head: Option<EntryId>,

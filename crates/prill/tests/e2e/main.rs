@@ -13,6 +13,7 @@ mod guards;
 mod harness;
 mod hooks;
 mod images;
+mod importing;
 mod instructions;
 mod repl;
 mod scripting;

@@ -114,7 +114,7 @@ fn saved(session: &mut Session, is_everywhere: bool, limit: u32) -> Result<Vec<I
     }
 }
 
-async fn open(session: &mut Session, selector: &str) -> Said {
+pub(super) async fn open(session: &mut Session, selector: &str) -> Said {
     let project = session.guards.config.project.to_string_lossy().into_owned();
     let number = session.store()?.find(selector.trim_start_matches('#'), Some(&project))?.number;
     if number == session.conversation.recorder.info().number {
@@ -127,7 +127,7 @@ async fn open(session: &mut Session, selector: &str) -> Said {
     Ok(format!("Going on in conversation {number}."))
 }
 
-fn ago(then_ms: i64) -> String {
+pub(super) fn ago(then_ms: i64) -> String {
     match (Timestamp::now().as_millisecond() - then_ms) / 60_000 {
         ..1 => "just now".to_owned(),
         minutes @ 1..60 => format!("{minutes} min ago"),

@@ -3,6 +3,7 @@
 mod connect;
 mod conversations;
 mod guards;
+mod import;
 mod model;
 mod settings;
 mod work;
@@ -93,7 +94,13 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
     let argument = (!arguments.is_empty()).then_some(arguments);
     let moves = matches!(
         command,
-        Command::Revert | Command::Redo | Command::Fork | Command::New | Command::Reset | Command::Resume
+        Command::Revert
+            | Command::Redo
+            | Command::Fork
+            | Command::New
+            | Command::Reset
+            | Command::Resume
+            | Command::Import
     ) || command == Command::Session && !matches!(arguments, "" | "all");
     if moves && session.work.crew.is_busy() {
         return Err("sub-agents are running; wait for them, or end them with `/agents stop all`".into());
@@ -112,6 +119,7 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
         Command::Save => conversations::save(session, argument),
         Command::Session => conversations::session(session, arguments).await,
         Command::Resume => conversations::resume(session, arguments).await,
+        Command::Import => import::import(session, arguments).await,
         Command::Tokens => Ok(session.tokens().await),
         Command::Compact => Ok(session.compact(arguments).await?),
         Command::Skills => Ok(session.guards.extensions.skills.command(arguments, &session.guards).await?),

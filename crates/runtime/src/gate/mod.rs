@@ -24,6 +24,7 @@ use self::approval::Request;
 pub use self::guards::Consent;
 pub(crate) use self::guards::Guards;
 pub(crate) use self::own_commands::Place;
+pub(crate) use self::secrets::masker_of;
 use crate::recorder::Recorder;
 use crate::work::Work;
 

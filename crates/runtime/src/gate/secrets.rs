@@ -31,7 +31,7 @@ async fn gather(config: &Config, host: &dyn Host, key: Option<&Secret>, elsewher
     masker
 }
 
-fn masker_of(config: &Config, key: Option<&Secret>, env_files: &[PathBuf]) -> Masker {
+pub(crate) fn masker_of(config: &Config, key: Option<&Secret>, env_files: &[PathBuf]) -> Masker {
     let is_key_variable = |name: &str| prill_providers::is_key_variable(config, name);
     let known = prill_config::known_secrets(config, &is_key_variable, env_files);
     Masker::new(known.into_iter().chain(key.map(|key| key.expose().to_owned())))

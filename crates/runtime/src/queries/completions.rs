@@ -152,6 +152,7 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
             };
             turns.into_iter().rev().map(item).collect()
         }
+        (Command::Import, "") => words(&prill_import::Harness::ALL.map(prill_import::Harness::name)),
         (Command::Session | Command::Resume, "") => words(&["latest", "all"]),
         (Command::Compact, "") => words(&["force"]),
         (Command::Compact, "force") => words(&["snip", "summarize", "collapse"]),

@@ -1,0 +1,229 @@
+//! Claude Code: one file of lines that form a tree.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use prill_protocol::{TurnStatus, UserMessage};
+use serde_json::Value;
+
+use crate::content::{Piece, all_text, edited, inside, items, joined, pieces, text, without};
+use crate::lines::Lines;
+use crate::weaver::Weaver;
+use crate::{Harness, ImportError, Source};
+
+pub(crate) fn peek(path: &Path) -> Result<Option<Source>, ImportError> {
+    let mut messages = Lines::start_of(path)?.filter(is_message).peekable();
+    let Some(first) = messages.peek() else { return Ok(None) };
+    // A copied conversation starts with lines of the original, and a sub-agent's has its parent's id.
+    let stem = path.file_stem().and_then(|stem| stem.to_str());
+    let is_id =
+        |stem: &&str| stem.len() == 36 && stem.matches('-').count() == 4 || stem.starts_with("agent-");
+    let id = stem.filter(is_id).or(first["sessionId"].as_str());
+    let source = Source::new(Harness::ClaudeCode, path, id, first["cwd"].as_str());
+
+    let (mut is_child, mut preview) = (true, String::new());
+    for line in messages.filter(|line| line["isSidechain"] != true) {
+        is_child = false;
+        let said = joined(&own_words(&line["message"]["content"]));
+        if line["type"] == "user" && line["isMeta"] != true && !said.is_empty() && !said.starts_with('<') {
+            preview = said;
+            break;
+        }
+    }
+    Ok(Some(Source { is_child, ..source.about(&preview) }))
+}
+
+pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportError> {
+    let (chosen, mut reader) = (choose(&source.path)?, Reader::default());
+    weaver.each_line(&source.path, |weaver, number, line| match text(&line["type"]) {
+        "custom-title" => {
+            weaver.set_title(&line["customTitle"]);
+            reader.is_named = true;
+        }
+        "ai-title" if !reader.is_named => weaver.set_title(&line["aiTitle"]),
+        "user" | "assistant" | "system" | "attachment" if chosen.contains(&number) => {
+            reader.take(line, weaver)
+        }
+        // Each result of parallel calls is on a branch of its own.
+        "user" => take_results(line, weaver),
+        "assistant" => {}
+        kind => weaver.skip_kind(kind),
+    })
+}
+
+fn is_message(line: &Value) -> bool {
+    matches!(text(&line["type"]), "user" | "assistant") && line["message"].is_object()
+}
+
+struct Node {
+    line: usize,
+    parent: Option<usize>,
+    /// The id that the lines of one reply share.
+    reply: Option<String>,
+}
+
+/// The lines that lead to the latest message, with the rest of each reply among them.
+fn choose(path: &Path) -> Result<HashSet<usize>, ImportError> {
+    let (mut nodes, mut by_id) = (Vec::<Node>::new(), HashMap::new());
+    // Of the main conversation, and of side chains.
+    let (mut latest, mut leaf) = ([None; 2], [None; 2]);
+    let (mut loose, mut kept_tail) = (Vec::new(), None);
+    for (number, line) in Lines::open(path)?.records() {
+        let chain = usize::from(line["isSidechain"] == true);
+        let Some(id) = line["uuid"].as_str() else {
+            loose.extend((line["type"] == "attachment").then_some((number, latest[chain])));
+            if !is_message(&line) {
+                continue;
+            }
+            nodes.push(Node { line: number, parent: latest[chain], reply: None });
+            (latest[chain], leaf[chain]) = (Some(nodes.len() - 1), Some(nodes.len() - 1));
+            continue;
+        };
+        let is_boundary = line["subtype"] == "compact_boundary";
+        let link = line["parentUuid"].as_str().or(line["logicalParentUuid"].as_str());
+        // A parent is looked for only among earlier lines, so there can be no cycle.
+        let parent = match link {
+            None if !is_boundary => None,
+            // What follows the messages that a compaction kept also follows that compaction.
+            Some(link) if kept_tail.as_deref() != Some(link) => by_id.get(link).copied().or(latest[chain]),
+            _ => latest[chain],
+        };
+        if is_boundary {
+            kept_tail = kept_ends(&line).1.map(str::to_owned);
+        } else if line["type"] == "assistant" {
+            kept_tail = None;
+        }
+        let index = nodes.len();
+        by_id.insert(id.to_owned(), index);
+        latest[chain] = Some(index);
+        if is_message(&line) || line["attachment"]["type"] == "queued_command" {
+            leaf[chain] = Some(index);
+        }
+        let reply = line["message"]["id"].as_str().filter(|_| chain == 0 || leaf[0].is_none());
+        nodes.push(Node { line: number, parent, reply: reply.map(str::to_owned) });
+    }
+
+    let path: HashSet<usize> =
+        std::iter::successors(leaf[0].or(leaf[1]), |index| nodes[*index].parent).collect();
+    let replies: HashSet<&String> = path.iter().filter_map(|index| nodes[*index].reply.as_ref()).collect();
+    let chosen = nodes.iter().enumerate().filter(|(index, node)| {
+        path.contains(index) || node.reply.as_ref().is_some_and(|reply| replies.contains(reply))
+    });
+    let loose = loose.into_iter().filter(|(_, after)| after.is_some_and(|after| path.contains(&after)));
+    Ok(chosen.map(|(_, node)| node.line).chain(loose.map(|(line, _)| line)).collect())
+}
+
+/// The ids of the first and the last message that a compaction kept.
+fn kept_ends(boundary: &Value) -> (Option<&str>, Option<&str>) {
+    let (about, id) = (&boundary["compactMetadata"], Value::as_str);
+    let (kept, segment) = (items(&about["preservedMessages"]["uuids"]), &about["preservedSegment"]);
+    (id(kept.first().unwrap_or(&segment["headUuid"])), id(kept.last().unwrap_or(&segment["tailUuid"])))
+}
+
+fn own_words(content: &Value) -> Vec<Piece> {
+    edited(pieces(content), |text| without(text, "system-reminder"))
+}
+
+fn take_results(line: &Value, weaver: &mut Weaver) {
+    for block in items(&line["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
+        weaver.result(text(&block["tool_use_id"]), pieces(&block["content"]), block["is_error"] == true);
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    is_named: bool,
+    reply_id: String,
+    kept_from: Option<String>,
+    /// A slash command, until it is known whether it was for the model.
+    command: Option<String>,
+    /// What was typed after `!`, until its output comes.
+    shell_command: String,
+}
+
+impl Reader {
+    fn take(&mut self, line: &Value, weaver: &mut Weaver) {
+        weaver.set_time(&line["timestamp"]);
+        weaver.outline.mark(text(&line["uuid"]));
+        match text(&line["type"]) {
+            "user" => self.user(line, weaver),
+            "assistant" => self.assistant(line, weaver),
+            _ if line["subtype"] == "compact_boundary" => {
+                self.kept_from = kept_ends(line).0.map(str::to_owned)
+            }
+            _ if line["attachment"]["type"] == "queued_command" => {
+                self.said(own_words(&line["attachment"]["prompt"]), weaver);
+            }
+            _ => {}
+        }
+    }
+
+    fn user(&mut self, line: &Value, weaver: &mut Weaver) {
+        let content = &line["message"]["content"];
+        if line["isCompactSummary"] == true {
+            return weaver.compacted(&all_text(content), self.kept_from.take().as_deref());
+        }
+        let is_result = |block: &Value| block["type"] == "tool_result";
+        take_results(line, weaver);
+        let rest = Value::from_iter(items(content).iter().filter(|block| !is_result(block)).cloned());
+        if line["isMeta"] != true {
+            self.said(own_words(&rest), weaver);
+        } else if !all_text(&rest).starts_with("<local-command-")
+            && let Some(typed) = self.command.take()
+        {
+            weaver.user_as(own_words(&rest), UserMessage { typed: Some(typed), ..UserMessage::default() });
+        }
+    }
+
+    fn said(&mut self, pieces: Vec<Piece>, weaver: &mut Weaver) {
+        let said = joined(&pieces);
+        let tagged = |tag| inside(&said, tag).filter(|_| said.starts_with('<'));
+        self.command = None;
+        if let Some(name) = tagged("command-name") {
+            self.command =
+                Some(format!("{name} {}", tagged("command-args").unwrap_or_default()).trim().into());
+        } else if let Some(command) = tagged("bash-input") {
+            command.clone_into(&mut self.shell_command);
+        } else if let Some(output) = tagged("bash-stdout") {
+            let output = format!("{output}\n{}", tagged("bash-stderr").unwrap_or_default());
+            weaver.ran(&self.shell_command, output.trim(), false, true);
+        } else if said.starts_with("[Request interrupted by user") {
+            weaver.cut_short(TurnStatus::Interrupted);
+        } else if !said.starts_with("<local-command-") {
+            let is_automatic = said.starts_with("<task-notification>");
+            weaver.user_as(pieces, UserMessage { is_automatic, ..UserMessage::default() });
+        }
+    }
+
+    fn assistant(&mut self, line: &Value, weaver: &mut Weaver) {
+        let message = &line["message"];
+        if message["model"] == "<synthetic>" {
+            if line["isApiErrorMessage"] == true {
+                weaver.cut_short(TurnStatus::Failed);
+            }
+            return;
+        }
+        weaver.user(self.command.take().map(Piece::Text).into_iter().collect());
+        if std::mem::replace(&mut self.reply_id, text(&message["id"]).to_owned()) != self.reply_id {
+            weaver.end_round();
+        }
+        weaver.set_model(&message["model"]);
+        for block in items(&message["content"]) {
+            match text(&block["type"]) {
+                "tool_use" | "server_tool_use" => {
+                    weaver.call(text(&block["id"]), text(&block["name"]), &block["input"])
+                }
+                "thinking" => weaver.reasoning(text(&block["thinking"])),
+                "text" | "" => weaver.text(&all_text(block)),
+                kind if kind.ends_with("_tool_result") => {
+                    weaver.result(
+                        text(&block["tool_use_id"]),
+                        vec![Piece::Text(block["content"].to_string())],
+                        false,
+                    );
+                }
+                kind => weaver.skip_kind(kind),
+            }
+        }
+    }
+}

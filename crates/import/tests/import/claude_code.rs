@@ -1,0 +1,132 @@
+use prill_import::Harness::ClaudeCode;
+use serde_json::{Value, json};
+
+use crate::rig::{Log, PICTURE};
+
+fn user(id: &str, parent: Option<&str>, content: Value) -> Value {
+    json!({"type": "user", "uuid": id, "parentUuid": parent, "message": {"role": "user", "content": content}})
+}
+
+fn reply(id: &str, parent: &str, message: &str, block: Value) -> Value {
+    json!({"type": "assistant", "uuid": id, "parentUuid": parent, "message": {"id": message, "content": [block]}})
+}
+
+fn said(id: &str, parent: &str, text: &str) -> Value {
+    reply(id, parent, id, json!({"type": "text", "text": text}))
+}
+
+fn call(id: &str) -> Value {
+    json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"n": id}})
+}
+
+fn result(id: &str) -> Value {
+    json!([{"type": "tool_result", "tool_use_id": id, "content": format!("out {id}")}])
+}
+
+fn with(mut line: Value, key: &str) -> Value {
+    line[key] = true.into();
+    line
+}
+
+pub fn parallel_calls() -> Vec<Value> {
+    vec![
+        user("u1", None, json!("<system-reminder>hidden</system-reminder>\nlook")),
+        reply("a1", "u1", "m1", json!({"type": "thinking", "thinking": "hm", "signature": "s"})),
+        reply("a2", "a1", "m1", call("x")),
+        reply("a3", "a2", "m1", call("y")),
+        user("r2", Some("a3"), result("y")),
+        user("r1", Some("a2"), result("x")),
+        json!({"type": "attachment", "attachment": {"type": "queued_command", "prompt": "and hurry"}}),
+        with(user("side", None, json!("a sub-agent's job")), "isSidechain"),
+        said("a4", "r1", "done"),
+        json!({"type": "custom-title", "customTitle": "Mine"}),
+        json!({"type": "ai-title", "aiTitle": "Generated"}),
+    ]
+}
+
+#[test]
+fn parallel_calls_fork_the_tree_and_are_all_kept() {
+    let log = Log::of_lines(ClaudeCode, &parallel_calls());
+    let calls = r#"reply: (hm) Bash{"n":"x"} Bash{"n":"y"}"#;
+    assert_eq!(
+        log.shown(),
+        [
+            "user: look",
+            calls,
+            "result: out x",
+            "result: out y",
+            "user: and hurry",
+            "reply: done",
+            "Completed"
+        ]
+    );
+    assert_eq!(
+        (log.report.title.as_deref(), log.report.turns, log.report.skipped.len()),
+        (Some("Mine"), 1, 0)
+    );
+}
+
+#[test]
+fn a_rewound_branch_is_left_out_and_a_missing_parent_is_the_line_before() {
+    let lines = [
+        user("u1", None, json!("one")),
+        said("a1", "u1", "1"),
+        user("u2", Some("a1"), json!("mistake")),
+        reply("a2", "u2", "m2", call("x")),
+        user("r2", Some("a2"), result("x")),
+        user("u3", Some("a1"), json!("two")),
+        said("a3", "gone", "2"),
+    ];
+    assert_eq!(Log::of_lines(ClaudeCode, &lines).context(), ["one", "1", "two", "2"]);
+}
+
+#[test]
+fn all_is_shown_and_the_model_starts_at_the_last_compaction() {
+    for after in ["summary", "a2"] {
+        let kept = json!({"preservedMessages": {"anchorUuid": "summary", "uuids": ["u2", "a2"]}});
+        let lines = [
+            user("u1", None, json!("one")),
+            said("a1", "u1", "1"),
+            user("u2", Some("a1"), json!("two")),
+            said("a2", "u2", "2"),
+            json!({"type": "system", "subtype": "compact_boundary", "uuid": "b", "logicalParentUuid": "a2", "compactMetadata": kept}),
+            with(user("summary", Some("b"), json!("We counted.")), "isCompactSummary"),
+            user("u3", Some(after), json!("three")),
+            said("a3", "u3", "3"),
+        ];
+        let log = Log::of_lines(ClaudeCode, &lines);
+        assert_eq!((log.report.turns, log.shown()[0].as_str()), (3, "user: one"));
+        assert_eq!(log.context(), ["We counted.\n\ntwo", "2", "three", "3"]);
+    }
+}
+
+#[test]
+fn commands_interruptions_and_pictures() {
+    let picture = json!({"type": "image", "source": {"type": "base64", "data": PICTURE}});
+    let lines = [
+        user("1", None, json!("<command-name>/model</command-name>")),
+        user("2", Some("1"), json!("<local-command-stdout>Set</local-command-stdout>")),
+        user("3", Some("2"), json!("<bash-input>ls</bash-input>")),
+        user("4", Some("3"), json!("<bash-stdout>a.rs</bash-stdout><bash-stderr></bash-stderr>")),
+        user("5", Some("4"), json!("<command-name>/fix</command-name>\n<command-args>a.rs</command-args>")),
+        with(user("6", Some("5"), json!("Fix a.rs with care.")), "isMeta"),
+        reply("7", "6", "m", call("x")),
+        user("8", Some("7"), json!("[Request interrupted by user for tool use]")),
+        user("9", Some("8"), json!([picture, {"type": "text", "text": "see"}])),
+    ];
+    let log = Log::of_lines(ClaudeCode, &lines);
+    let (call, error) = (r#"reply: Bash{"n":"x"}"#, "error: This call was interrupted, and has no result.");
+    assert_eq!(
+        log.shown(),
+        [
+            "ran: ls > a.rs",
+            "user: /fix a.rs",
+            call,
+            error,
+            "Interrupted",
+            "user: see +picture",
+            "Interrupted"
+        ]
+    );
+    assert!(log.context()[0].ends_with("Fix a.rs with care."));
+}
