@@ -118,7 +118,7 @@ pub enum Artifact {
     Transcript,
     Diff,
     TestOutput,
-    /// What the contender printed, or the set-up that failed.
+    /// What the contender printed.
     AgentOutput,
 }
 

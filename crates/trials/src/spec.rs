@@ -27,7 +27,6 @@ pub struct Contender {
 impl Contender {
     /// Changes with all but the name, so that only the results of one definition are summed.
     pub fn key(&self) -> String {
-        // A profile and the `provider/model` that it stands for are the same model.
         let model = self.model.clone().map(|model| ModelRef { name: String::new(), ..model });
         hash(json!(Self { name: String::new(), model, ..self.clone() }))
     }
@@ -67,7 +66,7 @@ pub struct ModelRef {
     pub name: String,
     pub provider: String,
     pub id: String,
-    /// A hash of how it is set to sample and think.
+    /// A hash of its profile's name, and of how it is set to sample and think.
     pub tuning: String,
 }
 
