@@ -143,6 +143,7 @@ fn converse(
             opening,
             goal: options.goal(),
             scores: None,
+            save_task: Some(crate::bench::save_task),
         })?;
         if let Some(tui) = tui {
             return Ok(take_leave(tui.run(session, signals).await?, console));

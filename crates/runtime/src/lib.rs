@@ -28,7 +28,7 @@ mod turn;
 mod work;
 mod workspace;
 
-pub use commands::{Score, Scores, token_budget};
+pub use commands::{SaveTask, Score, Scores, TaskSeed, token_budget};
 pub use gate::Consent;
 pub use history::{open_store, read_conversation};
 pub use import::{Imported, import};

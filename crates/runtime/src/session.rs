@@ -14,7 +14,7 @@ use prill_tools::Toolbox;
 use prill_undo::UndoError;
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::Scores;
+use crate::commands::{SaveTask, Scores};
 use crate::conversation::Conversation;
 use crate::events::Events;
 use crate::gate::{Consent, Guards, Passage, Place};
@@ -35,6 +35,7 @@ pub struct SessionOptions {
     /// The first message is a goal's objective, or if it is empty, takes the conversation's goal up again.
     pub goal: Option<GoalWish>,
     pub scores: Option<Scores>,
+    pub save_task: Option<SaveTask>,
 }
 
 pub enum Opening {
@@ -61,18 +62,19 @@ pub(crate) struct Session {
     /// A revert or redo was cut short, and a turn would bury it.
     pub is_half_reverted: bool,
     pub scores: Option<Scores>,
+    pub save_task: Option<SaveTask>,
     store: Option<Store>,
     is_announced: bool,
 }
 
 impl Session {
     pub(crate) fn open(options: SessionOptions, events: Events) -> Result<Self, UndoError> {
-        let SessionOptions { config, database, choice, consent, opening, scores, .. } = options;
+        let SessionOptions { config, database, choice, consent, opening, scores, save_task, .. } = options;
         let guards = Arc::new(Guards::new(config, database, consent, events));
         let recorder = recorder(new_log(&guards.config), &guards);
         let work = Work::of(&[], recorder.clone(), &guards.config, &guards.events);
         let mut session = Self::new(guards, recorder, work, choice);
-        session.scores = scores;
+        (session.scores, session.save_task) = (scores, save_task);
         match opening {
             Opening::Draft => {}
             Opening::New { name } => {
@@ -112,6 +114,7 @@ impl Session {
             unstarted: Some("startup"),
             is_half_reverted: false,
             scores: None,
+            save_task: None,
             store: None,
             is_announced: false,
             guards,

@@ -81,7 +81,7 @@ impl Repository {
 
     pub fn changed(&self, from: &str, to: &str) -> Result<Vec<Changed>> {
         let listed =
-            self.ask(&["diff-tree", "-rz", "--no-renames", "--ignore-submodules=none", from, to], &[])?;
+            self.ask(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to], &[])?;
         let changed = |pair: &[&[u8]]| Changed {
             path: path_of(pair[1]),
             is_submodule: String::from_utf8_lossy(pair[0]).split([':', ' ']).any(|word| word == SUBMODULE),

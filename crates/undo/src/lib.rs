@@ -14,13 +14,13 @@ mod turns;
 
 pub use error::UndoError;
 pub use files::{
-    Action, FilePreview, Gaps, Limits, Scope, Ticket, TrackerOptions, is_private, is_repository,
+    Action, FilePreview, Gaps, Limits, Original, Scope, Ticket, TrackerOptions, is_private, is_repository,
 };
 pub use fork::fork;
 pub use preview::{Direction, Preview};
 pub use rewind::{Plan, What, apply, plan_redo, plan_revert, unfinished};
 pub use tracker::Tracker;
-pub use turns::{TurnInfo, diff, turns};
+pub use turns::{TurnInfo, diff, originals, turns};
 
 #[cfg(test)]
 mod tests;

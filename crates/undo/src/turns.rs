@@ -1,13 +1,15 @@
 //! The turns along a conversation's current path, numbered from 1.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use prill_protocol::{ChangedFiles, Entry, Record, turn_starts};
 use serde::Serialize;
 
-use crate::Tracker;
 use crate::error::{Result, UndoError};
 use crate::tracker::is_unrecorded;
+use crate::{Original, Tracker};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct TurnInfo {
@@ -37,6 +39,12 @@ pub fn diff(tracker: &Tracker, entries: &[Entry], turn: Option<u32>) -> Result<S
         diff += "Some calls ran with no snapshot, so what they did to files is not shown.\n";
     }
     Ok(diff)
+}
+
+/// How each file that these entries' calls changed was at first. `None` if some call has no snapshot.
+pub fn originals(tracker: &Tracker, entries: &[Entry]) -> Result<Option<BTreeMap<PathBuf, Original>>> {
+    let snapshots: Vec<&str> = changes(entries).map(|changed| changed.snapshot.as_str()).collect();
+    (!has_unrecorded(entries)).then(|| tracker.snapshots.originals(&snapshots)).transpose()
 }
 
 pub(crate) fn has_unrecorded(entries: &[Entry]) -> bool {

@@ -52,6 +52,8 @@ pub enum BenchCommand {
     Compare(CompareOptions),
     /// Have a model draft a prompt and its rubric
     Author(AuthorOptions),
+    /// Turn this repository's commits into coding tasks
+    Mine(super::mine::MineOptions),
     /// The dashboard, by cupel's name for it
     #[command(hide = true)]
     Ui(DashboardOptions),

@@ -1,6 +1,7 @@
 //! `prill bench`: its settings, and which command runs.
 
 mod arguments;
+mod mine;
 mod progress;
 mod results;
 mod serve;
@@ -20,6 +21,7 @@ use crate::failure::Failure;
 use crate::{block_on, settings, trust};
 use arguments::BenchCommand;
 pub use arguments::BenchOptions;
+pub use mine::save_task;
 
 pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Result<u8, Failure> {
     let bench = open(&wanted, options, console)?;
@@ -29,6 +31,7 @@ pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Re
         BenchCommand::Author(wanted) => block_on(start::author(&bench, wanted, options, console)),
         BenchCommand::Run(wanted) => block_on(work::run(&bench.taking_paths(), *wanted, options, console)),
         BenchCommand::Judge(wanted) => block_on(work::judge(&bench.taking_paths(), wanted, options, console)),
+        BenchCommand::Mine(wanted) => block_on(mine::mine(&bench, wanted, options, console)),
         BenchCommand::Results(wanted) => results::results(&bench.taking_paths(), &wanted, options, console),
         BenchCommand::Compare(wanted) => results::compare(&bench.taking_paths(), &wanted, options, console),
     }

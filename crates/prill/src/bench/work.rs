@@ -18,7 +18,7 @@ use crate::failure::Failure;
 const WORTH_ASKING_USD: f64 = 1.0;
 /// The same, for a model with no price.
 const WORTH_ASKING_REQUESTS: usize = 100;
-const CAPPED: u8 = 3;
+pub(super) const CAPPED: u8 = 3;
 
 pub async fn run(
     bench: &Bench,
@@ -205,16 +205,7 @@ async fn carry_out(
         }
     }
 
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (cancel, (sender, mut events)) = (CancellationToken::new(), unbounded_channel());
-    let stop = cancel.clone();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        stop.cancel();
-    });
+    let (cancel, (sender, mut events)) = (cancel_on_signal()?, unbounded_channel());
     // On the worker, so that a slow terminal adds nothing to a model's times.
     let running = tokio::spawn(async move { job.run(&move |event| _ = sender.send(event), &cancel).await });
     let mut progress = Progress::new(&estimate);
@@ -254,4 +245,18 @@ async fn carry_out(
         &format!("{cause}, with {} left to do; {again} does the rest.", finished.failures),
     );
     Ok(exit_code)
+}
+
+pub(super) fn cancel_on_signal() -> std::io::Result<CancellationToken> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let cancel = CancellationToken::new();
+    let stop = cancel.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        stop.cancel();
+    });
+    Ok(cancel)
 }

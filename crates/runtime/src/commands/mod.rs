@@ -1,5 +1,6 @@
 //! What the slash commands do, for every front end.
 
+mod bench;
 mod connect;
 mod conversations;
 mod guards;
@@ -13,6 +14,7 @@ use std::error::Error;
 use prill_config::definitions::{self, UserCommand};
 use prill_protocol::{COMMANDS, Command, Event, GoalState, Level};
 
+pub use self::bench::{SaveTask, TaskSeed};
 pub(crate) use self::connect::greet;
 pub use self::model::{Score, Scores};
 pub use self::work::token_budget;
@@ -120,6 +122,7 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
         Command::Session => conversations::session(session, arguments).await,
         Command::Resume => conversations::resume(session, arguments).await,
         Command::Import => import::import(session, arguments).await,
+        Command::Bench => bench::bench(session, arguments).await,
         Command::Tokens => Ok(session.tokens().await),
         Command::Compact => Ok(session.compact(arguments).await?),
         Command::Skills => Ok(session.guards.extensions.skills.command(arguments, &session.guards).await?),
@@ -134,7 +137,8 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
 
 /// An empty answer, as from a picker that was left, shows nothing.
 pub(crate) fn tell(command: Option<Command>, said: Said, guards: &Guards) {
-    let only_looks = matches!(command, None | Some(Command::Diff | Command::Save | Command::Config));
+    let only_looks =
+        matches!(command, None | Some(Command::Diff | Command::Save | Command::Config | Command::Bench));
     match said {
         Ok(text) if text.is_empty() => {}
         Ok(text) => guards.events.send(Event::CommandOutput { text }),

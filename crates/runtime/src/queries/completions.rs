@@ -164,6 +164,7 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
         }
         (Command::Skills, "") => words(&["reload", "enable", "disable"]),
         (Command::Skills, "enable" | "disable") => guards.extensions.skills.switchable(before == "enable"),
+        (Command::Bench, "") => words(&["save"]),
         (Command::Debug, "") => words(&["on", "off"]),
         _ => Vec::new(),
     }

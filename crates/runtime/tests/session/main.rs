@@ -51,6 +51,7 @@ impl Driver {
             opening: Opening::Draft,
             goal: None,
             scores: None,
+            save_task: None,
         };
         Self { session: prill_runtime::start(options).unwrap(), model, scratch }
     }

@@ -1,5 +1,6 @@
 //! From two versions of a project to a task that is proven to work.
 
+mod copies;
 pub(crate) mod draft;
 mod inline;
 pub(crate) mod needs;
@@ -28,6 +29,7 @@ pub enum Reason {
     NestedTests,
     NoRunner,
     SetupFailed,
+    FixInstalled,
     Hangs,
     ReferenceFails,
     NothingFails,
@@ -59,6 +61,7 @@ impl fmt::Display for Reason {
             Self::NestedTests => "its inline tests cannot be split from the code",
             Self::NoRunner => "no test command was found",
             Self::SetupFailed => "the set-up fails",
+            Self::FixInstalled => "the set-up installs a copy of the fix",
             Self::Hangs => "the tests hang",
             Self::ReferenceFails => "the tests fail even with the change",
             Self::NothingFails => "no test goes from failing to passing",

@@ -66,14 +66,14 @@ pub(crate) struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
     pub fn of(draft: &Draft) -> Self {
-        let tests = squeezed(&added(&draft.tests).join("\n"));
+        let told = squeezed(&(added(&draft.tests).join("\n") + &section(draft)));
         let is_public = |line: &str| DEFINITION.is_match(line) && line.trim_end().ends_with([':', '{', '(']);
         let lines = added(&draft.code).into_iter().filter(|line| !is_public(line) && !is_comment(line));
         let lines =
             lines.map(|line| (squeezed(line).trim_end_matches([';', ',', '{', ':']).to_owned(), line));
         // Prose in a docstring describes behaviour, as an instruction should.
         let is_code = |line: &str| line.contains(['(', '=', '[', '{']) || line.starts_with("return");
-        let lines = lines.filter(|(it, _)| it.len() >= SHORTEST_LEAK && is_code(it) && !tests.contains(it));
+        let lines = lines.filter(|(it, _)| it.len() >= SHORTEST_LEAK && is_code(it) && !told.contains(it));
         Self(lines.map(|(squeezed, line)| (squeezed, line.trim().to_owned())).collect())
     }
 

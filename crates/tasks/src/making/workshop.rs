@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::draft::Draft;
 use super::toolchain::TABLE;
-use super::{Reason, Stop};
+use super::{Reason, Stop, copies};
 use crate::error::{At, Result};
 use crate::files::{self, Files, Scratch};
 use crate::format::changes::Ignores;
@@ -80,6 +80,10 @@ impl Workshop {
 
     pub async fn prove(&mut self, attempt: &Attempt<'_>) -> Result<Proof, Stop> {
         self.set_up(attempt).await?;
+        let (room, draft) = (self.room.clone(), attempt.draft.clone());
+        if let Some(copy) = blocking(move || copies::of_the_fix(&room, &draft)).await? {
+            return Err(Reason::FixInstalled.because(prill_text::printable(&copy.to_string_lossy())));
+        }
         let (mut with, mut without, mut fails_to_build) = (Vec::new(), Vec::new(), false);
         for round in 1..=RUNS {
             (attempt.on_step)(&format!("running the tests, {round} of {RUNS}"));

@@ -16,6 +16,7 @@ mod gaps;
 mod index;
 mod journal;
 mod merge;
+mod originals;
 mod prune;
 mod resolve;
 mod restore;
@@ -31,6 +32,7 @@ mod watch;
 
 pub use calls::{Scope, Ticket};
 pub use gaps::Gaps;
+pub use originals::Original;
 pub(crate) use restore::{Request, Restoration};
 pub use rules::{is_private, is_repository};
 pub(crate) use show::listed;

@@ -58,6 +58,7 @@ async fn a_panic_ends_only_that_sub_agent_and_frees_its_slot() {
         opening: Opening::Draft,
         goal: None,
         scores: None,
+        save_task: None,
     };
     let mut session = Session::open(options, Events::new(unbounded_channel().0, false)).unwrap();
     session.model = session.model.with(Arc::new(Resolved { model: Arc::new(Brittle(sound.model)), ..sound }));
