@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use prill_bench::{BenchError, Result};
 use prill_config::{ContenderSettings, TrustState};
 use prill_host::Seal;
-use prill_llm::Endpoint;
+use prill_llm::{Endpoint, WireKind};
 use prill_providers::Choice;
 use serde::Serialize;
 use serde_json::json;
@@ -304,6 +304,12 @@ fn instructions(path: &Path) -> Result<Instructions, String> {
 /// The relay does not translate. Local servers speak most wires, and clouds few.
 fn wire_doubt(recipe: &Recipe, endpoint: &Endpoint) -> Option<String> {
     let (first, _) = recipe.wires.first()?;
+    if endpoint.wire == WireKind::Ollama {
+        return Some(format!(
+            "{} cannot ask Ollama for a window, and Ollama cuts a longer prompt silently; start it with OLLAMA_CONTEXT_LENGTH={}.",
+            recipe.name, endpoint.abilities.context_window
+        ));
+    }
     let speaks_it = recipe.wires.iter().any(|(wire, _)| wire == endpoint.wire.name());
     (!speaks_it && !endpoint.is_local).then(|| {
         format!(
@@ -311,4 +317,21 @@ fn wire_doubt(recipe: &Recipe, endpoint: &Endpoint) -> Option<String> {
             recipe.name, endpoint.provider
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_that_would_be_unfair_to_another_agent_is_named() {
+        let doubt = |agent: &str, wire, is_local| {
+            let mut endpoint = Endpoint { wire, is_local, ..Endpoint::default() };
+            endpoint.abilities.context_window = 32_768;
+            wire_doubt(presets().find(|it| it.name == agent).unwrap(), &endpoint)
+        };
+        assert!(doubt("pi", WireKind::Ollama, true).unwrap().ends_with("OLLAMA_CONTEXT_LENGTH=32768."));
+        assert!(doubt("claude", WireKind::Chat, false).unwrap().contains("speaks the messages API"));
+        assert_eq!([doubt("claude", WireKind::Chat, true), doubt("pi", WireKind::Chat, false)], [None, None]);
+    }
 }

@@ -50,6 +50,8 @@ pub enum BenchCommand {
     Results(ResultsOptions),
     /// Say whether one of two runs or models is better, prompt by prompt
     Compare(CompareOptions),
+    /// Have models and other agents work on coding tasks, under a seal, and grade them
+    Trial(Box<super::trial::TrialOptions>),
     /// Have a model draft a prompt and its rubric
     Author(AuthorOptions),
     /// Turn this repository's commits into coding tasks

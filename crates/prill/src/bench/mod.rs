@@ -6,6 +6,7 @@ mod progress;
 mod results;
 mod serve;
 mod start;
+mod trial;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -34,6 +35,7 @@ pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Re
         BenchCommand::Mine(wanted) => block_on(mine::mine(&bench, wanted, options, console)),
         BenchCommand::Results(wanted) => results::results(&bench.taking_paths(), &wanted, options, console),
         BenchCommand::Compare(wanted) => results::compare(&bench.taking_paths(), &wanted, options, console),
+        BenchCommand::Trial(wanted) => block_on(trial::run(&bench, *wanted, options, console)),
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::harness::{Project, assert_has, command, run};
 
 /// Asked of the kernel and not of prill, so that a broken sandbox fails these tests.
-fn can_confine() -> bool {
+pub fn can_confine() -> bool {
     let can = Command::new("unshare").args(["-rmn", "true"]).output().is_ok_and(|ran| ran.status.success());
     if !can {
         eprintln!("skipped: this machine has no user namespaces");

@@ -22,6 +22,7 @@ mod sessions;
 mod settings;
 mod skills;
 mod sub_agents;
+mod trials;
 mod tui;
 mod tui_faults;
 mod turns;
