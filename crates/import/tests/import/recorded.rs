@@ -9,8 +9,8 @@ fn other_agents_own_files_import() {
     let folder = prill_testkit::test_data("agent-histories");
     let files = [
         (ClaudeCode, "claude-code/real-parallel-tools.jsonl", "user: Run 4 subagents in parallel", 4),
-        (ClaudeCode, "claude-code/record-types.jsonl", "user: [trimmed for fixture]", 0),
-        (Codex, "codex/record-types.jsonl", "user: List the files", 5),
+        (ClaudeCode, "claude-code/record-types.jsonl", "auto: Go on.", 0),
+        (Codex, "codex/record-types.jsonl", "user: List the files", 6),
         (GrokBuild, "grokbuild/session", "user: Read hello.py", 3),
         (GrokBuild, "grokbuild/updates.jsonl", "user: inspect the grok stream", 0),
         (Pi, "pi/real-v1-head.jsonl", "user: /mode", 12),
