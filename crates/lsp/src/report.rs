@@ -86,13 +86,12 @@ impl Server {
         is_worth_telling: impl Fn(&Report) -> bool,
     ) -> Option<Report> {
         let (mut report, mut told, mut outdated) = (Report::default(), Vec::new(), Vec::new());
-        let mut state = self.state();
+        let (mut state, mut clean) = (self.state(), Vec::new());
         // While another file shows an old text, what is wrong with these may be an illusion.
         let hears_of_others = state.last_editor == conversation && !state.files.values().any(File::is_owed);
         for (path, file) in &state.files {
             let is_current = || file.open.as_ref().is_none_or(|open| open.stamp == Stamp::of(path));
             let is_edited = edited == Some(path);
-            let subject = if is_edited { String::new() } else { format!(" in {}", file.name) };
             let not_checked = |cause: &str| match is_edited {
                 true => format!("Not checked for errors: {cause}"),
                 false => format!("{} was not checked for errors: {cause}", file.name),
@@ -108,8 +107,7 @@ impl Server {
                 Some((true, Progress::Failed(cause))) => report.verdicts.push(not_checked(cause)),
                 Some((true, Progress::Answered)) if is_current() => {
                     if self.add_news(file, false, &mut report) == 0 {
-                        let later = state.quirks.later_check.as_deref();
-                        report.verdicts.push(self.all_clear(file, &subject, later));
+                        clean.push((file, is_edited));
                     }
                 }
                 Some((true, Progress::Answered)) if state.ending().is_some() => {
@@ -130,6 +128,11 @@ impl Server {
                 _ => continue,
             }
             told.push(path.clone());
+        }
+        for (file, is_edited) in clean {
+            let is_sole_subject = is_edited && report.problems.is_empty();
+            let subject = if is_sole_subject { String::new() } else { format!(" in {}", file.name) };
+            report.verdicts.push(self.all_clear(file, &subject, state.quirks.later_check.as_deref()));
         }
         for location in outdated {
             self.check(&mut state, location, Before::Unknown, conversation);

@@ -10,7 +10,7 @@ use prill_config::Config;
 use prill_host::{Host, Location};
 
 use crate::check::Before;
-use crate::files::{Stamp, Text};
+use crate::files::{File, Stamp, Text};
 use crate::launch::Plan;
 use crate::report::Report;
 use crate::server::{Phase, Server};
@@ -103,6 +103,21 @@ impl Servers {
         report.map_or("Not checked for errors: the file has changed again.".to_owned(), |report| {
             report.text(server.name(), settings, caller)
         })
+    }
+
+    /// Gives the checks that are still owed to `conversation` as long as a lookup would get.
+    pub async fn until_checked(&self, conversation: &str) {
+        let longest = Duration::from_millis(self.config.settings.lsp.poll_timeout_ms);
+        let is_awaited = |file: &File| {
+            file.is_owed() && file.debt.as_ref().is_some_and(|debt| debt.conversation == conversation)
+        };
+        let started = lock(&self.started).clone();
+        for server in started {
+            tokio::select! {
+                _ = server.until(|state| (!state.files.values().any(is_awaited)).then_some(())) => {}
+                () = server.patience(longest, longest) => {}
+            }
+        }
     }
 
     /// What has come in since the edits' results went. With `needs_errors`, the rest stays for later.

@@ -173,7 +173,7 @@ pub enum Command {
         #[arg(long, value_name = "TURN")]
         at: Option<u32>,
     },
-    /// Show what this project's settings and hooks would run, and allow it
+    /// Show what this project's settings, hooks and language servers would run, and allow it
     Trust(TrustOptions),
     /// Choose a provider, give its key, test it, and make it the default
     Connect(ConnectOptions),

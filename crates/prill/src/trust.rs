@@ -1,6 +1,6 @@
 //! `prill trust`, and the same question when a conversation starts in a project that needs it.
 
-use prill_config::{Config, TrustState};
+use prill_config::{Config, ServerTrust, TrustState};
 use prill_protocol::Level;
 use prill_terminal::{Console, ask_text, can_ask};
 
@@ -8,16 +8,21 @@ use crate::arguments::{Options, TrustOptions};
 use crate::failure::Failure;
 use crate::settings;
 
+const SERVERS: &str = "Language servers check the model's edits in a trusted project. They can run its code, \
+                       such as build scripts and plugins, as a command does.";
+
 pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) -> Result<u8, Failure> {
     let (mut config, problems) = settings::load(options, Vec::new())?;
     prill_config::definitions::add_to_trust(&mut config);
     let project = config.project.display();
     let has_bench_file = crate::bench::trust_found_file(wanted, options, console)?;
-    if has_bench_file && config.trust().state == TrustState::NotNeeded && !options.json {
+    let asks_nothing = config.trust().state == TrustState::NotNeeded && !config.settings.lsp.enabled;
+    if has_bench_file && asks_nothing && !options.json {
         return Ok(0);
     }
     if wanted.revoke {
         config.revoke_trust().map_err(Failure::new)?;
+        remember(&config, ServerTrust::Open { is_told: true })?;
         return report(&format!("{project} is no longer trusted."), options, console);
     }
     settings::stop_on_error(&problems)?;
@@ -25,19 +30,23 @@ pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) ->
     for problem in problems.iter().filter(|problem| !problem.message.contains("`prill trust`")) {
         console.notice(Level::Warning, &problem.to_string());
     }
-    if config.trust().state == TrustState::NotNeeded {
+    if asks_nothing {
         return report(&format!("Nothing in {project} needs trust."), options, console);
     }
+    let has_wishes = config.trust().state != TrustState::NotNeeded;
+    let wants_servers = config.settings.lsp.enabled && config.server_trust() != ServerTrust::Given;
     if !options.json {
-        console.print(&wishes(&config));
+        console.print(&if has_wishes { wishes(&config) } else { SERVERS.to_owned() });
     }
     let verdict = match config.trust().state {
-        TrustState::Trusted => "is trusted",
+        TrustState::Trusted | TrustState::NotNeeded if !wants_servers => "is trusted",
+        TrustState::Trusted if wanted.show => "is trusted, but not with language servers",
         _ if wanted.show => "is not trusted",
         _ if can_ask() && !options.yes && !agrees(console)? => "stays untrusted",
         _ => {
             config.grant_trust().map_err(Failure::new)?;
-            "is now trusted, until any of that changes"
+            remember(&config, ServerTrust::Given)?;
+            if has_wishes { "is now trusted, until any of that changes" } else { "is now trusted" }
         }
     };
     report(&format!("{project} {verdict}."), options, console)
@@ -63,7 +72,14 @@ fn wishes(config: &Config) -> String {
         ""
     };
     let items: String = config.trust().items.iter().map(|item| format!("\n  - {item}")).collect();
-    format!("This project{since} asks for:{items}")
+    let servers = if config.settings.lsp.enabled { format!("\n{SERVERS}") } else { String::new() };
+    format!("This project{since} asks for:{items}{servers}")
+}
+
+fn remember(config: &Config, trust: ServerTrust) -> Result<(), Failure> {
+    let unsaved =
+        |error| Failure::new(format!("{} cannot be written ({error})", config.home.path().display()));
+    config.remember_server_trust(trust).map_err(unsaved)
 }
 
 pub fn agrees(console: &mut Console) -> Result<bool, Failure> {
@@ -75,7 +91,9 @@ fn report(sentence: &str, options: &Options, console: &mut Console) -> Result<u8
     if options.json {
         let (mut config, _) = settings::load(options, Vec::new())?;
         prill_config::definitions::add_to_trust(&mut config);
-        console.print_json(config.trust());
+        let mut trust = serde_json::json!(config.trust());
+        trust["language_servers"] = (config.server_trust() == ServerTrust::Given).into();
+        console.print_json(&trust);
     } else {
         console.print(sentence);
     }

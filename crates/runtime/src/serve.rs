@@ -113,6 +113,7 @@ impl Desk {
         self.hand_back_waiting();
         session.leave("other").await;
         self.guards.extensions.shutdown().await;
+        self.guards.language_servers.stop();
         self.guards.host.shutdown().await;
         // A front end keeps its draft as it leaves, which may be after it has asked to.
         while let Ok(op) = self.ops.try_recv() {

@@ -191,7 +191,13 @@ impl Session {
             archive: self.conversation.recorder.clone(),
         };
         for pushes in 0..=MOST_STOP_HOOK_PUSHES {
-            let ending = outlasting_outages(&turn, &mut self.conversation.context, last_words, passage).await;
+            let context = &mut self.conversation.context;
+            let mut ending = outlasting_outages(&turn, context, last_words, passage).await;
+            if ending.status == TurnStatus::Completed
+                && self.guards.language_servers.sends_back(passage).await
+            {
+                ending = outlasting_outages(&turn, context, last_words, passage).await;
+            }
             if ending.status != TurnStatus::Completed || self.guards.role.is_some() {
                 return Ok(ending);
             }

@@ -2,7 +2,7 @@
 
 use image::RgbImage;
 use prill_testkit::Response;
-use prill_testkit::model::{Asked, ScriptedModel, call, calls, say};
+use prill_testkit::model::{Asked, PROMPT_TOKENS, ScriptedModel, call, calls_chunk, ending, say};
 use serde_json::{Value, json};
 
 use crate::harness::{Project, assert_has};
@@ -58,7 +58,8 @@ fn compactions(events: &[Value]) -> Vec<&str> {
 
 /// The model's reply has counted 1,000 tokens every time, so only estimates keep these in the window.
 fn assert_all_fit(project: &Project) {
-    assert!(project.model.requests().iter().map(tokens).max().unwrap() <= WINDOW);
+    let sizes: Vec<usize> = project.model.requests().iter().map(tokens).collect();
+    assert!(*sizes.iter().max().unwrap() <= WINDOW, "{sizes:?}");
 }
 
 #[test]
@@ -226,8 +227,14 @@ fn one_huge_message_keeps_its_ends_and_the_rest_can_be_searched() {
 #[test]
 fn one_huge_round_is_cut_and_keeps_every_result() {
     let reads: Vec<_> = (0..30).map(|n| ("read_file", json!({"path": format!("src/{n}")}))).collect();
-    let mut replies = [calls(&reads), say("Done.")].into_iter();
-    let project = project(WINDOW, "", say(SUMMARY), move |_| replies.next().unwrap());
+    let project = project(WINDOW, "", say(SUMMARY), move |asked| {
+        if !asked.results().is_empty() {
+            return say("Done.");
+        }
+        // So early, prill would believe the usual count, which is far too low.
+        let counted = ending("tool_calls").replace(&PROMPT_TOKENS.to_string(), &tokens(asked).to_string());
+        Response::events(calls_chunk(&reads) + &counted)
+    });
     project.run(&["read them"]).ok();
     assert_all_fit(&project);
     assert_eq!(project.model.requests().len(), 2);

@@ -15,6 +15,7 @@ mod hooks;
 mod images;
 mod importing;
 mod instructions;
+mod lsp;
 mod mining;
 mod repl;
 mod scripting;

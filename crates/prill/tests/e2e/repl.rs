@@ -227,7 +227,7 @@ fn tab_completes_and_the_users_editor_gets_the_terminal() {
     let project = Project::new([]);
     project.write("src/lexer.rs", "");
     let mut terminal =
-        open(project.prill(&["--repl"]).env("EDITOR", "stty -a | grep -o '.icanon' >>"), 80, 60);
+        open(project.prill(&["--repl"]).env("EDITOR", "stty -a | grep -o '.icanon' >>"), 80, 100);
     terminal.type_text("/hel\t");
     terminal.wait_for("› /help");
     terminal.type_text("\r");

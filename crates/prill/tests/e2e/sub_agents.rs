@@ -75,6 +75,7 @@ fn an_explorer_only_reads_and_its_cost_is_the_parents() {
             "search",
             "web_fetch",
             "web_search",
+            "lsp",
             "report_to_parent",
             "request_guidance"
         ]

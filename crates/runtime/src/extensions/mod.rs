@@ -1,5 +1,6 @@
 //! What users bring to the agent. A session has one of each, which its sub-agents share.
 
+mod lsp;
 mod skills;
 mod web;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use prill_agent::Tool;
 use prill_config::Config;
 
+pub(crate) use self::lsp::LanguageServers;
 use self::skills::Skills;
 use crate::events::Events;
 use crate::gate::Passage;
@@ -27,6 +29,7 @@ impl Extensions {
     /// the provider's cache, and whatever waits here must also wait on `passage.cancel`.
     pub(crate) async fn tools(&self, passage: &Passage, is_lean: bool, window: u64) -> Vec<Arc<dyn Tool>> {
         let mut tools = self.web.tools(passage, is_lean, window);
+        tools.extend(passage.guards.language_servers.tools(passage, is_lean));
         tools.extend(self.skills.tool(passage, is_lean));
         tools
     }

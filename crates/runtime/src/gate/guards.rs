@@ -11,7 +11,7 @@ use prill_protocol::Level;
 use prill_undo::Tracker;
 
 use crate::events::Events;
-use crate::extensions::Extensions;
+use crate::extensions::{Extensions, LanguageServers};
 use crate::inbox::Mailbox;
 use crate::purse::Purse;
 use crate::questions::Questions;
@@ -38,6 +38,7 @@ pub(crate) struct Guards {
     pub policy: Arc<Policy>,
     pub hooks: Arc<Hooks>,
     pub extensions: Arc<Extensions>,
+    pub language_servers: LanguageServers,
     pub tracker: Tracker,
     /// Held by the call that may be changing the project, since a snapshot cannot tell two apart.
     pub pen: Arc<tokio::sync::Mutex<()>>,
@@ -57,8 +58,11 @@ impl Guards {
         let config = Arc::new(config);
         let (policy, warnings) = Policy::new(&config);
         warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
+        let host = workspace::host(&config, &private_files(&database, &policy));
+        let questions = Arc::new(Questions::new(events.clone()));
+        let askable = consent.can_ask.then(|| questions.clone());
         Self {
-            host: workspace::host(&config, &private_files(&database, &policy)),
+            language_servers: LanguageServers::new(&config, &host, &events, askable),
             hooks: Arc::new(Hooks::new(&config)),
             extensions: Arc::new(Extensions::new(&config, &events)),
             tracker: workspace::tracker(&config, &config.project, &database),
@@ -66,12 +70,13 @@ impl Guards {
             can_write_project: true,
             purse: Arc::new(Purse::new(&config.settings.app)),
             mailbox: Arc::new(Mailbox::new(config.clone(), events.clone())),
-            questions: Arc::new(Questions::new(events.clone())),
             sub_model: Arc::new(config.settings.models.active_sub.clone().into()),
             policy: Arc::new(policy),
             role: None,
             main_config: config.clone(),
             config,
+            host,
+            questions,
             database,
             events,
             consent,
@@ -105,6 +110,7 @@ impl Guards {
             || matches!(host.protection().await, Protection::Absent { .. });
         Self {
             can_write_project,
+            language_servers: self.language_servers.moved_to(&config, &host),
             mailbox: Arc::new(Mailbox::new(config.clone(), self.events.clone())),
             config,
             host,

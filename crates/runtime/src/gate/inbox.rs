@@ -18,7 +18,8 @@ impl Inbox for Passage {
             }
             None => (self.work.take_notes(), self.take_steering().await),
         };
-        self.guards.mailbox.take_notes().into_iter().chain(news).chain(steering).collect()
+        let diagnostics = self.guards.language_servers.late_note(self);
+        self.guards.mailbox.take_notes().into_iter().chain(diagnostics).chain(news).chain(steering).collect()
     }
 
     fn has_steering(&self) -> bool {

@@ -74,6 +74,8 @@ impl Gate for Passage {
             let watch = this.snapshot_before(&cleared.action.intent.effect, cleared.counts_on_undo).await?;
             let stays = matches!(cleared.action.intent.effect, Effect::Command { background: true, .. });
             let earlier = if stays { this.newest_process().await } else { None };
+            let servers = &this.guards.language_servers;
+            let aftermath = servers.before(&cleared.action.intent.effect, &this).await;
             let running = this.run_masked(cleared.action, context);
             let mut ran = approval::RUNNING_CALL.scope(call_id.clone(), running).await;
             if let Some(role) = this.guards.role.as_ref().filter(|_| stays) {
@@ -85,6 +87,7 @@ impl Gate for Passage {
                 this.report_to_hooks(&name, &call_id, &arguments, output).await;
             }
             this.snapshot_after(watch).await;
+            servers.after(aftermath, &mut ran, &this).await;
             ran
         }))
     }

@@ -61,7 +61,7 @@ impl Passage {
     }
 
     /// A hook may speak before any call. That does not wait for the project to be searched.
-    pub(super) fn masker(&self) -> Masker {
+    pub(crate) fn masker(&self) -> Masker {
         self.masker.get().cloned().unwrap_or_else(|| masker_of(&self.guards.config, self.key.as_ref(), &[]))
     }
 

@@ -91,6 +91,7 @@ impl Assignment {
             }
         }
         if let Some(worktree) = worktree {
+            guards.language_servers.stop();
             guards.host.shutdown().await;
             self.tidy(worktree, &unmerged, &mut conclusion).await;
         }
