@@ -30,7 +30,7 @@ pub(crate) struct Answer {
 impl Caller<'_> {
     /// A call that will be refused unseen changes nothing either.
     pub(crate) fn runs_beside_others(&self, call: &ToolCall) -> bool {
-        self.find(&call.name).is_none_or(Tool::runs_beside_others)
+        self.find(&call.name).is_none_or(|tool| tool.runs_beside_others())
     }
 
     pub(crate) async fn answer(&self, call: &ToolCall) -> Answer {
@@ -58,7 +58,7 @@ impl Caller<'_> {
             return Err(CUT_OFF.to_owned());
         }
         let tool = self.find(&call.name).ok_or_else(|| self.unknown_tool(&call.name))?;
-        let action = self.unless_cancelled(self.admitted(tool, call)).await?;
+        let action = self.unless_cancelled(self.admitted(&*tool, call)).await?;
         *is_waiting = action.intent.effect == Effect::Internal;
 
         let (call_id, journal) = (call.id.clone(), self.journal.clone());
@@ -89,14 +89,15 @@ impl Caller<'_> {
         }
     }
 
-    fn find(&self, name: &str) -> Option<&dyn Tool> {
+    fn find(&self, name: &str) -> Option<Arc<dyn Tool>> {
         // Some models keep the namespace that their chat template puts tools in.
         let name = name.trim().trim_start_matches("functions.");
-        let mut tools = self.tools.iter().map(Arc::as_ref);
-        let exact = tools.clone().find(|tool| tool.spec().name.eq_ignore_ascii_case(name));
-        exact.or_else(|| {
-            tools.find(|tool| tool.aliases().iter().any(|alias| alias.eq_ignore_ascii_case(name)))
-        })
+        let tools = || self.tools.iter();
+        (tools().find(|tool| tool.spec().name == name))
+            .or_else(|| tools().find(|tool| tool.spec().name.eq_ignore_ascii_case(name)))
+            .or_else(|| tools().find(|tool| tool.aliases().iter().any(|it| it.eq_ignore_ascii_case(name))))
+            .cloned()
+            .or_else(|| tools().find_map(|tool| tool.unlisted(name)))
     }
 
     fn unknown_tool(&self, name: &str) -> String {

@@ -34,6 +34,11 @@ pub trait Tool: Send + Sync {
     /// The results so far are going to the model, so its next calls are written knowing them.
     fn on_results_sent(&self) {}
 
+    /// For a tool that reaches others which no request lists: the one that answers to `name`.
+    fn unlisted(&self, _name: &str) -> Option<Arc<dyn Tool>> {
+        None
+    }
+
     /// For a tool that only calls others: the one that `arguments` name, and its own arguments.
     /// The gate judges and runs that call in the place of this one.
     async fn stands_for(&self, _: &Arguments) -> Result<Option<(Arc<dyn Tool>, Arguments)>, ToolError> {

@@ -21,10 +21,21 @@ pub struct Connection {
     pub model: Option<String>,
 }
 
+/// What `/mcp login` got from one server.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct McpSignIn {
+    /// The tokens and what they are for, as JSON.
+    pub grant: Secret,
+    pub client_secret: Option<Secret>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct Credentials {
     last_connected: Option<String>,
     providers: IndexMap<String, Connection>,
+    /// By the server's address, so that another server of the same name never gets a token.
+    #[serde(default)]
+    pub(crate) mcp: IndexMap<String, McpSignIn>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -95,6 +106,27 @@ impl Credentials {
         })
     }
 
+    pub fn mcp_sign_in(&self, url: &str) -> Option<&McpSignIn> {
+        self.mcp.get(url)
+    }
+
+    /// `None` forgets it.
+    pub fn set_mcp_sign_in(
+        home: &Home,
+        url: &str,
+        sign_in: Option<McpSignIn>,
+    ) -> Result<(), CredentialsError> {
+        Self::change(home, |credentials| match sign_in {
+            Some(sign_in) => drop(credentials.mcp.insert(url.to_owned(), sign_in)),
+            None => drop(credentials.mcp.shift_remove(url)),
+        })
+    }
+
+    /// Held while a token is renewed, since a refresh token may be good for only one use.
+    pub fn lock_for_refresh(home: &Home) -> io::Result<File> {
+        lock(&home.credentials_file().with_extension("refresh.lock"))
+    }
+
     fn change(home: &Home, change: impl FnOnce(&mut Self)) -> Result<(), CredentialsError> {
         let path = home.credentials_file();
         let unwritable = |cause| CredentialsError::Unwritable { path: path.clone(), cause };
@@ -112,7 +144,11 @@ impl Credentials {
             (name.clone(), json!({ "api_key": api_key, "base_url": base_url, "model": model }))
         });
         let providers: Map<_, _> = providers.collect();
-        let file = json!({ "version": FORMAT_VERSION, "last_connected": self.last_connected, "providers": providers });
+        let mut file = json!({ "version": FORMAT_VERSION, "last_connected": self.last_connected, "providers": providers });
+        for (url, McpSignIn { grant, client_secret }) in &self.mcp {
+            let client_secret = client_secret.as_ref().map(Secret::expose);
+            file["mcp"][url] = json!({ "grant": grant.expose(), "client_secret": client_secret });
+        }
         format!("{file:#}\n")
     }
 }

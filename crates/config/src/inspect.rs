@@ -38,9 +38,16 @@ impl Config {
 
     fn list_values(&self, path: &[String], mut value: Value, values: &mut Vec<Inspected>) {
         let is_sparse = matches!(path, [list, _] if list == "providers")
-            || matches!(path, [section, _, _] if section == "models");
+            || matches!(path, [section, _, _] if section == "models" || section == "mcp")
+            || matches!(path, [section, _, _, key] if section == "mcp" && key == "oauth");
         if is_sparse && let Value::Object(map) = &mut value {
             map.retain(|_, value| !value.is_null());
+            if path[0] == "mcp" {
+                let is_unset = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+                map.retain(|_, value| {
+                    !value.as_object().map_or(is_unset(value), |it| it.values().all(is_unset))
+                });
+            }
         }
         let mut descend = |name, value| self.list_values(&[path, &[name]].concat(), value, values);
         match value {

@@ -168,6 +168,10 @@ impl Reader<'_> {
     fn value(&mut self, node: &Node, shape: &Shape, path: &[&str]) -> Option<Value> {
         let value = match (shape, &node.kind) {
             (_, Kind::Null) => Some(Value::Null),
+            // A program's argument or variable may well be empty, or end with a space.
+            (Shape::Text, Kind::Scalar { text, .. }) if matches!(path, ["mcp", _, _, "args" | "env", _]) => {
+                Some(text.as_str().into())
+            }
             (_, Kind::Scalar { text, .. }) if text.trim().is_empty() && !path.is_empty() => {
                 return (!matches!(shape, Shape::Section(_) | Shape::Named(_))).then_some(Value::Null);
             }

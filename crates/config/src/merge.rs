@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use crate::profile::{CONNECTION_KEYS, is_same_provider};
-use crate::{Inspected, Problem, Provenance, Settings, Severity, Source, redact};
+use crate::{Inspected, Problem, Provenance, Settings, Severity, Source, mcp, redact};
 
 /// One value from one layer. An empty map only says that the map exists.
 #[derive(Clone)]
@@ -36,6 +36,7 @@ impl Layers {
                 self.leave_provider(&weaker, section, entry.value.as_str());
             }
         }
+        mcp::drop_redefined(&mut self.0, &layer);
         self.0.extend(layer);
     }
 
@@ -91,6 +92,9 @@ impl Layers {
             Settings::default()
         });
         check_names(&mut settings, &mut report);
+        mcp::drop_undefined(&mut settings.mcp, |key, message| {
+            problems.push(Problem::at(Severity::Warning, &provenance.source(key), &message));
+        });
         (settings, provenance)
     }
 }

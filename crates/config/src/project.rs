@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::merge::{Entry, Layers};
 use crate::{Config, Hook, Problem, Severity, Source, Trust, TrustState};
-use crate::{files, hooks, layer, load, redact, trust, untrusted};
+use crate::{files, hooks, layer, load, mcp, redact, trust, untrusted};
 
 pub(crate) const SETTINGS_FILE: &str = ".prill/config.yaml";
 const HOOK_FILES: [&str; 4] =
@@ -33,6 +33,7 @@ pub(crate) fn read(
     let mut layer = settings.and_then(|path| load::read_file(&path, source, problems)).unwrap_or_default();
     let mut hooks = hooks::take(&mut layer, &config.project, problems);
     hooks.extend(read_hook_files(config, extra, problems));
+    let layer = over_servers(read_servers(config, extra, problems), layer);
     if layer.is_empty() && hooks.is_empty() {
         return Project::default();
     }
@@ -62,6 +63,18 @@ fn read_hook_files(config: &Config, extra: Option<&Path>, problems: &mut Vec<Pro
     hooks::read_files(&paths, source, &config.project, problems)
 }
 
+fn read_servers(config: &Config, extra: Option<&Path>, problems: &mut Vec<Problem>) -> Vec<Entry> {
+    let file = own_file(config, mcp::PROJECT_FILE, extra, problems);
+    file.map(|path| mcp::read_project_file(&path, problems)).unwrap_or_default()
+}
+
+/// The project's settings outrank its `.mcp.json`.
+fn over_servers(mut servers: Vec<Entry>, layer: Vec<Entry>) -> Vec<Entry> {
+    mcp::drop_redefined(&mut servers, &layer);
+    servers.extend(layer);
+    servers
+}
+
 /// How far a project is trusted, and the settings for which it needs that.
 fn judge<'a>(config: &Config, layer: &'a [Entry], hooks: &[Hook], user: &Value) -> (Trust, Vec<&'a Entry>) {
     let is_wish = |entry: &&Entry| !untrusted::is_allowed(entry, user) && !changes_nothing(entry, user);
@@ -87,11 +100,12 @@ pub(crate) fn user_layers(config: &Config) -> Layers {
 pub(crate) fn trust_after_edit(config: &Config, before: &str, after: &str) -> Option<Trust> {
     let user = &user_layers(config).tree();
     let from_files = read_hook_files(config, None, &mut Vec::new());
+    let servers = read_servers(config, None, &mut Vec::new());
     let [(old_layer, old), (new_layer, new)] = [before, after].map(|text| {
         let mut layer = layer::from_file(text, &source(config.project.join(SETTINGS_FILE)), &mut Vec::new());
         let mut hooks = hooks::take(&mut layer, &config.project, &mut Vec::new());
         hooks.extend(from_files.iter().cloned());
-        let layer = with_rules_apart(layer);
+        let layer = with_rules_apart(over_servers(servers.clone(), layer));
         let (trust, _) = judge(config, &layer, &hooks, user);
         (layer, trust)
     });

@@ -39,6 +39,7 @@ pub fn known_secrets(
         own.key(connection.api_key.as_ref());
         own.urls(connection.base_url.as_deref().unwrap_or_default());
     }
+    own.0.extend(mcp_secrets(config));
     own.variables(&config.env, is_key_variable, false);
     own.variables(&read(&config.home.path().join(".env")), is_key_variable, true);
 
@@ -60,6 +61,26 @@ pub fn known_secrets(
         total <= MAX_TOTAL_BYTES
     };
     own.0.into_iter().take_while(fits).collect()
+}
+
+/// Those that MCP servers are given. Tokens are read afresh, since they change during a turn.
+pub fn mcp_secrets(config: &Config) -> Vec<String> {
+    let mut found = Found::default();
+    for (name, value) in config.settings.mcp.servers.values().flat_map(|server| server.values()) {
+        match config.expand(value, &mut |variable, value| found.named(variable, value, true)) {
+            Ok(value) if name.eq_ignore_ascii_case("authorization") => found.add(&value),
+            Ok(value) => found.named(name, &value, !name.is_empty()),
+            Err(_) => {}
+        }
+    }
+    for sign_in in Credentials::load(&config.home).unwrap_or_default().mcp.values() {
+        found.key(sign_in.client_secret.as_ref());
+        let grant: Value = serde_json::from_str(sign_in.grant.expose()).unwrap_or_default();
+        for token in ["access_token", "refresh_token", "id_token"] {
+            found.add(grant["token_response"][token].as_str().unwrap_or_default());
+        }
+    }
+    found.0.into_iter().collect()
 }
 
 fn read(path: &Path) -> Environment {

@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 use crate::skills::SkillSettings;
 use crate::{
     AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, ContextSwitches,
-    GoalSettings, LspSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings, WebSettings,
+    GoalSettings, LspSettings, McpSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings,
+    WebSettings,
 };
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
@@ -40,6 +41,7 @@ pub struct Settings {
     pub goal: GoalSettings,
     pub agents: AgentSettings,
     pub web: WebSettings,
+    pub mcp: McpSettings,
     pub lsp: LspSettings,
     pub skills: SkillSettings,
     pub ui: UiSettings,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::merge::Entry;
 use crate::scripts::{self, Scripts};
-use crate::{Config, Hook, files, wishes};
+use crate::{Config, Hook, files, mcp, wishes};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +20,12 @@ pub enum TrustState {
     /// Something else was trusted here before.
     Changed,
     Trusted,
+}
+
+impl TrustState {
+    pub fn is_lacking(self) -> bool {
+        matches!(self, Self::Untrusted | Self::Changed)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -58,7 +64,9 @@ impl Trust {
 
     pub(crate) fn recorded_in(record: &Path, config: &Config, entries: &[&Entry], hooks: &[Hook]) -> Self {
         let key_commands = entries.iter().flat_map(|entry| key_commands(entry));
-        let commands = hooks.iter().map(|hook| hook.command.as_str()).chain(key_commands);
+        let servers = mcp::command_lines(entries);
+        let commands = (hooks.iter().map(|hook| hook.command.as_str()).chain(key_commands))
+            .chain(servers.iter().map(String::as_str));
         let mut read = Scripts::new();
         let scripts: BTreeMap<_, _> = (commands.collect::<BTreeSet<_>>().into_iter())
             .map(|command| (command.to_owned(), scripts::named_by(command, &config.project, &mut read)))
@@ -100,6 +108,13 @@ impl Trust {
     /// Whether each command that both have names the same scripts, with the same contents.
     pub(crate) fn has_same_scripts(&self, other: &Self) -> bool {
         self.scripts.iter().all(|(command, own)| other.scripts.get(command).is_none_or(|other| other == own))
+    }
+
+    /// As [`Self::check_scripts`], before each start of an MCP server.
+    pub fn check_server_scripts(&self, name: &str) -> Result<(), ChangedScript> {
+        let start = mcp::line_start(name);
+        let line = self.scripts.keys().find(|line| line.starts_with(&start));
+        line.map_or(Ok(()), |line| self.check_scripts(line))
     }
 
     /// Call it before each run of a hook's command or an `api_key_command`, since the agent can edit the

@@ -63,6 +63,8 @@ pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
         ["sandbox", "mode"] => is_as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
         ["sandbox", "network"] => *value != true,
         ["web", "enabled" | "allow_private_networks"] => *value == false,
+        ["mcp", "servers", _] => true,
+        ["mcp", "servers", _, "enabled"] => *value == false || *current != false,
         ["lsp", "enabled"] => *value == false,
         ["lsp", "include_warnings" | "typescript_mode" | "max_diagnostics" | "max_message_chars"] => true,
         ["skills", "enabled" | "scan_project" | "scan_user"] => {

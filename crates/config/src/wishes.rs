@@ -57,6 +57,11 @@ fn sentence(path: &[&str], value: &Value) -> String {
     let key = path.join(".");
     let effect = match path {
         _ if value.is_null() => return format!("Unset {key}"),
+        ["mcp", "servers", _, "command"] => "Run outside the sandbox, as an MCP server",
+        ["mcp", "servers", _, "args"] => "Give that server the arguments",
+        ["mcp", "servers", _, "env", ..] => "Give that server the variables",
+        ["mcp", "servers", _, "url"] => "Send tool calls to the MCP server",
+        ["mcp", "servers", _, "headers", ..] => "Send that server the headers",
         _ if path.contains(&"extra_body") => "Add to every request",
         [.., "api_key"] => return format!("Use the project's own key ({key}): {}", Secret::MASK),
         ["web", _, "base_url"] => "Send your searches and your search key to",

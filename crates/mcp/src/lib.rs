@@ -1,1 +1,28 @@
 //! The tools, resources and prompts of MCP servers.
+
+mod catalogue;
+mod content;
+mod find;
+mod http;
+mod hub;
+mod link;
+mod login;
+mod names;
+mod prompts;
+mod schema;
+mod server;
+mod stderr;
+mod tokens;
+mod tools;
+
+pub use content::ResultLimits;
+pub use hub::{Hub, Options};
+pub use login::Login;
+pub use names::is_mcp_name;
+pub use prompts::PromptCommand;
+pub use server::{Phase, Report, Server};
+pub use tools::Offer;
+
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -16,6 +16,7 @@ pub async fn doctor(options: &Options, console: &mut Console) -> Result<u8, Fail
     // With broken settings, the key might go to a server that the user did not mean.
     if can_start {
         findings.extend(prill_providers::diagnose(&config, &options.choice()).await);
+        findings.extend(prill_runtime::diagnose_mcp(&config).await);
     }
 
     if options.json {

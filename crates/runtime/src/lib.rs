@@ -2,6 +2,7 @@
 //! [`start`], and nothing else.
 
 mod attachments;
+pub mod browser;
 mod commands;
 mod compaction;
 mod conversation;
@@ -29,6 +30,7 @@ mod work;
 mod workspace;
 
 pub use commands::{SaveTask, Score, Scores, TaskSeed, token_budget};
+pub use extensions::diagnose_mcp;
 pub use gate::Consent;
 pub use history::{open_store, read_conversation};
 pub use import::{Imported, import};

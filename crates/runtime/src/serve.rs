@@ -56,7 +56,12 @@ enum Job {
     Greet,
     Turn(UserMessage, Option<GoalWish>),
     Command(Command, String),
-    Shell { command: String, is_shared: bool },
+    /// The slash command of an MCP server's prompt.
+    ServersPrompt(String),
+    Shell {
+        command: String,
+        is_shared: bool,
+    },
 }
 
 /// The part of a session that stays free to listen while a job has the rest.
@@ -87,6 +92,7 @@ impl Desk {
         {
             self.guards.events.notice(Level::Warning, format!("`shell.program` is not used: {error}"));
         }
+        self.guards.extensions.mcp.start();
         let mut next = self.guards.consent.can_ask.then_some(Job::Greet);
         while !self.is_closing {
             let Some(job) = next.take().or_else(|| self.take_waiting()) else {
@@ -151,6 +157,15 @@ impl Desk {
                     .run_until_cancelled(Box::pin(commands::run(session, command, &arguments, &passage)));
                 if let Some(said) = self.attend(running, &cancel).await {
                     commands::tell(Some(command), said, &self.guards);
+                }
+            }
+            Job::ServersPrompt(line) => {
+                let guards = self.guards.clone();
+                let getting = Box::pin(guards.extensions.mcp.message_for(&line, &guards));
+                match self.attend(cancel.run_until_cancelled(getting), &cancel).await {
+                    Some(Ok(message)) => return Some(Job::Turn(message, None)),
+                    Some(Err(cause)) => commands::tell(None, Err(cause.into()), &guards),
+                    None => {}
                 }
             }
             Job::Shell { command, is_shared } => {
@@ -270,6 +285,7 @@ impl Desk {
         let (command, said) = match commands::meaning(line, &self.passage) {
             Ok(Meaning::Shell { command, is_shared }) => return Some(Job::Shell { command, is_shared }),
             Ok(Meaning::Prompt(text)) => return self.turn_saying(&text, line, None).await,
+            Ok(Meaning::ServersPrompt) => return Some(Job::ServersPrompt(line.to_owned())),
             Ok(Meaning::Goal(wish)) => {
                 return self.turn_saying(&wish.objective.clone().unwrap_or_default(), line, Some(wish)).await;
             }
@@ -356,7 +372,9 @@ impl Desk {
     fn hand_back_waiting(&mut self) {
         self.queue_late_steering();
         for (job, input) in self.waiting.drain(..) {
-            if matches!(job, Job::Command(..) | Job::Shell { .. }) && self.guards.consent.can_ask {
+            if matches!(job, Job::Command(..) | Job::ServersPrompt(_) | Job::Shell { .. })
+                && self.guards.consent.can_ask
+            {
                 let text =
                     format!("Not run: {}. It is in the history.", prill_text::one_line(&input.text, 80));
                 self.guards.events.notice(Level::Info, text);

@@ -243,7 +243,8 @@ impl Session {
             endpoint.is_lean,
             window,
         ));
-        tools.extend(guards.extensions.tools(passage, endpoint.is_lean, window).await);
+        let logged = self.conversation.context.setup().map(|setup| setup.tools.as_slice());
+        tools.extend(guards.extensions.tools(passage, logged, endpoint.is_lean, window).await);
         let tools = work::tools(tools, passage, resolved);
         let (files, problems) = instructions::at_start(&guards.config);
         problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));

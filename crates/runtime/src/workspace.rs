@@ -13,19 +13,11 @@ use crate::prompt;
 
 /// `private` are prill's own files that may lie outside its home, which no tool may see.
 pub(crate) fn host(config: &Arc<Config>, private: &[PathBuf]) -> Arc<dyn Host> {
-    let (output, sandbox) = (&config.settings.tool_output, &config.settings.sandbox);
-    let folder = output
-        .store_dir
-        .as_ref()
-        .map_or_else(|| config.home.saved_output(), |folder| config.cwd.join(folder));
-    let keys = config.clone();
+    let sandbox = &config.settings.sandbox;
     Arc::new(LocalHost::new(LocalOptions {
         workspace: config.cwd.clone(),
-        saved_output: output.store_full_output.then_some(folder),
-        is_hidden_variable: Arc::new(move |name| {
-            prill_providers::is_key_variable(&keys, name)
-                || prill_config::SearchProvider::ALL.iter().any(|it| it.key_variables().contains(&name))
-        }),
+        saved_output: saved_output(config),
+        is_hidden_variable: hidden_variables(config),
         sandbox: SandboxOptions {
             mode: match sandbox.mode {
                 SandboxSetting::Workspace => SandboxMode::Workspace,
@@ -41,6 +33,24 @@ pub(crate) fn host(config: &Arc<Config>, private: &[PathBuf]) -> Arc<dyn Host> {
             user_home: config.env.get("HOME").map(PathBuf::from),
         },
     }))
+}
+
+pub(crate) fn saved_output(config: &Config) -> Option<PathBuf> {
+    let output = &config.settings.tool_output;
+    let folder = output
+        .store_dir
+        .as_ref()
+        .map_or_else(|| config.home.saved_output(), |folder| config.cwd.join(folder));
+    output.store_full_output.then_some(folder)
+}
+
+/// prill's own keys, which no program that it starts inherits.
+pub(crate) fn hidden_variables(config: &Arc<Config>) -> Arc<dyn Fn(&str) -> bool + Send + Sync> {
+    let config = config.clone();
+    Arc::new(move |name| {
+        prill_providers::is_key_variable(&config, name)
+            || prill_config::SearchProvider::ALL.iter().any(|it| it.key_variables().contains(&name))
+    })
 }
 
 pub(crate) fn worktree_folder(config: &Config, conversation: &str) -> PathBuf {

@@ -19,6 +19,7 @@ providers: [{name: n, headers: {X-Thing: hunter2}}]
 mcp:
   servers:
     s:
+      command: serve
       args: ["@scope/tool@1", --api-key, hunter2, --token=hunter2, "Authorization: Bearer hunter2", "db://u:hunter2@h"]
       env: {ANY: hunter2}
 remote_exec: {bootstrap_access_secret: hunter2}
@@ -40,6 +41,7 @@ remote_exec: {bootstrap_access_secret: hunter2}
         "providers.0.name": "n",
         "providers.0.headers.X-Thing": "[redacted]",
         "providers.0.models": [],
+        "mcp.servers.s.command": "serve",
         "mcp.servers.s.args": [
             "@scope/tool@1", "--api-key", "[redacted]", "--token=[redacted]",
             "Authorization: Bearer [redacted]", "db://u:[redacted]@h",

@@ -61,7 +61,8 @@ mcp: {servers: {s: {command: run}}}";
     let machine = Machine::new().file(PROJECT, text);
     let (config, problems) = machine.load();
     assert_eq!(config.settings, settings(json!({"app": {"model": "m"}})));
-    let keys = "`app.base_url`, `app.price`, `app.extra_body`, `models.active_main`, `models.profiles.new`";
+    let keys = "`app.base_url`, `app.price`, `app.extra_body`, `models.active_main`, `models.profiles.new`, \
+                `mcp.servers.s`";
     assert_eq!(problems, [ignored(3, keys)]);
     let trusted = machine.extra(".prill/config.yaml").config();
     assert_eq!(trusted.settings, Machine::with_settings(text).config().settings);

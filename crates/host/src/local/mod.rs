@@ -19,10 +19,12 @@ pub use mount::is_network_mount;
 pub use paths::resolve;
 pub(crate) use paths::{find_program, is_program};
 pub use process::attached::Attached;
+pub use process::piped::{Piped, Pipes};
 pub(crate) use process::sessions::{Sessions, kill as kill_session};
 #[cfg(target_os = "linux")]
 pub(crate) use process::spawn::pointers;
 pub(crate) use process::spawn::{Launch, c_string};
+pub use process::spill::save_output;
 
 use crate::sandbox::Sandbox;
 use crate::{

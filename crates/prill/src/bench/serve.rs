@@ -1,15 +1,13 @@
 //! `prill bench` alone: the dashboard, until a signal stops it.
 
 use std::io::{self, ErrorKind};
-use std::process::Stdio;
 
 use prill_bench::Bench;
-use prill_config::Environment;
 use prill_dashboard::Dashboard;
 use prill_protocol::Level;
+use prill_runtime::browser;
 use prill_terminal::Console;
 use serde_json::json;
-use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Options;
@@ -22,7 +20,7 @@ pub fn serve(
     options: &Options,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let browser = browser(&bench.config().env).filter(|_| !no_open).map(str::to_owned);
+    let browser = browser::find(&bench.config().env).filter(|_| !no_open).map(str::to_owned);
     let dashboard = Dashboard::bind(bench, port).map_err(|error| unbound(port, &error))?;
     crate::block_on(async {
         let (mut interrupt, mut terminate) =
@@ -34,7 +32,7 @@ pub fn serve(
             console.notice(Level::Info, "Keep that link to yourself. Ctrl+C stops the dashboard.");
         }
         if let Some(browser) = browser
-            && let Err(error) = open(&browser, &dashboard.single_use_link())
+            && let Err(error) = browser::open(&browser, &dashboard.single_use_link())
         {
             console.notice(
                 Level::Warning,
@@ -61,22 +59,4 @@ fn unbound(port: u16, error: &io::Error) -> Failure {
         }
         cause => format!("port {port} cannot be opened ({cause}); choose another with --port"),
     })
-}
-
-/// `None` where there is no screen, as over SSH.
-fn browser(env: &Environment) -> Option<&str> {
-    let has = |name| env.get(name).is_some();
-    env.get("BROWSER").or(match std::env::consts::OS {
-        "macos" if !has("SSH_CONNECTION") => Some("open"),
-        _ if has("WSL_DISTRO_NAME") => Some("wslview"),
-        _ if has("DISPLAY") || has("WAYLAND_DISPLAY") => Some("xdg-open"),
-        _ => None,
-    })
-}
-
-/// The browser gets a process group of its own, so that Ctrl+C here does not close it.
-fn open(browser: &str, link: &str) -> io::Result<()> {
-    let mut command = Command::new(browser);
-    command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-    command.spawn().map(drop)
 }

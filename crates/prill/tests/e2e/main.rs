@@ -16,6 +16,8 @@ mod images;
 mod importing;
 mod instructions;
 mod lsp;
+mod mcp;
+mod mcp_http;
 mod mining;
 mod repl;
 mod scripting;

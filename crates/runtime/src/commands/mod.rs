@@ -28,6 +28,8 @@ pub(crate) enum Meaning {
     BuiltIn(Command, String),
     /// One of the user's own, expanded.
     Prompt(String),
+    /// An MCP server's, which has to be asked for.
+    ServersPrompt,
     Goal(GoalWish),
     /// After `!`. The model is not told of one after `!!`.
     Shell {
@@ -60,6 +62,9 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
     if let Some(command) = own.iter().find(|command| command.name == name) {
         return Ok(Meaning::Prompt(command.expand(arguments)));
     }
+    if passage.guards.extensions.mcp.takes_command(name) {
+        return Ok(Meaning::ServersPrompt);
+    }
     let skills = passage.guards.extensions.skills.commands();
     if skills.iter().any(|skill| skill.name == name) {
         return Ok(Meaning::Prompt(line.trim().to_owned()));
@@ -85,6 +90,7 @@ pub(crate) fn at_once(command: Command, arguments: &str, passage: &Passage) -> O
         Command::Config => settings::show(guards, arguments),
         Command::Todos => Ok(passage.work.todos.read()),
         Command::Goal => work::goal(passage, arguments),
+        Command::Mcp => guards.extensions.mcp.at_once(arguments, guards.consent.can_ask)?.map_err(Into::into),
         Command::Agents => return work::agents_at_once(passage, arguments),
         Command::Thinking => return settings::display_thinking(guards, arguments),
         _ if command.belongs_to_front_end() => Err("that command works only in a terminal".into()),
@@ -126,6 +132,7 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
         Command::Tokens => Ok(session.tokens().await),
         Command::Compact => Ok(session.compact(arguments).await?),
         Command::Skills => Ok(session.guards.extensions.skills.command(arguments, &session.guards).await?),
+        Command::Mcp => Ok(session.guards.extensions.mcp.command(arguments, &session.guards).await?),
         Command::Debug => settings::debug(session, arguments).await,
         Command::Agents => work::agents(session, passage, arguments).await,
         _ => match at_once(command, arguments, passage) {
@@ -175,6 +182,7 @@ fn help(guards: &Guards) -> String {
     });
     let others = [
         ["/SKILL [TASK]", "Use a skill; /skills lists them"],
+        ["/mcp__SERVER__PROMPT", "Send an MCP server's prompt; /mcp show SERVER lists them"],
         ["@PATH", "Attach a file to a message"],
         ["!COMMAND", "Run it yourself; after `!!` the model is not told"],
     ];

@@ -114,6 +114,12 @@ fn commands(typed: &str, guards: &Guards) -> Vec<Item> {
     all.extend(Vec::from_iter(
         skills.into_iter().filter(|skill| all.iter().all(|it| it.value != skill.value)),
     ));
+    let prompts = guards.extensions.mcp.prompt_commands().into_iter();
+    all.extend(
+        prompts.map(|it| {
+            Item::new(format!("/{}", it.name), format!("{} {}", it.arguments, it.description).trim())
+        }),
+    );
     let mut items = best(all.into_iter(), typed, nucleo_matcher::Config::DEFAULT, |item| &item.value[1..]);
     items.sort_by_key(|item| (item.value[1..] != *typed, !item.value[1..].starts_with(typed)));
     items
@@ -165,6 +171,8 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
         (Command::Skills, "") => words(&["reload", "enable", "disable"]),
         (Command::Skills, "enable" | "disable") => guards.extensions.skills.switchable(before == "enable"),
         (Command::Bench, "") => words(&["save"]),
+        (Command::Mcp, "") => words(&["show", "enable", "disable", "login", "logout"]),
+        (Command::Mcp, verb) => guards.extensions.mcp.names_for(verb),
         (Command::Debug, "") => words(&["on", "off"]),
         _ => Vec::new(),
     }

@@ -204,6 +204,8 @@ fn verb(name: &str) -> String {
         "web_fetch" => "Fetch",
         "todowrite" => "Update todos",
         "todoread" => "Read todos",
+        "mcp_find" => "Find MCP tools",
+        "mcp_call" => "Use",
         _ if name.starts_with("mcp__") => return name["mcp__".len()..].replacen("__", ": ", 1),
         _ => {
             let mut letters = name.chars().map(|c| if c == '_' { ' ' } else { c });

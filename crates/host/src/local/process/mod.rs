@@ -4,10 +4,11 @@ pub mod attached;
 mod capture;
 mod child;
 mod live;
+pub mod piped;
 pub mod sessions;
 mod shell;
 pub mod spawn;
-mod spill;
+pub mod spill;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

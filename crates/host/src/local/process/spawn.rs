@@ -32,6 +32,11 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     /// `output` takes both stdout and stderr. The caller must reap the process.
     pub fn spawn(&self, input: BorrowedFd, output: BorrowedFd) -> io::Result<Pid> {
+        self.spawn_with([input, output, output])
+    }
+
+    /// With these as stdin, stdout and stderr.
+    pub fn spawn_with(&self, standard: [BorrowedFd; 3]) -> io::Result<Pid> {
         let (program, folder) = (c_string(self.program)?, c_string(self.folder)?);
         let arguments = self.arguments.iter().map(c_string).collect::<io::Result<Vec<_>>>()?;
         let (argv, envp) = (pointers(&arguments), pointers(self.environment));
@@ -43,7 +48,7 @@ impl Launch<'_> {
         unsafe {
             check(libc::posix_spawn_file_actions_init(actions))?;
             let spawned = check(libc::posix_spawnattr_init(attributes)).and_then(|()| {
-                let spawned = arrange_files(actions, [input, output, output], &folder)
+                let spawned = arrange_files(actions, standard, &folder)
                     .and_then(|()| detach(attributes))
                     .and_then(|()| {
                         let (argv, envp) = (argv.as_ptr(), envp.as_ptr());

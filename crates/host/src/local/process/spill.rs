@@ -27,6 +27,13 @@ pub struct Spill {
     saved: Saved,
 }
 
+/// Keeps a result that is not a command's in the same way. `None` if the folder cannot be written.
+pub async fn save_output(folder: PathBuf, text: &str, masking: MaskStream) -> Option<Saved> {
+    let mut spill = Spill::create(folder, masking).await?;
+    spill.append(text).await;
+    Some(spill.finish().await)
+}
+
 impl Spill {
     /// `None` if the folder cannot be written. The report then does without.
     pub async fn create(folder: PathBuf, masking: MaskStream) -> Option<Self> {

@@ -81,9 +81,18 @@ impl Role {
         let with = with.chain(own.starts_with("mcp__").then_some("mcp_call"));
         let names: Vec<&str> =
             [own, "*"].into_iter().chain(tool.aliases().iter().copied()).chain(with).collect();
-        let is_named = |listed: &String| names.iter().any(|name| name.eq_ignore_ascii_case(listed));
+        let is_its_server = |listed: &str| {
+            let server = listed.trim_end_matches("__*");
+            server.starts_with("mcp__") && own.strip_prefix(server).is_some_and(|it| it.starts_with("__"))
+        };
+        let is_named = |listed: &String| {
+            is_its_server(listed) || names.iter().any(|name| name.eq_ignore_ascii_case(listed))
+        };
+        // A server's tool may be in no request, and then only this pair reaches it.
+        let leads_to =
+            |listed: &String| matches!(own, "mcp_find" | "mcp_call") && listed.starts_with("mcp__");
         !self.denied_tools.iter().any(is_named)
-            && self.tool_lists.iter().all(|list| list.iter().any(is_named))
+            && self.tool_lists.iter().all(|list| list.iter().any(|it| is_named(it) || leads_to(it)))
     }
 }
 
