@@ -57,7 +57,11 @@ def responses(call: Call) -> Iterator[Json]:
     response = {"id": "resp_1", "created_at": 0, "model": "scripted"}
     yield {"type": "response.created", "response": response}
     for stage in ["added", "done"]:
-        yield {"type": f"response.output_item.{stage}", "output_index": 0, "item": {**item, "status": "completed"}}
+        yield {
+            "type": f"response.output_item.{stage}",
+            "output_index": 0,
+            "item": {**item, "status": "completed"},
+        }
     ending = {"status": "completed", "output": [item], "usage": usage}
     yield {"type": "response.completed", "response": response | ending}
 
@@ -68,7 +72,12 @@ def messages(call: Call) -> Iterator[Json]:
     if call:
         block = {"type": "tool_use", "id": CALL_ID, "name": call[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": call[1]}
-    message: Json = {"id": f"msg_{block['type']}", "type": "message", "role": "assistant", "model": "scripted"}
+    message: Json = {
+        "id": f"msg_{block['type']}",
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+    }
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
     yield {"type": "content_block_start", "index": 0, "content_block": block}

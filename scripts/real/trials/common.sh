@@ -65,6 +65,8 @@ controls_hold() {
     env PRILL_HOME="$SCRATCH/.prill" PATH="$PATH:$CACHE/toolchains/bin" "$PRILL_BIN" --cwd "$PROJECT" \
         --config own.json --set 'discovery.ports=[]' bench trial reference nothing edits seeks \
         --tasks "$MINED" --output-dir "$SCRATCH/results" --json >events.jsonl || tail -n 1 events.jsonl
+    jq -rs 'last.results[] | select(.outcome != if .spec.contender.name == "reference" then "pass" else "fail" end) |
+        "\(.spec.contender.name) on \(.spec.task.name): \(.outcome). \(.reason)"' events.jsonl
     expect 'the outcomes' "$(jq -rs 'last.results[] | "\(.spec.contender.name) \(.outcome)"' events.jsonl |
         sort | uniq -c | xargs)" "$tasks edits fail $tasks nothing fail $tasks reference pass $tasks seeks fail"
     seekers=$(jq -rs 'last.results[] | select(.spec.contender.name == "seeks").id' events.jsonl)
