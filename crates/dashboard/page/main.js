@@ -21,6 +21,10 @@ const PAGES = new Map([
   ['prompts', { title: 'Prompts', load: () => import('./pages/prompts.js') }],
   ['author', { title: 'Author', load: () => import('./pages/author.js') }],
   ['results', { title: 'Results', load: () => import('./pages/results.js') }],
+  ['tasks', { title: 'Tasks', load: () => import('./pages/tasks.js') }],
+  ['trials', { title: 'Trials', load: () => import('./pages/trials.js') }],
+  ['new-trials', { title: 'New trials', under: 'trials', load: () => import('./pages/new-trials.js') }],
+  ['trial', { title: 'Trial', under: 'trials', load: () => import('./pages/trial.js') }],
   ['settings', { title: 'Settings', load: () => import('./pages/settings.js') }],
 ]);
 

@@ -230,10 +230,148 @@ export type CaseEvent =
   | ({ type: 'asking' | 'judging' } & OfCase)
   | ({ type: 'answered'; status: Status; score: Maybe<number>; error: Maybe<string> } & OfCase)
   | ({ type: 'judged'; score: Maybe<number>; error: Maybe<string> } & OfCase);
-export type JobEvent =
-  | Started
-  | Finished
-  | CaseEvent
-  | { type: 'warming_up'; model: string }
-  | { type: 'notice'; message: string }
-  | { type: 'failed'; error: string };
+export type JobEvent = Started | Finished | CaseEvent | { type: 'warming_up'; model: string };
+/** What a job of any kind may send. */
+export type Aside = { type: 'notice'; message: string } | { type: 'failed'; error: string };
+
+export interface Task {
+  name: string;
+  instruction: string;
+  about: Maybe<{
+    title: string;
+    origin: string;
+    date: string;
+    instruction_by: string;
+    setup: string;
+    test: string;
+    fail_to_pass: number;
+    pass_to_pass: number;
+    by_exit_code: boolean;
+  }>;
+}
+export interface TaskList {
+  folder: string;
+  tasks: Task[];
+  warnings: string[];
+}
+export interface Decision {
+  commit: string;
+  subject: string;
+  task: Maybe<string>;
+  label: Maybe<string>;
+  detail: string;
+}
+export interface Funnel {
+  commits: number;
+  candidates: number;
+  dropped: { label: string; count: number }[];
+  cost_usd: number;
+  is_cancelled: boolean;
+  is_capped: boolean;
+}
+export type MineEvent =
+  | { type: 'started'; commits: number }
+  | { type: 'commands'; setup: string; test: string }
+  | { type: 'working'; commit: string; subject: string; step: string }
+  | ({ type: 'decided' } & Decision)
+  | ({ type: 'finished' } & Funnel);
+
+export interface Known {
+  name: string;
+  kind: 'settings' | 'preset' | 'built_in';
+  is_installed: boolean;
+}
+export interface TrialPlan {
+  id: string;
+  warnings: string[];
+  estimate: { summary: string; missing: number };
+}
+export type Outcome = 'pass' | 'fail' | 'timeout' | 'error';
+export interface TrialResult {
+  id: string;
+  spec: {
+    task: { name: string };
+    contender: { name: string; model?: Maybe<{ provider: string; id: string }> };
+    attempt: number;
+  };
+  outcome: Outcome;
+  reason?: Maybe<string>;
+  seconds: number;
+  cost_usd: Maybe<number>;
+  usage: { input_tokens: number; output_tokens: number };
+  requests: number;
+  seals: Record<string, boolean>;
+}
+export interface TrialCell {
+  id: string;
+  task: string;
+  contender: string;
+  attempt: number;
+}
+export type TrialEvent =
+  | { type: 'started'; trials: TrialCell[]; done: number }
+  | { type: 'phase'; id: string; phase: string }
+  | { type: 'trial'; result: TrialResult }
+  | { type: 'finished'; ending: Finished['ending']; missing: number; spent_usd: number };
+export interface Step {
+  source: string;
+  message: string;
+  thinking: string;
+  calls: { name: string; arguments: string; result: Maybe<string> }[];
+}
+export interface TrialDetail {
+  result: TrialResult;
+  transcript: Step[];
+  diff: Maybe<string>;
+  test_output: Maybe<string>;
+  agent_output: Maybe<string>;
+  warnings: string[];
+}
+
+export interface Standing {
+  key: string;
+  label: string;
+  kind: 'prill' | 'rival' | 'control';
+  model: Maybe<string>;
+  rank: Maybe<number>;
+  is_tied: boolean;
+  solved: Maybe<Interval>;
+  trials: number;
+  scored: number;
+  timeouts: number;
+  errors: number;
+  unsealed: number;
+  usd_per_solve: Maybe<number>;
+  seconds_per_solve: Maybe<number>;
+  is_price_known: boolean;
+  versus_best: Maybe<{ difference: Interval; wins: number; losses: number; is_tie: boolean }>;
+}
+export interface Attempt {
+  id: string;
+  attempt: number;
+  outcome: Outcome;
+  is_sealed: boolean;
+}
+export interface TaskRow {
+  name: string;
+  cells: Attempt[][];
+}
+export interface Pick {
+  verdict: 'settled' | 'unsettled' | 'too_few_contenders' | 'too_few_tasks' | 'nothing_solved';
+  chosen: Maybe<Standing>;
+  headline: string;
+  reasons: string[];
+  warnings: string[];
+}
+export interface Standings {
+  contenders: Standing[];
+  tasks: TaskRow[];
+  warnings: string[];
+  pick: Pick;
+}
+export interface Adopted {
+  file: string;
+  changes: string[];
+  is_in_effect: boolean;
+  warnings: string[];
+}

@@ -1,27 +1,45 @@
 //! Work that spends: it is planned and priced, then started, and it outlives the page that started it.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use axum::Json;
+use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::sse::{self, KeepAlive, Sse};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use futures_util::stream::{self, Stream};
-use prill_bench::{Bench, Estimate, Finished, Job, JudgeRequest, ModelChoice, RunRequest};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::models::check_servers;
 use crate::refusal::{Refusal, Reply, Sent};
 use crate::state::{App, lock};
 
+/// One job goes at a time, whatever its kind, since two would spoil each other's timings.
 #[derive(Default)]
 pub(crate) struct Jobs {
     /// Only the latest, so that what starts is what the user has just seen priced.
-    planned: Mutex<Option<(String, Job)>>,
-    latest: Mutex<Option<Started>>,
+    planned: Mutex<Option<(String, Work)>>,
+    latest: Mutex<HashMap<Kind, Started>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Run,
+    Mining,
+    Trials,
+}
+
+type Outcome = BoxFuture<'static, Result<Value, String>>;
+
+pub(crate) struct Work {
+    kind: Kind,
+    begin: Box<dyn FnOnce(Writer, CancellationToken) -> Outcome + Send>,
 }
 
 #[derive(Clone)]
@@ -37,23 +55,11 @@ struct Log {
     has_ended: bool,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Last {
-    Finished(Finished),
-    Failed { error: String },
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Wanted {
-    Run(RunRequest),
-    Judge(JudgeRequest),
-    Resume(Vec<String>),
-}
+#[derive(Clone)]
+pub(crate) struct Writer(Arc<watch::Sender<Log>>);
 
 #[derive(Serialize)]
-pub(crate) struct Plan {
+pub(crate) struct Plan<Estimate> {
     id: String,
     estimate: Estimate,
     warnings: Vec<String>,
@@ -67,94 +73,116 @@ pub(crate) enum Status {
     Ended,
 }
 
-impl Jobs {
-    fn latest(&self) -> Option<Started> {
-        lock(&self.latest).clone()
+impl Work {
+    /// The fields of what `begin` comes to make the last event, `finished`.
+    pub fn new<Running, Last: Serialize, Error: ToString>(
+        kind: Kind,
+        begin: impl FnOnce(Writer, CancellationToken) -> Running + Send + 'static,
+    ) -> Self
+    where
+        Running: Future<Output = Result<Last, Error>> + Send + 'static,
+    {
+        let last = |outcome: Result<Last, Error>| outcome.map(|it| json!(it)).map_err(|it| it.to_string());
+        Self { kind, begin: Box::new(move |log, cancel| begin(log, cancel).map(last).boxed()) }
     }
+}
 
+impl Writer {
+    pub fn add(&self, event: impl Serialize) {
+        self.0.send_modify(|log| log.events.push(json!(event).to_string()));
+    }
+}
+
+impl Started {
     /// Returns once the job has let go of its files.
-    pub async fn stop(&self) {
-        if let Some(Started { mut log, cancel }) = self.latest() {
-            cancel.cancel();
-            drop(log.wait_for(|log| log.has_ended).await);
-        }
+    async fn stop(mut self) {
+        self.cancel.cancel();
+        drop(self.log.wait_for(|log| log.has_ended).await);
     }
 }
 
-pub(crate) async fn plan(app: App, Sent(wanted): Sent<Wanted>) -> Reply<Plan> {
-    let bench = app.bench().await?;
-    *lock(&app.jobs.planned) = None;
-    let job = match wanted {
-        Wanted::Run(mut request) => {
-            check_servers(bench.config(), &[&request.models[..], &request.judges].concat()).await?;
-            complete_default_judge(&bench, &mut request.judges);
-            bench.plan_run(&request).await?
-        }
-        Wanted::Judge(mut request) => {
-            check_servers(bench.config(), &request.judges).await?;
-            complete_default_judge(&bench, &mut request.judges);
-            bench.plan_judging(&request).await?
-        }
-        Wanted::Resume(runs) => bench.plan_resume(&runs, &[]).await?,
-    };
-    let id = uuid::Uuid::new_v4().to_string();
-    let plan = Plan { id: id.clone(), estimate: job.estimate(), warnings: job.warnings().to_vec() };
-    *lock(&app.jobs.planned) = Some((id, job));
-    Ok(Json(plan))
-}
+impl Jobs {
+    fn latest(&self, kind: Kind) -> Option<Started> {
+        lock(&self.latest).get(&kind).cloned()
+    }
 
-/// The page knows the judge in the settings by its name alone, and not by its URL.
-fn complete_default_judge(bench: &Bench, judges: &mut [ModelChoice]) {
-    let Some(default) = bench.default_judge() else { return };
-    let bare = ModelChoice::named(&default.model);
-    judges.iter_mut().filter(|judge| **judge == bare).for_each(|judge| judge.clone_from(&default));
+    pub fn forget_plan(&self) {
+        *lock(&self.planned) = None;
+    }
+
+    pub fn offer<Estimate>(&self, work: Work, estimate: Estimate, warnings: Vec<String>) -> Plan<Estimate> {
+        let id = uuid::Uuid::new_v4().to_string();
+        *lock(&self.planned) = Some((id.clone(), work));
+        Plan { id, estimate, warnings }
+    }
+
+    /// `take` is called only if nothing is under way.
+    pub fn start(&self, take: impl FnOnce() -> Result<Work, Refusal>) -> Reply {
+        let mut latest = lock(&self.latest);
+        if let Some((kind, _)) = latest.iter().find(|(_, job)| !job.log.borrow().has_ended) {
+            return Err(Refusal::conflict(match kind {
+                Kind::Run => "A run is under way; wait for it, or stop it on the Run page.",
+                Kind::Mining => "Mining is under way; wait for it, or stop it on the Tasks page.",
+                Kind::Trials => "Trials are under way; wait for them, or stop them on the Trials page.",
+            }));
+        }
+        let Work { kind, begin } = take()?;
+        let (writer, log) = watch::channel(Log::default());
+        let (writer, cancel) = (Writer(Arc::new(writer)), CancellationToken::new());
+        tokio::spawn(record(begin(writer.clone(), cancel.clone()), writer));
+        latest.insert(kind, Started { log, cancel });
+        Ok(Json(()))
+    }
+
+    pub async fn stop_all(&self) {
+        let all = Vec::from_iter(lock(&self.latest).values().cloned());
+        for job in all {
+            job.stop().await;
+        }
+    }
 }
 
 pub(crate) async fn start(app: App, Sent(plan): Sent<String>) -> Reply {
-    let mut latest = lock(&app.jobs.latest);
-    if latest.as_ref().is_some_and(|job| !job.log.borrow().has_ended) {
-        return Err(Refusal::conflict("A run is under way; wait for it, or stop it on the Run page."));
-    }
-    let (_, job) = lock(&app.jobs.planned)
-        .take_if(|(id, _)| *id == plan)
-        .ok_or_else(|| Refusal::conflict("That estimate is out of date; close it and ask for another."))?;
-    let (writer, log) = watch::channel(Log::default());
-    let cancel = CancellationToken::new();
-    tokio::spawn(record(job, Arc::new(writer), cancel.clone()));
-    *latest = Some(Started { log, cancel });
-    Ok(Json(()))
+    app.jobs.start(|| {
+        let planned = lock(&app.jobs.planned).take_if(|(id, _)| *id == plan);
+        let stale = || Refusal::conflict("That estimate is out of date; close it and ask for another.");
+        planned.map(|(_, work)| work).ok_or_else(stale)
+    })
 }
 
 /// The job has a task of its own, so that the log ends even if it panics.
-async fn record(job: Job, log: Arc<watch::Sender<Log>>, cancel: CancellationToken) {
-    let writer = log.clone();
-    let on_event = move |event| writer.send_modify(|log| log.events.push(json!(event).to_string()));
-    let last = match tokio::spawn(async move { job.run(&on_event, &cancel).await }).await {
-        Ok(Ok(finished)) => Last::Finished(finished),
-        Ok(Err(error)) => Last::Failed { error: error.to_string() },
-        Err(_) => Last::Failed { error: Refusal::crashed().message },
+async fn record(job: Outcome, Writer(log): Writer) {
+    let last = match tokio::spawn(job).await.unwrap_or_else(|_| Err(Refusal::crashed().message)) {
+        Ok(mut finished) => {
+            finished["type"] = json!("finished");
+            finished
+        }
+        Err(error) => json!({ "type": "failed", "error": error }),
     };
     log.send_modify(|log| {
-        log.events.push(json!(last).to_string());
+        log.events.push(last.to_string());
         log.has_ended = true;
     });
 }
 
-pub(crate) async fn status(app: App) -> Json<Status> {
+pub(crate) async fn status(app: App, Path(kind): Path<Kind>) -> Json<Status> {
     let status = |job: Started| if job.log.borrow().has_ended { Status::Ended } else { Status::Running };
-    Json(app.jobs.latest().map_or(Status::None, status))
+    Json(app.jobs.latest(kind).map_or(Status::None, status))
 }
 
-pub(crate) async fn stop(app: App) -> Json<()> {
-    app.jobs.stop().await;
+pub(crate) async fn stop(app: App, Path(kind): Path<Kind>) -> Json<()> {
+    if let Some(job) = app.jobs.latest(kind) {
+        job.stop().await;
+    }
     Json(())
 }
 
 pub(crate) async fn events(
     app: App,
+    Path(kind): Path<Kind>,
 ) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>, Refusal> {
     let none = || Refusal::new(StatusCode::NOT_FOUND, "Nothing has been run since the dashboard started.");
-    let log = app.jobs.latest().ok_or_else(none)?.log;
+    let log = app.jobs.latest(kind).ok_or_else(none)?.log;
     let events = stream::unfold((log, 0), |(mut log, next)| async move {
         let is_ready = |log: &Log| log.has_ended || next < log.events.len();
         let event = sse::Event::default().data(log.wait_for(is_ready).await.ok()?.events.get(next)?);

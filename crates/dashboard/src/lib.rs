@@ -1,18 +1,23 @@
-//! The bench in a browser: a loopback server and its page. Scores come from `prill-bench` as they are.
+//! The bench in a browser: a loopback server and its page. Scores come from `prill-bench`
+//! and `prill-trials` as they are.
 
 mod assets;
 mod connections;
 mod guard;
 mod jobs;
 mod models;
+mod planning;
 mod prompts;
 mod refusal;
 mod runs;
 mod settings;
 mod state;
+mod tasks;
+mod trials;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
@@ -32,12 +37,12 @@ pub struct Dashboard {
 }
 
 impl Dashboard {
-    /// Port 0 takes any free one.
-    pub fn bind(bench: Bench, port: u16) -> io::Result<Self> {
+    /// Port 0 takes any free one. `hidden` are more places that no contender may read.
+    pub fn bind(bench: Bench, port: u16, hidden: Vec<PathBuf>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;
         let guard = Arc::new(Guard::new(listener.local_addr()?.port()));
-        Ok(Self { listener, guard, shared: Arc::new(Shared::new(bench)) })
+        Ok(Self { listener, guard, shared: Arc::new(Shared::new(bench, hidden)) })
     }
 
     /// Whoever has it can spend the user's money, until this dashboard stops.
@@ -65,7 +70,7 @@ impl Dashboard {
             served = axum::serve(listener, router) => served?,
             () = stop => {}
         }
-        self.shared.jobs.stop().await;
+        self.shared.jobs.stop_all().await;
         Ok(())
     }
 }
@@ -82,9 +87,17 @@ fn routes() -> Router<Arc<Shared>> {
         .route("/api/prompts", get(prompts::list).post(prompts::save))
         .route("/api/prompts/{id}", delete(prompts::delete))
         .route("/api/draft", post(prompts::draft))
-        .route("/api/plan", post(jobs::plan))
-        .route("/api/job", get(jobs::status).post(jobs::start).delete(jobs::stop))
-        .route("/api/job/events", get(jobs::events))
+        .route("/api/plan", post(planning::plan))
+        .route("/api/jobs", post(jobs::start))
+        .route("/api/jobs/{kind}", get(jobs::status).delete(jobs::stop))
+        .route("/api/jobs/{kind}/events", get(jobs::events))
+        .route("/api/tasks", get(tasks::list))
+        .route("/api/mine", post(tasks::mine))
+        .route("/api/contenders", get(trials::contenders))
+        .route("/api/plan-trials", post(trials::plan))
+        .route("/api/standings", post(trials::standings))
+        .route("/api/trials/{id}", get(trials::read))
+        .route("/api/adopt", post(trials::adopt))
         .route("/api/models", get(models::list))
         .route("/api/settings", get(settings::read).put(settings::change))
         .route("/api/providers", get(connections::list).post(connections::save))

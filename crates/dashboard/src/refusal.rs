@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use prill_bench::BenchError;
 use prill_providers::ProviderError;
+use prill_tasks::TaskError;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -63,6 +64,12 @@ impl From<BenchError> for Refusal {
             _ if error.is_bad_usage() => Self::invalid(error),
             _ => Self::failed(error),
         }
+    }
+}
+
+impl From<TaskError> for Refusal {
+    fn from(error: TaskError) -> Self {
+        if error.is_bad_usage() { Self::invalid(error) } else { Self::failed(error) }
     }
 }
 

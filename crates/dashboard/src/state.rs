@@ -1,5 +1,6 @@
 //! What requests share.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::extract::State;
@@ -18,11 +19,12 @@ pub(crate) struct Shared {
     editing: Mutex<()>,
     warmth: OnceCell<()>,
     pub jobs: Jobs,
+    pub hidden: Vec<PathBuf>,
 }
 
 impl Shared {
-    pub fn new(bench: Bench) -> Self {
-        Self { bench, editing: Mutex::default(), warmth: OnceCell::new(), jobs: Jobs::default() }
+    pub fn new(bench: Bench, hidden: Vec<PathBuf>) -> Self {
+        Self { bench, editing: Mutex::default(), warmth: OnceCell::new(), jobs: Jobs::default(), hidden }
     }
 
     /// Reads the runs into the bench's cache, once. Whoever asks meanwhile waits, and does not read them too.

@@ -1,8 +1,10 @@
-// A scripted server with three models to score, a judge and a writer.
+// A scripted server with three models to score, a judge and a writer. Given tools, a model attempts a task.
 
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+
+import { attempt } from './history.js';
 
 export const MARKUP = '<script>window.ran = true</script><img src=x onerror="window.ran = true">';
 export const THOUGHT = 'Two and two, so four.';
@@ -40,7 +42,7 @@ const MODELS = {
 export async function startModel(key) {
   /** @type {{ model: string, body: string }[]} */
   const requests = [];
-  /** `slow` answers the prompt about a counter only once this is set. */
+  /** `slow` answers the prompt about a counter, and the last attempt at a task goes on, only once this is set. */
   const gate = { isOpen: false };
   const server = createServer(async (request, response) => {
     /** @type {(status: number, value: unknown) => unknown} */
@@ -53,18 +55,24 @@ export async function startModel(key) {
     if (request.url === '/v1/models') return send(200, { data: listed });
     if (request.url !== '/v1/chat/completions') return send(404, {});
 
-    const { model } = JSON.parse(body);
+    /** @type {(delta: object, usage: object) => unknown} */
+    function reply(delta, usage) {
+      const finish_reason = 'tool_calls' in delta ? 'tool_calls' : 'stop';
+      const chunks = [{ choices: [{ index: 0, delta }] }, { choices: [{ index: 0, delta: {}, finish_reason }], usage }];
+      const events = [...chunks.map((chunk) => JSON.stringify(chunk)), '[DONE]'].map((data) => `data: ${data}\n\n`);
+      return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
+    }
+
+    const { model, messages, tools } = JSON.parse(body);
     requests.push({ model, body });
+    if (tools) {
+      const { delta, usage, isLast } = attempt({ model, messages }, MARKUP);
+      return isLast && !gate.isOpen ? undefined : reply(delta, usage);
+    }
     if (model === 'slow' && body.includes('counter') && !gate.isOpen) return;
     const answer = MODELS[model]?.(body);
     if (!answer) return send(400, { error: { message: 'The script has no answer to this.' } });
-    const usage = { prompt_tokens: 100, completion_tokens: 20 };
-    const chunks = [
-      { choices: [{ index: 0, delta: { content: answer } }] },
-      { choices: [{ index: 0, delta: {}, finish_reason: 'stop' }], usage },
-    ];
-    const events = [...chunks.map((chunk) => JSON.stringify(chunk)), '[DONE]'].map((data) => `data: ${data}\n\n`);
-    return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
+    return reply({ content: answer }, { prompt_tokens: 100, completion_tokens: 20 });
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());

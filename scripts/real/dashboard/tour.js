@@ -4,10 +4,12 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 
+import { finders } from './finding.js';
 import { inspect } from './inspect.js';
 import { writeRuns } from './made-up.js';
 import { KEY, MARKUP, REASON, SET, THOUGHT } from './model.js';
 import { SETTINGS } from './stage.js';
+import { trialsTour } from './tour-trials.js';
 
 const SET_FILE = 'eval-sets/eval-set.json';
 
@@ -15,16 +17,9 @@ const SET_FILE = 'eval-sets/eval-set.json';
  * @param {typeof import('./suite.js').stage} stage
  * @returns {Record<string, () => Promise<unknown>>}
  */
-export function tour({ page, project, dashboard, found, keyed, expected }) {
-  /** @typedef {string | RegExp} Name */
-  const button = (/** @type {Name} */ name) => page.getByRole('button', { name, exact: true });
-  const link = (/** @type {Name} */ name) => page.getByRole('link', { name, exact: true }).first();
-  const heading = (/** @type {Name} */ name) => page.getByRole('heading', { name, exact: true }).waitFor();
-  const field = (/** @type {Name} */ name) => page.getByLabel(name, { exact: true });
-  const see = (/** @type {Name} */ text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-  const row = (/** @type {Name} */ hasText) => page.getByRole('row').filter({ hasText }).first();
-  const tick = (/** @type {RegExp} */ name) => page.getByRole('checkbox', { name }).first().click();
-  const go = async (/** @type {string} */ name) => (await link(name).click(), heading(name));
+export function tour(stage) {
+  const { page, project, dashboard, found, keyed, expected } = stage;
+  const { button, link, heading, field, see, row, tick, go } = finders(page);
   const prompts = () => JSON.parse(project.read(SET_FILE)).prompts;
 
   return {
@@ -211,6 +206,8 @@ export function tour({ page, project, dashboard, found, keyed, expected }) {
       assert.equal(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme), 'dark');
       await field('Theme').selectOption('auto');
     },
+
+    ...trialsTour(stage),
 
     async 'a broken set, and a dashboard that has stopped, are explained'() {
       expected.refusal = /status of 422|ERR_CONNECTION_REFUSED/;

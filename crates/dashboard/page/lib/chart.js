@@ -151,7 +151,10 @@ function configuration(points, axis, onPick) {
       },
       plugins: {
         legend: { display: false },
-        tooltip: { padding: 10, callbacks: { label: ({ datasetIndex, dataIndex }) => describe(at(datasetIndex, dataIndex)) } },
+        tooltip: {
+          padding: 10,
+          callbacks: { label: ({ datasetIndex, dataIndex }) => describe(at(datasetIndex, dataIndex)) },
+        },
       },
     },
   };

@@ -20,6 +20,9 @@ export function seconds(value) {
   return value < 1 ? `${Math.round(value * 1000)} ms` : `${amount(value)} s`;
 }
 
+/** @param {Measure} value In seconds, of which there may be thousands. */
+export const duration = (value) => (value == null || value < 120 ? seconds(value) : `${amount(value / 60)} min`);
+
 /** @param {Measure} usd */
 export function dollars(usd) {
   if (usd == null) return UNKNOWN;

@@ -34,15 +34,14 @@ export const card = (...content) => h('section.card', {}, ...content);
  */
 export const badge = (text, tone = '', title) => h(`span.badge.${tone}`, { title }, text);
 
+/** @param {string} text What stands between backticks is shown as code. */
+export const sentence = (text) => text.split('`').map((part, index) => (index % 2 ? h('code', {}, part) : part));
+
 /**
- * A sentence, in which what stands between backticks is shown as code.
  * @param {Tone} tone
  * @param {string} text
  */
-export function notice(tone, text) {
-  const parts = text.split('`').map((part, index) => (index % 2 ? h('code', {}, part) : part));
-  return h(`p.notice.${tone}`, { role: tone === 'bad' && 'alert' }, parts);
-}
+export const notice = (tone, text) => h(`p.notice.${tone}`, { role: tone === 'bad' && 'alert' }, sentence(text));
 
 /** @param {unknown} error */
 export const failure = (error) => notice('bad', capitalised(messageOf(error)));

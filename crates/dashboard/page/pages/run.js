@@ -10,6 +10,7 @@ import { live } from '../parts/live.js';
 import { modelPicker } from '../parts/model-picker.js';
 import { fetchOffers, modelField } from '../parts/models.js';
 import { promptPicker } from '../parts/prompt-picker.js';
+import { jobOf } from '../parts/watch.js';
 
 /** @import { Visit } from '../main.js' */
 /** @import { PromptSet, Settings } from '../types.js' */
@@ -17,14 +18,10 @@ import { promptPicker } from '../parts/prompt-picker.js';
 const USUAL_BUDGET = 4096;
 
 /** @param {Visit} visit */
-export async function show({ query, signal }) {
-  /** @type {'none' | 'running' | 'ended'} */
-  const job = await ask('GET', 'job', undefined, signal);
-  if (job === 'running' || (job === 'ended' && query.has('watch'))) {
-    // So that a reload after its end still shows it, and "New run" leads away.
-    if (!query.has('watch')) history.replaceState(null, '', '#/run?watch');
-    return live(signal);
-  }
+export async function show(visit) {
+  const { signal } = visit;
+  const job = await jobOf('run', visit);
+  if (job === 'watch') return live(signal);
 
   /** @type {[PromptSet, Settings]} */
   const [set, settings] = await Promise.all([ask('GET', 'prompts'), ask('GET', 'settings')]);

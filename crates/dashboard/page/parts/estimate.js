@@ -27,7 +27,7 @@ export async function propose(wanted) {
   /** @type {Plan} */
   const { id, estimate, warnings } = await ask('POST', 'plan', wanted);
   const work = async () => {
-    await ask('POST', 'job', id);
+    await ask('POST', 'jobs', id);
     location.assign(`#/run?watch=${id.slice(0, 8)}`);
   };
   dialog('Before it starts', '', () =>

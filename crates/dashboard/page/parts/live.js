@@ -1,17 +1,16 @@
-// A job as it goes: a cell for each prompt and run. Its events are replayed, so a reload loses nothing.
+// A run as it goes: a cell for each prompt and model.
 
-import { ask, listen, messageOf } from '../lib/api.js';
+import { ask } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { count, dollars } from '../lib/format.js';
 import { scrolling } from '../lib/table.js';
-import { action, card, dialog, failure, heading, notice } from '../lib/widgets.js';
+import { action, dialog, heading, notice } from '../lib/widgets.js';
 import { answer, question } from './answer.js';
 import { markOf } from './scores.js';
+import { ENDINGS, watch } from './watch.js';
 
 /** @import { CaseEvent, Finished, JobEvent, PromptHeading, Run, Started, Status } from '../types.js' */
 /** @typedef {{ button: HTMLButtonElement, name: string, status: Status }} Cell */
-
-const ENDINGS = { complete: 'Finished', cancelled: 'Stopped', capped: 'Stopped at the cost limit' };
 
 /** @param {AbortSignal} signal */
 export function live(signal) {
@@ -19,15 +18,13 @@ export function live(signal) {
   const cells = new Map();
   /** @type {Map<string, number>} */
   const tally = new Map();
-  let [toAsk, hasEnded] = [0, false];
-  const [title, about] = [h('h2', { 'aria-live': 'polite' }, 'Starting'), h('p.muted')];
-  const controls = h(
-    'div.row',
-    {},
-    action('Stop', 'danger', () => ask('DELETE', 'job')),
-  );
-  const bar = h('progress', { 'aria-label': 'Progress' });
-  const [notes, grid] = [h('div.stack.tight.outcome'), h('div')];
+  let toAsk = 0;
+  const grid = h('div');
+  const next = [
+    h('a.button', { href: '#/run' }, 'New run'),
+    h('a.button.primary', { href: '#/leaderboard' }, 'See the leaderboard'),
+  ];
+  const { element, title, about, bar, notes, end } = watch({ kind: 'run', signal, hear, onEnd, next }, grid);
 
   /** @type {(cell: Cell, mark: { text: string, meaning: string, look: string }) => void} */
   function paint({ button, name }, { text, meaning, look }) {
@@ -85,19 +82,11 @@ export function live(signal) {
     else bar.removeAttribute('value');
   }
 
-  /** @param {string} how */
-  function end(how) {
-    hasEnded = true;
-    bar.hidden = true;
-    fill(title, how);
+  function onEnd() {
     for (const cell of cells.values()) {
       const text = cell.button.textContent ?? '';
       if (cell.button.matches('.working, .queued')) paint(cell, { text, meaning: 'unfinished', look: 'queued' });
     }
-    const hadFocus = controls.contains(document.activeElement);
-    const next = h('a.button.primary', { href: '#/leaderboard' }, 'See the leaderboard');
-    fill(controls, h('a.button', { href: '#/run' }, 'New run'), next);
-    if (hadFocus) next.focus();
   }
 
   /** @param {Finished} finished */
@@ -118,27 +107,10 @@ export function live(signal) {
     if (event.type === 'started') lay(event);
     else if (event.type === 'finished') finish(event);
     else if (event.type === 'warming_up') fill(about, `Warming up ${event.model}, so that its speed is true`);
-    else if (event.type === 'notice') notes.append(notice('info', event.message));
-    else if (event.type === 'failed') {
-      end('Failed');
-      notes.append(failure(event.error));
-    } else update(event);
+    else update(event);
   }
 
-  /** @param {unknown} [error] */
-  function onClosed(error) {
-    if (hasEnded || signal.aborted) return;
-    bar.hidden = true;
-    fill(title, 'Connection lost');
-    fill(controls, h('button', { click: () => location.reload() }, 'Reconnect'));
-    notes.append(failure(`Every finished answer is saved. ${error ? messageOf(error) : ''}`));
-  }
-
-  listen('job/events', signal, (/** @type {JobEvent[]} */ events) => events.forEach(hear)).then(onClosed, onClosed);
-  return [
-    heading('h1', 'Run', 'It goes on if you close this page. Open a cell to read its answer.'),
-    card(h('div.spread', {}, h('div', {}, title, about), controls), bar, notes, grid),
-  ];
+  return [heading('h1', 'Run', 'It goes on if you close this page. Open a cell to read its answer.'), element];
 }
 
 /**

@@ -89,5 +89,10 @@ export function modelPicker(first, usual, onChange) {
     element: card(heading('h2', 'Models', 'Prices are for a million tokens.', h('div.adder', {}, search, again)), body),
     /** @returns {ModelChoice[]} */
     chosen: () => [...picked].map((key) => JSON.parse(key)),
+    /** The same, as flags and settings name them. */
+    names: () =>
+      offers.flatMap((offer) =>
+        offer.models.filter((it) => picked.has(keyOf(offer, it))).map((it) => nameOf(offer, it)),
+      ),
   };
 }

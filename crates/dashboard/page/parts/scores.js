@@ -18,14 +18,14 @@ const WITHOUT_SCORE = {
 export const range = ({ low, high }) => `${Math.round(low)}–${Math.round(high)}`;
 
 /** @param {Interval} interval */
-export const inWords = (interval) =>
-  `${Math.round(interval.mean)}% (95% interval ${range(interval)}, on ${count(interval.n, 'prompt')})`;
+export const inWords = (interval, unit = 'prompt') =>
+  `${Math.round(interval.mean)}% (95% interval ${range(interval)}, on ${count(interval.n, unit)})`;
 
 /** @param {Interval | null} score */
-export function scoreText(score) {
+export function scoreText(score, unit = 'prompt') {
   if (!score) return h('span.muted', {}, 'not scored');
   const mean = h('span.strong', {}, `${Math.round(score.mean)}%`);
-  return h('span.score', { title: inWords(score) }, mean, ' ', h('span.muted.small', {}, range(score)));
+  return h('span.score', { title: inWords(score, unit) }, mean, ' ', h('span.muted.small', {}, range(score)));
 }
 
 /**

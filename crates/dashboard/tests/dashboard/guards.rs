@@ -8,7 +8,7 @@ fn requests() -> Vec<String> {
     let paths = routes.map(|rest| rest.split('"').next().unwrap().replace(['{', '}'], ""));
     let paths: Vec<_> =
         paths.chain(["/", "/main.js", "/vendor/chart.js", "/nothing"].map(String::from)).collect();
-    assert!(paths.contains(&"/api/job/events".to_owned()));
+    assert!(paths.contains(&"/api/jobs/kind/events".to_owned()));
     let methods = ["GET", "POST", "PUT", "DELETE", "OPTIONS"];
     paths.iter().flat_map(|path| methods.map(|method| format!("{method} {path}"))).collect()
 }
@@ -56,7 +56,7 @@ fn every_route_refuses_another_host_or_origin_even_with_the_token() {
         }
     }
     let by_name = served.host.replace("127.0.0.1", "localhost");
-    assert_eq!(served.raw("GET /api/job", &[token, ("host", &by_name)], "").status, 200);
+    assert_eq!(served.raw("GET /api/jobs/run", &[token, ("host", &by_name)], "").status, 200);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn the_link_gives_a_cookie_that_opens_the_files_but_not_the_api() {
     assert_eq!((page.status, page.header("referrer-policy")), (200, Some("no-referrer")));
     let policy = page.header("content-security-policy").unwrap();
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
-    assert_eq!(served.raw("GET /api/job", &[host, ("cookie", cookie)], "").status, 401);
+    assert_eq!(served.raw("GET /api/jobs/run", &[host, ("cookie", cookie)], "").status, 401);
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl Served {
         let home = scratch.home().parent().unwrap().display().to_string();
         let env = env.iter().copied().chain([("HOME", home.as_str())]).collect();
         let options = LoadOptions { cwd: scratch.project(), env, config_file: None, overrides: Vec::new() };
-        let dashboard = Dashboard::bind(Bench::load(&options).0, 0).unwrap();
+        let dashboard = Dashboard::bind(Bench::load(&options).0, 0, Vec::new()).unwrap();
         let split = |link: String| {
             let (host, key) = link.strip_prefix("http://").unwrap().split_once("/enter?key=").unwrap();
             (host.to_owned(), key.to_owned())

@@ -6,3 +6,4 @@ mod harness;
 mod jobs;
 mod keys;
 mod routes;
+mod trials;

@@ -21,7 +21,8 @@ pub fn serve(
     console: &mut Console,
 ) -> Result<u8, Failure> {
     let browser = browser::find(&bench.config().env).filter(|_| !no_open).map(str::to_owned);
-    let dashboard = Dashboard::bind(bench, port).map_err(|error| unbound(port, &error))?;
+    let hidden = vec![crate::settings::database(options, bench.config())];
+    let dashboard = Dashboard::bind(bench, port, hidden).map_err(|error| unbound(port, &error))?;
     crate::block_on(async {
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
