@@ -142,8 +142,8 @@ fn converse(
             consent,
             opening,
             goal: options.goal(),
-            scores: None,
             save_task: Some(crate::bench::save_task),
+            scores: Some(crate::bench::scores),
         })?;
         if let Some(tui) = tui {
             return Ok(take_leave(tui.run(session, signals).await?, console));

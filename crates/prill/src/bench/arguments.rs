@@ -46,16 +46,18 @@ pub enum BenchCommand {
     Run(Box<RunOptions>),
     /// Have a model score saved answers by their rubrics
     Judge(JudgeOptions),
-    /// Show the leaderboard, or export runs
+    /// Show the leaderboard or the trials, or export runs
     Results(ResultsOptions),
     /// Say whether one of two runs or models is better, prompt by prompt
     Compare(CompareOptions),
-    /// Have models and other agents work on coding tasks, under a seal, and grade them
-    Trial(Box<super::trial::TrialOptions>),
     /// Have a model draft a prompt and its rubric
     Author(AuthorOptions),
     /// Turn this repository's commits into coding tasks
     Mine(super::mine::MineOptions),
+    /// Have models and other agents work on coding tasks, under a seal, and grade them
+    Trial(Box<super::trial::TrialOptions>),
+    /// Recommend the cheapest contender that is not detectably worse than the best
+    Pick(super::pick::PickOptions),
     /// The dashboard, by cupel's name for it
     #[command(hide = true)]
     Ui(DashboardOptions),
@@ -140,7 +142,7 @@ pub struct ResultsOptions {
     /// Files of runs; all that are not muted if not given
     #[arg(value_name = "RUN")]
     pub runs: Vec<String>,
-    /// List the runs, the latest first
+    /// List the runs, the latest first, or the trials
     #[arg(long, conflicts_with = "fail_under")]
     pub list: bool,
     /// Only the latest N runs
@@ -158,6 +160,8 @@ pub struct ResultsOptions {
     /// How much a document shows of criteria
     #[arg(long, default_value = "compact")]
     pub criteria_mode: Criteria,
+    #[command(flatten)]
+    pub of_trials: super::trial_results::TrialResultsOptions,
     #[command(flatten)]
     pub gate: Gate,
 }

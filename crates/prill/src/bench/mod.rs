@@ -2,11 +2,13 @@
 
 mod arguments;
 mod mine;
+mod pick;
 mod progress;
 mod results;
 mod serve;
 mod start;
 mod trial;
+mod trial_results;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +25,7 @@ use crate::{block_on, settings, trust};
 use arguments::BenchCommand;
 pub use arguments::BenchOptions;
 pub use mine::save_task;
+pub use pick::scores;
 
 pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Result<u8, Failure> {
     let bench = open(&wanted, options, console)?;
@@ -36,6 +39,7 @@ pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Re
         BenchCommand::Results(wanted) => results::results(&bench.taking_paths(), &wanted, options, console),
         BenchCommand::Compare(wanted) => results::compare(&bench.taking_paths(), &wanted, options, console),
         BenchCommand::Trial(wanted) => block_on(trial::run(&bench, *wanted, options, console)),
+        BenchCommand::Pick(wanted) => pick::pick(&bench, &wanted, options, console),
     }
 }
 

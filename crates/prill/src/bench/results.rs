@@ -10,7 +10,7 @@ use prill_terminal::{Console, table};
 use serde_json::json;
 
 use super::arguments::{CompareOptions, Criteria, Format, Gate, ResultsOptions};
-use super::deliver;
+use super::{deliver, trial_results};
 use crate::arguments::Options;
 use crate::failure::Failure;
 
@@ -20,6 +20,9 @@ pub fn results(
     options: &Options,
     console: &mut Console,
 ) -> Result<u8, Failure> {
+    if trial_results::are_meant(bench, wanted, console)? {
+        return trial_results::results(bench, wanted, options, console);
+    }
     if wanted.list {
         return list(bench, wanted, options, console);
     }

@@ -165,6 +165,7 @@ fn conclude(finished: &Finished, trials: &Trials, options: &Options, console: &m
         line["type"] = json!("result");
         console.print_json(&line);
     } else {
+        super::trial_results::sum_up(&finished.results, console);
         let spent = if finished.spent_usd > 0.0 {
             format!("Spent {}. ", dollars(finished.spent_usd))
         } else {

@@ -19,6 +19,7 @@ mod lsp;
 mod mcp;
 mod mcp_http;
 mod mining;
+mod picking;
 mod repl;
 mod scripting;
 mod sessions;
