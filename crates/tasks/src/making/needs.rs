@@ -20,6 +20,7 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         | ^\s+ (?: (?: static | async | get | set | public ) \s+ )* (\w+) \s? \( [^()]* \) (?: :[^{]+ )? \s* \{ \s* $",
     )
 });
+static CLASS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\w+ )*class (\w+)"));
 const KEYWORDS: [&str; 7] = ["if", "for", "while", "switch", "catch", "match", "function"];
 const CONSTRUCTORS: [&str; 2] = ["__init__", "constructor"];
 /// A shorter line, without its spaces, could be there by chance.
@@ -32,7 +33,12 @@ pub(crate) fn section(draft: &Draft) -> String {
     let (used, mut section) = (words(&tests), String::new());
     for (path, (before, after)) in draft.code.0.iter().filter_map(|(path, it)| Some((path, it.texts()?))) {
         let old = signatures(before);
-        let is_needed = |(name, _): &(&str, String)| used.contains(name) || CONSTRUCTORS.contains(name);
+        // A new class that the tests never name is part of how the fix works.
+        let is_needed = |(name, signature): &(&str, String)| match CLASS.captures(signature) {
+            Some(class) if CONSTRUCTORS.contains(name) => used.contains(&class[1]),
+            Some(class) if !used.contains(&class[1]) && !before.contains(&class[1]) => false,
+            _ => used.contains(name),
+        };
         let new = signatures(after).into_iter().filter(|it| !old.contains(it)).filter(is_needed);
         let lines = Vec::from_iter(new.map(|(_, signature)| signature).take(MOST_LISTED));
         if !lines.is_empty() {
@@ -46,8 +52,8 @@ pub(crate) fn section(draft: &Draft) -> String {
     let strings = pattern(r#""([^"\n`]*)"|'([^'\n`]*)'"#);
     let literals =
         strings.captures_iter(&code).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()));
-    let texts =
-        BTreeSet::from_iter(literals.filter(|text| text.len() > 3 && tests.contains(text)).filter(is_new));
+    let is_checked = |text: &&str| text.len() > 3 && tests.contains(text) && !words(&section).contains(text);
+    let texts = BTreeSet::from_iter(literals.filter(is_checked).filter(is_new));
     let bare_code = strings.replace_all(&code, " ");
     let is_unsaid = |name: &&str| !words(&section).contains(name) && !texts.contains(name);
     let names = &words(&bare_code) & &used;
@@ -100,7 +106,12 @@ pub(crate) fn scrub(text: &str) -> String {
         let is_hash = word.contains(|it: char| it.is_ascii_digit()) && word.contains(char::is_alphabetic);
         if is_hash { found[3].to_owned() } else { found[0].to_owned() }
     };
-    let text = LEADS.replace_all(text, "");
+    let without_leads = |line: &str| {
+        let rest = LEADS.replace_all(line, "");
+        let was_first = LEADS.find(line).is_some_and(|lead| lead.start() == 0);
+        rest.trim_start_matches(|letter| was_first && ":,.- ".contains(letter)).to_owned()
+    };
+    let text = Vec::from_iter(text.lines().map(without_leads)).join("\n");
     let text =
         pattern(r"(?m)(^| |\()([0-9a-f]{7,12}|[0-9a-f]{40})($|[ .,:)])").replace_all(&text, without_hash);
     pattern(r"\n[\s.,]*\n").replace_all(&text, "\n\n").trim().to_owned()
@@ -207,6 +218,18 @@ mod tests {
     }
 
     #[test]
+    fn a_class_that_the_tests_do_not_name_is_not_listed() {
+        let class =
+            |name| format!("class {name}:\n    def __init__(self, size): pass\n    def get(self): pass\n");
+        let after = format!("__all__ = ['Cache']\n{}{}", class("Cache"), class("Helper"));
+        assert_eq!(
+            section(&draft("a.py", "", &after, "Cache(1).get()")).trim(),
+            "## What the tests use\n\nIn `a.py`:\n\n```\nclass Cache\nclass Cache: def __init__(self, size)\n\
+             class Cache: def get(self)\n```"
+        );
+    }
+
+    #[test]
     fn signatures_stop_before_the_body_in_each_language() {
         for (source, signature) in [
             (
@@ -229,5 +252,6 @@ mod tests {
         let message = "Merge pull request #12 from a/fix\n\nKeep #ff0000 and 1234567 (#34)\n\nBroken by 1a2b3c4d. \
                        Fixes https://example.com/a/b/issues/5\nCloses a/b#6\n\nSigned-off-by: A <a@example.com>";
         assert_eq!(scrub(message), "Keep #ff0000 and 1234567\n\nBroken by.");
+        assert_eq!(scrub("Fix #1, #2: Keep keys.\r\n- Sort them #3"), "Keep keys.\n- Sort them");
     }
 }
