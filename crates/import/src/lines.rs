@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use prill_text::without_lone_surrogates;
 use ruzstd::decoding::StreamingDecoder;
 use serde_json::Value;
 
@@ -85,23 +86,6 @@ pub(crate) fn parse(bytes: &[u8]) -> Option<Value> {
         serde_json::from_str(&without_lone_surrogates(String::from_utf8_lossy(bytes).trim_matches('\0')))
     };
     serde_json::from_slice(bytes).or_else(|_| mended()).ok().filter(Value::is_object)
-}
-
-fn without_lone_surrogates(mut json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(json.len());
-    while let Some(at) = json.find('\\') {
-        let (before, escape) = json.split_at(at);
-        let (kept, length) = match (unit(escape), escape.get(6..).and_then(unit)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (&escape[..12], 12),
-            (Some(0xd800..=0xdfff), _) => ("\u{fffd}", 6),
-            _ if escape.starts_with("\\\\") => ("\\\\", 2),
-            _ => ("\\", 1),
-        };
-        mended.extend([before, kept]);
-        json = &escape[length..];
-    }
-    mended + json
 }
 
 /// A compressed file that has been added to has several frames.

@@ -3,6 +3,7 @@
 mod clip;
 mod document;
 mod encoding;
+mod json;
 mod lines;
 mod mask;
 mod printable;
@@ -13,6 +14,7 @@ mod terminal_output;
 pub use clip::{byte_size, head, one_line, tail, window};
 pub use document::{Document, Splice, SpliceError};
 pub use encoding::{TextEncoding, decode};
+pub use json::without_lone_surrogates;
 pub use lines::{Line, LineBreaks};
 pub use mask::{MASK, MaskStream, Masker};
 pub use printable::{printable, printable_json};
