@@ -195,7 +195,8 @@ fn a_child_that_asks_for_guidance_gives_up_its_slot_and_goes_on_after_a_restart(
         (
             "",
             vec![
-                calls(&[task("explore", "ask", json!({})), task("explore", "other", json!({}))]),
+                start("explore", "ask", json!({})),
+                start("explore", "other", json!({})),
                 say("It has a question."),
                 calls(&[
                     ("send_message", json!({"id": "a1", "message": "blue"})),
