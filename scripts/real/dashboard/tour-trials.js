@@ -20,6 +20,7 @@ export function trialsTour({ page, project, keyed }) {
     await link('New trials').click();
     const lab = page.getByRole('group', { name: 'lab' });
     for (const name of [/^careful/, /^hasty/]) await lab.getByRole('checkbox', { name }).click();
+    assert.equal(await page.getByRole('checkbox', { name: /^careful/ }).count(), 1, 'only lab has a name');
     await see('2 contenders on 6 tasks: 12 trials');
     await button('Estimate the cost').click();
     await heading('Before it starts');

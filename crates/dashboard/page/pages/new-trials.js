@@ -12,7 +12,7 @@ import { jobOf } from '../parts/watch.js';
 
 /** @import { Visit } from '../main.js' */
 /** @import { Attributes } from '../lib/dom.js' */
-/** @import { Known, Task, TaskList, TrialPlan } from '../types.js' */
+/** @import { Known, Offer, Task, TaskList, TrialPlan } from '../types.js' */
 
 const CONTROLS = ['reference', 'nothing'];
 
@@ -35,7 +35,7 @@ export async function show(visit) {
   }
 
   const summary = h('p.strong', { 'aria-live': 'polite' });
-  const models = modelPicker(fetchOffers(visit.signal), [], summarise);
+  const models = modelPicker(fetchOffers(visit.signal), [], summarise, withoutNameless);
   const [agents, tasks] = [contenderPicker(known, summarise), taskPicker(list.tasks, summarise)];
   const number = (/** @type {Attributes} */ more) => h('input', { type: 'number', min: 1, ...more });
   const repeat = number({ max: 100, value: 1, required: true, input: summarise });
@@ -71,6 +71,16 @@ export async function show(visit) {
   );
   const choices = h('div.stack', {}, models.element, agents.element, tasks.element);
   return [top, h('div.aside', {}, choices, h('section.card.pinned', {}, options))];
+}
+
+/**
+ * A contender names no URL, and a bare model id would go to the default provider, which may charge for it.
+ * @param {Offer[]} offers
+ */
+function withoutNameless(offers) {
+  const note = 'To try its models, add it as an endpoint in Settings.';
+  const isNameless = (/** @type {Offer} */ it) => it.is_discovered && it.provider === 'compatible' && offers.length > 1;
+  return offers.map((offer) => (isNameless(offer) ? { ...offer, models: [], note } : offer));
 }
 
 /** @param {TrialPlan} plan */

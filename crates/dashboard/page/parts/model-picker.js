@@ -12,8 +12,9 @@ const SHOWN = 12;
  * @param {Promise<Offer[]>} first
  * @param {string[]} usual The models in the settings, which start ticked if they are on offer.
  * @param {() => void} onChange
+ * @param {(offers: Offer[]) => Offer[]} [narrow] Leaves out what cannot be used.
  */
-export function modelPicker(first, usual, onChange) {
+export function modelPicker(first, usual, onChange, narrow = (offers) => offers) {
   /** @type {Set<string>} Each choice as JSON. */
   const picked = new Set();
   /** @type {Offer[]} */
@@ -69,7 +70,7 @@ export function modelPicker(first, usual, onChange) {
   async function load(coming) {
     fill(body, waiting('Looking for servers and models…'));
     try {
-      offers = await coming;
+      offers = narrow(await coming);
     } catch (error) {
       return void fill(body, failure(error));
     }
