@@ -206,11 +206,13 @@ pub(crate) fn read_project_file(path: &Path, problems: &mut Vec<Problem>) -> Vec
         problems.push(Problem::in_file(Severity::Warning, path, line, message));
         Vec::new()
     };
-    let text = match files::read(path) {
+    let mut text = match files::read(path) {
         Ok(Some(text)) if !text.trim().is_empty() => text,
         Ok(_) => return Vec::new(),
         Err(error) => return warn(None, &error.to_string()),
     };
+    // Comments and trailing commas become spaces. What this cannot read, the parser reports with its line.
+    let _ = json_strip_comments::strip(&mut text);
     let file: Value = match serde_json::from_str(&text) {
         Ok(file) => file,
         Err(error) => {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures_util::stream::BoxStream;
+use futures_util::stream::{BoxStream, TryStreamExt};
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::streamable_http_client::{
@@ -12,6 +12,7 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::Sse;
 
 use crate::link::causes;
+use crate::mend;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Answer<T> = Result<T, StreamableHttpError<reqwest::Error>>;
@@ -72,7 +73,13 @@ impl StreamableHttpClient for Mending {
             }
             refusal.id = id;
         }
-        Ok(answer)
+        Ok(match answer {
+            StreamableHttpPostResponse::Sse(events, session) => {
+                let mended = |event: Sse| Sse { data: event.data.as_deref().map(mend::message), ..event };
+                StreamableHttpPostResponse::Sse(Box::pin(events.map_ok(mended)), session)
+            }
+            answer => answer,
+        })
     }
 
     async fn delete_session(

@@ -7,6 +7,7 @@ mod http;
 mod hub;
 mod link;
 mod login;
+mod mend;
 mod names;
 mod prompts;
 mod schema;

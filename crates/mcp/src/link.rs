@@ -33,7 +33,7 @@ use tokio_util::sync::CancellationToken;
 use crate::http::{Mending, http_client};
 use crate::hub::Options;
 use crate::stderr::Stderr;
-use crate::tokens;
+use crate::{mend, tokens};
 
 /// For a server to see that its input has closed, which is all that a `docker run` goes by.
 const EXIT_WAIT: Duration = Duration::from_millis(300);
@@ -157,7 +157,7 @@ impl Holdings {
                 stderr.clear();
                 let (process, _) = self.process.insert((process, stderr.follow(pipes.errors)));
                 tokio::select! {
-                    greeted = handshake((pipes.output, pipes.input), mode) => greeted,
+                    greeted = handshake((mend::lines(pipes.output), pipes.input), mode) => greeted,
                     // Something that it started may hold its output open.
                     () = has_failed(process) => Err(Fault::Lost("it exited".to_owned())),
                 }
@@ -220,6 +220,8 @@ impl Holdings {
         let status = process.end(EXIT_WAIT).await;
         let _ = timeout(EXIT_WAIT, reading).await;
         match status? {
+            // That is how a server takes the closing of its input, so it explains nothing.
+            Status::Exited(0) => None,
             Status::Exited(code) => Some(format!("it exited with status {code}")),
             Status::Signalled(signal) => Some(format!("it was ended by signal {signal}")),
             _ => None,

@@ -245,7 +245,11 @@ impl Remote {
                     let cause = "The server wants more input from the user, which prill cannot give it.";
                     return Ok((vec![text(cause.to_owned())], true));
                 }
-                let mut blocks = list(&answer, "content");
+                let mut blocks = match &answer["content"] {
+                    Value::String(words) => vec![text(words.clone())],
+                    block @ Value::Object(_) => vec![block.clone()],
+                    _ => list(&answer, "content"),
+                };
                 // A server should repeat it as text, but some give only a summary there.
                 let is_repeated =
                     |it: &Value| it["text"].as_str().is_some_and(|it| it.trim().starts_with(['{', '[']));

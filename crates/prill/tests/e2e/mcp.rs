@@ -241,6 +241,22 @@ fn a_picture_reaches_the_model_and_a_long_result_is_cut_and_kept() {
 }
 
 #[test]
+fn a_result_that_is_not_quite_to_the_specification_still_arrives() {
+    for (result, expected) in [
+        (&br#"{"content":[{"type":"text","text":"half \ud83d end"}]}"#[..], "half \u{fffd} end"),
+        (b"{\"content\":[{\"type\":\"text\",\"text\":\"caf\xe9\"}]}", "caf\u{fffd}"),
+        (br#"{"content":"bare"}"#, "bare"),
+        (br#"{"content":{"type":"text","text":"alone"}}"#, "alone"),
+    ] {
+        let project = toy([use_tool("canned"), say("Done.")]);
+        project.write("toy.sh", include_str!("mcp-server.sh").replace(r#","version":"1""#, ""));
+        project.write("result.json", result);
+        project.run(&["--yes", "--set", "mcp.call_timeout_seconds=45", "go"]).ok();
+        assert_eq!(project.model.last_request().results(), [expected]);
+    }
+}
+
+#[test]
 fn no_process_outlives_twenty_runs_or_a_kill() {
     let sleeper = Sleeper::new(81);
     let project =
@@ -270,7 +286,7 @@ fn a_projects_server_starts_only_while_it_is_trusted_and_gets_only_its_own_secre
     let server = json!({"command": "sh", "args": ["toy.sh"], "env": {"TOY_TOKEN": "${MY_TOKEN}"}});
     project.write(
         ".mcp.json",
-        format!("\u{feff}{:#}", json!({"mcpServers": {"toy": server}})).replace('\n', "\r\n"),
+        format!("\u{feff}// Ours\n{:#}", json!({"mcpServers": {"toy": server}})).replace('\n', "\r\n"),
     );
     let prill = |arguments: &[&str]| {
         let mut command = project.prill(arguments);
@@ -299,7 +315,7 @@ fn a_bad_server_is_named_with_its_cause_and_the_rest_work() {
          joined: {{command: sh toy.sh}}\n    unset: {{command: sh, args: ['${{NOT_SET}}']}}\n    \
          old: {{type: sse, url: 'http://127.0.0.1:1/sse'}}\n    quits: {{command: sh, args: [-c, 'echo why >&2; exit 7']}}"
     ));
-    project.write(".mcp.json", "{\n\"mcpServers\": {,}");
+    project.write(".mcp.json", "{\n\"mcpServers\": {oops}");
     let ran = project.run_with_input(&["--repl"], "/mcp\n").ok();
     assert_has(&ran.stderr, &[".mcp.json", "not JSON"]);
     let causes =
