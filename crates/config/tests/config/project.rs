@@ -44,6 +44,7 @@ fn only_listed_keys_take_effect() {
         under("agents", "max_running max_rounds"),
         under("web", "enabled allow_private_networks"),
         under("lsp", "enabled max_diagnostics max_message_chars include_warnings"),
+        under("skills", "enabled scan_project scan_user disabled"),
         under("ui", "theme reasoning_display max_preview_lines max_preview_chars mouse"),
     ];
     assert_eq!(allowed, expected.concat());
