@@ -196,12 +196,9 @@ impl Trials {
         };
         let mut contender = Contender { name: name.unwrap_or_default(), agent, ..Contender::default() };
         let is_idle = matches!(contender.agent, Agent::Reference | Agent::Nothing);
-        let is_prill = contender.agent == Agent::Prill;
-        let is_for_it =
-            |it: &&String| !settings::is_outer(it) && (is_prill || !is_idle && it.starts_with("app."));
-        let overrides = request.set.iter().filter(is_for_it).cloned().chain(set).collect();
-        let settings = settings::read(own.config, overrides)?;
-        if let Some(key) = settings.tree.keys().find(|key| !is_prill && (is_idle || *key != "app")) {
+        let shared = request.set.iter().filter(|it| settings::reaches(&contender.agent, it));
+        let settings = settings::read(own.config, shared.cloned().chain(set).collect())?;
+        if let Some(key) = settings::key_without_effect(&contender.agent, &settings.tree) {
             return Err(format!("`{key}` is a setting of prill's; leave it out"));
         }
         contender.settings = settings.tree;

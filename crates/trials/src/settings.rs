@@ -6,6 +6,8 @@ use prill_config::{LoadOptions, Settings};
 use prill_protocol::Secret;
 use serde_json::{Map, Value, json};
 
+use crate::Agent;
+
 /// They say where the model is and how to get in, which stays outside the seal.
 const OF_THE_CONNECTION: [&str; 8] = [
     "providers",
@@ -19,13 +21,36 @@ const OF_THE_CONNECTION: [&str; 8] = [
 ];
 /// They mean nothing to a prill that works alone in a seal.
 const IDLE: [&str; 8] = ["bench", "discovery", "sandbox", "ui", "cli", "hooks", "app.model", "app.max_cost"];
+/// All that reaches another agent. It samples, prompts and stops as it likes.
+const OF_ANY_AGENT: [&str; 3] = ["app.price", "app.max_tokens", "app.max_context_tokens"];
 
 /// Whether a dotted key, or a `KEY=VALUE`, is for the prill that runs the trials and not for a contender.
 pub fn is_outer(assignment: &str) -> bool {
+    is_among(&OF_THE_CONNECTION, assignment) || is_among(&IDLE, assignment)
+}
+
+/// Whether a dotted key, or a `KEY=VALUE`, has an effect on this agent.
+pub fn reaches(agent: &Agent, assignment: &str) -> bool {
+    match agent {
+        Agent::Prill => !is_outer(assignment),
+        Agent::Command(_) => is_among(&OF_ANY_AGENT, assignment),
+        Agent::Reference | Agent::Nothing => false,
+    }
+}
+
+/// A key that would make a new contender of the same one.
+pub fn key_without_effect(agent: &Agent, tree: &Map<String, Value>) -> Option<String> {
+    let mut keys = tree.iter().flat_map(|(section, keys)| {
+        keys.as_object().into_iter().flatten().map(move |(key, _)| format!("{section}.{key}"))
+    });
+    keys.find(|key| !reaches(agent, key))
+}
+
+fn is_among(keys: &[&str], assignment: &str) -> bool {
     let key = assignment.split('=').next().unwrap_or_default().trim();
-    let holds =
-        |start: &&str| key.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    OF_THE_CONNECTION.iter().chain(&IDLE).any(holds)
+    keys.iter()
+        .filter_map(|start| key.strip_prefix(start))
+        .any(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 pub struct Own {
@@ -76,5 +101,25 @@ fn difference(own: &Value, usual: &Value) -> Option<Value> {
             Some(Value::Object(differing.collect()))
         }
         _ => Some(own.clone()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_agent_takes_only_the_settings_that_reach_it() {
+        let rival = Agent::Command(Box::default());
+        let idle_key =
+            |agent, set: &str| key_without_effect(agent, &read(None, vec![set.into()]).unwrap().tree);
+        for set in ["app.temperature=0.5", "app.max_rounds=3", "shell.timeout_seconds=9"] {
+            assert_eq!(idle_key(&rival, set).as_deref(), set.split('=').next());
+            assert_eq!(idle_key(&Agent::Prill, set), None);
+        }
+        for set in ["app.max_tokens=9", "app.price={input: 1, output: 2}"] {
+            assert!(reaches(&rival, set) && idle_key(&rival, set).is_none());
+            assert!(idle_key(&Agent::Nothing, set).is_some());
+        }
     }
 }

@@ -21,6 +21,8 @@ use crate::{Agent, Artifact, Outcome, TrialResult, TrialSpec, Trials};
 
 /// How shells say that a program is missing, or cannot be run.
 const NOT_RUN: [Status; 2] = [Status::Exited(126), Status::Exited(127)];
+/// What a task's test.sh lists the runner's exit code as, among the tests.
+const EXIT_CODE: &str = "(exit code 0)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -236,15 +238,38 @@ impl Trial<'_> {
 }
 
 fn graded(grade: &Grade, changes: &Changes) -> Verdict {
-    let reason = match &grade.failed[..] {
-        _ if grade.is_pass() => return (Outcome::Pass, None),
-        _ if grade.timed_out => "The tests did not end in time.".to_owned(),
-        _ if changes.is_empty() => "It changed nothing.".to_owned(),
+    if grade.is_pass() {
+        return (Outcome::Pass, None);
+    }
+    let reason = if grade.timed_out {
+        "The tests did not end in time.".to_owned()
+    } else if changes.is_empty() {
+        "It changed nothing.".to_owned()
+    } else {
+        why_not_passed(&grade.failed)
+    };
+    (Outcome::Fail, Some(reason))
+}
+
+fn why_not_passed(failed: &[String]) -> String {
+    match Vec::from_iter(failed.iter().filter(|name| *name != EXIT_CODE)).as_slice() {
         [] => "The tests failed.".to_owned(),
         [only] => format!("{} did not pass.", prill_text::one_line(only, 200)),
         [first, more @ ..] => {
             format!("{} and {} more did not pass.", prill_text::one_line(first, 200), more.len())
         }
-    };
-    (Outcome::Fail, Some(reason))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_names_only_real_tests() {
+        let reason =
+            |failed: &[&str]| why_not_passed(&Vec::from_iter(failed.iter().map(|it| it.to_string())));
+        assert_eq!(reason(&["(exit code 0)"]), "The tests failed.");
+        assert_eq!(reason(&["(exit code 0)", "a", "b"]), "a and 1 more did not pass.");
+    }
 }
