@@ -12,6 +12,9 @@ pub use prill_host::Ran;
 
 use crate::error::{Result, TaskError};
 
+/// npm marks these lines as errors too.
+const NPM_ADVICE: [&str; 3] = ["A complete log", "Note that you can also", "tarball, folder"];
+
 #[derive(Debug, Clone)]
 pub struct Job {
     /// For a POSIX shell. It holds no absolute path, so `folder` may appear anywhere.
@@ -104,7 +107,10 @@ pub(crate) fn gist(output: &str) -> String {
     let lines = || output.lines().rev().map(str::trim).filter(|line| !line.is_empty());
     let is_telling =
         |line: &&str| ["error", "not found", "cannot"].iter().any(|it| line.to_lowercase().contains(it));
-    let is_summary = |line: &&str| line.starts_with("==") || line.contains("A complete log");
-    let line = lines().filter(|line| !is_summary(line)).find(is_telling).or_else(|| lines().next());
+    let is_summary = |line: &&str| line.starts_with("==") || NPM_ADVICE.iter().any(|it| line.contains(it));
+    let line = lines()
+        .filter(|line| !is_summary(line) && *line != "npm error 404")
+        .find(is_telling)
+        .or_else(|| lines().next());
     prill_text::one_line(&prill_text::printable(line.unwrap_or("no output")), 200)
 }

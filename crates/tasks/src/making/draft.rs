@@ -23,6 +23,7 @@ pub(crate) struct Draft {
     /// The code's and the tests' shares of the change, to be read and not applied.
     pub code: Changes,
     pub tests: Changes,
+    pub changes_configuration: bool,
     /// What grading puts back: whole files, and the tests of Rust files.
     restored: Files,
     inline: Files,
@@ -85,7 +86,16 @@ impl Draft {
                 inline.insert(path.clone(), Entry::plain(parts.tests));
             }
         }
-        Ok(Self { start, commands, solution, code, tests, restored, inline, named })
+        let changes_configuration = changes.0.keys().any(|path| kind(path) == Kind::Configuration);
+        Ok(Self { start, commands, solution, code, tests, changes_configuration, restored, inline, named })
+    }
+
+    /// Whether the test is new, not moved, and in a new Rust file. Without the change it is absent, not failing.
+    pub fn is_in_new_module(&self, test: &str) -> bool {
+        let heading = format!("fn {}(", test.rsplit([':', ' ']).next().unwrap_or_default());
+        let has_it = |entry: &Entry| entry.text().is_some_and(|text| text.contains(&heading));
+        self.inline.iter().any(|(path, tests)| !self.start.contains_key(path) && has_it(tests))
+            && !self.start.values().any(has_it)
     }
 
     /// Whether the test is written in the code, as a doctest is, so that a contender is free to change it.
@@ -93,6 +103,14 @@ impl Draft {
         let file = Path::new(test.split("::").next().unwrap_or_default());
         (self.start.contains_key(file) || self.solution.0.contains_key(file))
             && !self.restored.contains_key(file)
+    }
+
+    /// A tests folder that puts nothing back, so that the tree's own tests run.
+    pub fn bare_tests_folder(&self) -> Files {
+        let mut folder = self.tests_folder(&[]);
+        folder.retain(|path, _| !path.starts_with("files") && !path.starts_with("inline"));
+        folder.insert("protected.txt".into(), Entry::plain(""));
+        folder
     }
 
     /// The task's tests folder. With nothing required, its test.sh lists every result.

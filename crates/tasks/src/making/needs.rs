@@ -96,7 +96,7 @@ pub(crate) fn scrub(text: &str) -> String {
             r"(?xmi)
             ^ (?: [a-z-]+-by | change-id | reviewed-on | pr-url | git-svn-id ) : .* $
             | ^ \*?\ ? merge\ (?: pull\ request | branch | remote-tracking ) \ .* $ | ^ -{5,} $
-            | \ ? \(? (?: \b (?: fix(?:e[sd])? | close[sd]? | resolve[sd]? | refs? | see | issue | pr ) :? \ )?
+            | (?: ^this )? \ ? \(? (?: \b (?: fix(?:e[sd])? | close[sd]? | resolve[sd]? | refs? | see | issue | pr ) :? \ )?
               (?: https?://\S+/(?: pull | pulls | issues | commit | merge_requests )/\w+ [^\s)]*
                 | (?: \b[\w.-]+/[\w.-]+ | \B ) \#[1-9]\d{0,4} \b | \b gh-\d+ ) \)?",
         )
@@ -252,6 +252,7 @@ mod tests {
         let message = "Merge pull request #12 from a/fix\n\nKeep #ff0000 and 1234567 (#34)\n\nBroken by 1a2b3c4d. \
                        Fixes https://example.com/a/b/issues/5\nCloses a/b#6\n\nSigned-off-by: A <a@example.com>";
         assert_eq!(scrub(message), "Keep #ff0000 and 1234567\n\nBroken by.");
+        assert_eq!(scrub("Sort\r\n\r\nThis fixes #4.\r\n---------\r\n"), "Sort");
         assert_eq!(scrub("Fix #1, #2: Keep keys.\r\n- Sort them #3"), "Keep keys.\n- Sort them");
     }
 }

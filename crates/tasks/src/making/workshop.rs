@@ -61,6 +61,8 @@ pub(crate) struct Attempt<'a> {
 enum Side {
     Reference,
     Nothing,
+    /// The starting files, with their own tests and configuration.
+    Parent,
 }
 
 type Names = BTreeSet<String>;
@@ -100,7 +102,16 @@ impl Workshop {
                 return Err(if with[0].contains(EXIT) { Reason::NothingFails.into() } else { failure() });
             }
         }
-        let proof = weigh(&with, &without, attempt.needs_success, fails_to_build)?;
+        let proof = weigh(attempt, &with, &without, fails_to_build)?;
+        // A manifest that names a new crate breaks every test, and any stub would mend that.
+        if proof.fails_to_build && attempt.draft.changes_configuration {
+            let before = passes(attempt.draft, &self.run(attempt, Side::Parent, &[]).await?.output);
+            if proof.required.iter().all(|name| before.contains(name)) {
+                return Err(
+                    Reason::NothingFails.because("none is new, and all passed with the old configuration")
+                );
+            }
+        }
         (attempt.on_step)("grading the reference, and doing nothing");
         for side in [Side::Reference, Side::Nothing] {
             let grade = Grade::of(self.run(attempt, side, &proof.required).await?);
@@ -148,7 +159,8 @@ impl Workshop {
 
     async fn run(&self, attempt: &Attempt<'_>, side: Side, required: &[String]) -> Result<Ran, Stop> {
         let (room, draft, products) = (self.room.clone(), attempt.draft.clone(), self.products.clone());
-        let tests = draft.tests_folder(required);
+        let tests =
+            if side == Side::Parent { draft.bare_tests_folder() } else { draft.tests_folder(required) };
         blocking(move || {
             reset(&room.join(APP), &draft.start, &products, true)?;
             if side == Side::Reference {
@@ -174,11 +186,12 @@ fn passes(draft: &Draft, output: &str) -> Names {
 }
 
 fn weigh(
+    attempt: &Attempt<'_>,
     with: &[Names],
     without: &[Names],
-    needs_success: bool,
     fails_to_build: bool,
 ) -> Result<Proof, Stop> {
+    let Attempt { draft, needs_success, .. } = *attempt;
     let count = |runs: &[Names], name: &str| runs.iter().filter(|run| run.contains(name)).count();
     let is_steady = |name: &&String| [with, without].iter().all(|runs| count(runs, name) % RUNS == 0);
     let seen: BTreeSet<&String> = with.iter().chain(without).flatten().collect();
@@ -192,7 +205,8 @@ fn weigh(
         return Err(flaky.first().map_or(Reason::NothingFails.into(), |name| Reason::Flaky.because(*name)));
     }
     // A test that the change only adds or renames says nothing, if nothing fails without the change.
-    if count(without, EXIT) == RUNS && count(with, EXIT) == RUNS {
+    let always_succeeds = count(without, EXIT) == RUNS && count(with, EXIT) == RUNS;
+    if always_succeeds && !fixed.iter().any(|name| draft.is_in_new_module(name)) {
         return Err(Reason::NothingFails.because("the tests succeed without the change"));
     }
     let tests = |names: Vec<&String>| names.iter().filter(|name| **name != EXIT).count();
