@@ -317,7 +317,7 @@ export interface Step {
   source: string;
   message: string;
   thinking: string;
-  calls: { name: string; arguments: string; result: Maybe<string> }[];
+  calls: { name: string; arguments_text: string; result: Maybe<string> }[];
 }
 export interface TrialDetail {
   result: TrialResult;

@@ -139,17 +139,17 @@ function folded(label, text) {
 
 /** @param {Step} step */
 function step({ source, message, thinking, calls }) {
-  const call = (/** @type {Step['calls'][0]} */ { name, arguments: given, result }) =>
+  const call = (/** @type {Step['calls'][0]} */ { name, arguments_text, result }) =>
     h(
       'div.call.stack.tight',
       {},
       h('h3', {}, h('code', {}, name)),
-      folded('arguments', given),
+      folded('arguments', arguments_text),
       result != null && folded('result', result),
     );
   return [
     thinking && folded('thinking', thinking),
-    message && (source === 'system' ? folded('system prompt', message) : part(source, long(message))),
+    message && (source === 'system' ? folded('system text', message) : part(source, long(message))),
     ...calls.map(call),
   ];
 }

@@ -25,7 +25,7 @@ pub struct TrialResultsOptions {
     /// Show one trial, by the start of its id: its transcript, diff and test output
     #[arg(long, value_name = "ID", conflicts_with_all = FOR_RUNS, conflicts_with = "list")]
     pub trial: Option<String>,
-    /// Only this part of that trial
+    /// Only this part of that trial; the transcript then has the system prompt too
     #[arg(long, value_name = "PART", requires = "trial")]
     pub show: Option<Part>,
 }
@@ -219,7 +219,8 @@ fn list(report: &Report, options: &Options, console: &mut Console) {
 
 fn one(detail: &Detail, only: Option<Part>, options: &Options, console: &mut Console) {
     detail.warnings.iter().for_each(|warning| console.notice(Level::Warning, warning));
-    let transcript = detail.transcript.iter().map(step).collect::<Vec<_>>().join("\n");
+    let is_shown = |step: &&Step| only.is_some() || step.source != "system";
+    let transcript = detail.transcript.iter().filter(is_shown).map(step).collect::<Vec<_>>().join("\n");
     let parts = [
         (Part::Transcript, "Transcript", "transcript", Some(&transcript)),
         (Part::Diff, "Diff", "diff", detail.diff.as_ref()),
@@ -271,7 +272,8 @@ fn step(step: &Step) -> String {
     };
     let name = |text: &str| prill_text::one_line(text, 80);
     let calls = step.calls.iter().map(|call| {
-        block(&name(&call.name), &call.arguments) + &block("result", call.result.as_deref().unwrap_or(""))
+        block(&name(&call.name), &call.arguments_text)
+            + &block("result", call.result.as_deref().unwrap_or(""))
     });
     block("thinking", &step.thinking)
         + &block(&name(&step.source), &step.message)

@@ -24,9 +24,10 @@ fn contender(model: &str, settings: Value) -> Contender {
 fn save(scratch: &Scratch, contender: &Contender, cost_usd: Option<f64>, marks: &str) -> String {
     let store = Store::at(scratch.project().join("eval-results/trials"));
     let steps = json!({"steps": [
+        {"source": "system", "message": "Be good."},
         {"source": "user", "message": "Mend it."},
         {"source": "agent", "message": HOSTILE,
-         "tool_calls": [{"tool_call_id": "a", "function_name": "read_file", "arguments": {"path": "f"}}],
+         "tool_calls": [{"tool_call_id": "a", "function_name": "write_file", "arguments": {"content": "a\nb\n"}}],
          "observation": {"results": [{"source_call_id": "a", "content": "old text"}]}},
     ]});
     let files = [
@@ -78,19 +79,23 @@ fn results_show_the_standings_the_grid_and_one_trial_as_text() {
             "network NOT held",
             "Mend it.",
             "␛[2J<script>",
-            "[read_file]",
+            "[write_file]\n  content:\n    a\n    b\n",
             "old text",
             "+new",
             "1 passed",
         ],
     );
-    assert!(!one.contains('\x1b'));
+    assert!(!one.contains('\x1b') && !one.contains("Be good."));
+    assert_has(
+        &project.run(&["bench", "results", "--trial", &id, "--show", "transcript"]).ok().stdout,
+        &["Be good."],
+    );
     assert_eq!(
         project.run(&["bench", "results", "--trial", &id, "--show", "diff"]).ok().stdout,
         "-old\n+new\n"
     );
     assert_eq!(
-        project.run(&["bench", "results", "--trial", &id, "--json"]).ok().json()["transcript"][1]["message"],
+        project.run(&["bench", "results", "--trial", &id, "--json"]).ok().json()["transcript"][2]["message"],
         HOSTILE
     );
     project.run(&["bench", "results", "--trial", "../x"]).refused(2, &["no trial ../x"]);

@@ -31,8 +31,9 @@ pub struct Step {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Call {
     pub name: String,
-    /// As JSON.
-    pub arguments: String,
+    pub arguments: Value,
+    /// The same for reading, with a file's lines as lines.
+    pub arguments_text: String,
     pub result: Option<String>,
 }
 
@@ -91,10 +92,23 @@ fn text(content: &Value) -> String {
     content.as_str().map_or_else(|| parts().join("\n"), str::to_owned)
 }
 
+fn readable(arguments: &Value) -> String {
+    let Some(named) = arguments.as_object() else { return arguments.to_string() };
+    let one = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(text) if text.contains('\n') => {
+            format!("{name}:{}", text.lines().map(|line| format!("\n  {line}")).collect::<String>())
+        }
+        Some(text) => format!("{name}: {text}"),
+        None => format!("{name}: {value}"),
+    };
+    Vec::from_iter(named.iter().map(one)).join("\n")
+}
+
 fn step(step: &Value) -> Step {
     let call = |call: &Value| Call {
         name: text(&call["function_name"]),
-        arguments: call["arguments"].to_string(),
+        arguments: call["arguments"].clone(),
+        arguments_text: readable(&call["arguments"]),
         result: list(&step["observation"]["results"])
             .find(|result| result["source_call_id"] == call["tool_call_id"])
             .map(|result| text(&result["content"])),

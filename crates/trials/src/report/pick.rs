@@ -1,5 +1,7 @@
 //! The cheapest, or the quickest, contender that is not detectably worse than the best.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use super::doubt::Doubt;
@@ -165,9 +167,14 @@ impl Pick {
         // Some tasks cost more than others, so prices too are compared on the same ones.
         let tallies: Vec<&Tally> = tied.iter().map(|it| &it.tally).collect();
         let price = |it: &Standing| it.tally.shared_with(&tallies).per_solve(|mean| aim.spent(mean));
-        // Of equal prices the first is taken, which solved more.
+        let tiebreak = |it: &Standing| {
+            let shared = it.tally.shared_with(&tallies);
+            (-shared.solved(), shared.per_solve(|mean| Some(mean.seconds)))
+        };
         let priced = tied.iter().filter_map(|it| Some((*it, price(it)?)));
-        let lowest = priced.min_by(|one, other| one.1.total_cmp(&other.1));
+        let lowest = priced.min_by(|one, other| {
+            (one.1, tiebreak(one.0)).partial_cmp(&(other.1, tiebreak(other.0))).unwrap_or(Ordering::Equal)
+        });
         let chosen = lowest.map_or(tied.first().copied().unwrap_or(best), |(chosen, _)| chosen);
 
         let (label, word) = (&chosen.label, aim.word());

@@ -144,6 +144,8 @@ fn equal_or_unknown_prices_leave_the_best() {
         let pick = report(&[("a", usd, 1.0, MOST), ("b", usd, 9.0, ALL)]).pick(Criterion::default());
         assert_eq!(picked(&pick).1, Some("b"));
     }
+    let equals = report(&[("a", Some(0.0), 9.0, ALL), ("b", Some(0.0), 1.0, ALL)]);
+    assert_eq!(picked(&equals.pick(Criterion::default())).1, Some("b"), "the quicker of two equals");
     let idle = report(&[("idle", Some(0.0), 1.0, NONE), ("b", Some(1.0), 9.0, FEW)]);
     assert_eq!(picked(&idle.pick(Criterion::default())).1, Some("b"), "a tie with one that solves nothing");
 }
