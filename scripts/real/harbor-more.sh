@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# slow: Harbor's time limit and prill's caps, and a mined task under Harbor
+# slow: Harbor's time limit, and prill's caps under Harbor
 
 # shellcheck source=scripts/lib/harbor.sh
 source "$ROOT/scripts/lib/harbor.sh"

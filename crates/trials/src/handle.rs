@@ -50,6 +50,17 @@ impl Trials {
         prill_tasks::default_folder(self.config())
     }
 
+    pub fn usual_concurrency(&self) -> usize {
+        let half_the_cores =
+            || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        self.config().settings.bench.trials.concurrency.unwrap_or_else(half_the_cores)
+    }
+
+    /// What this machine cannot seal, if anything.
+    pub async fn gaps(&self) -> Result<Option<String>> {
+        Ok(self.room().await?.gaps.clone())
+    }
+
     pub(crate) fn config(&self) -> &Config {
         self.bench.config()
     }

@@ -58,11 +58,11 @@ pub struct Plan {
     /// What this machine can seal.
     pub seals: Seals,
     pub estimate: Estimate,
-    pub(crate) trials: Trials,
-    pub(crate) max_cost: Option<f64>,
-    pub(crate) max_time: Option<Duration>,
+    pub trials: Trials,
+    pub max_cost: Option<f64>,
+    pub max_time: Option<Duration>,
     pub(crate) concurrency: usize,
-    pub(crate) retries: u32,
+    pub retries: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -144,8 +144,6 @@ impl Trials {
         }
         estimate.should_ask |= estimate.usd.min(max_cost.unwrap_or(f64::MAX)) >= WORTH_ASKING_USD;
         estimate.summary = summary(&estimate, missing.len(), done.len(), max_cost);
-        let half_the_cores =
-            || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         Ok(Plan {
             missing,
             done,
@@ -155,10 +153,7 @@ impl Trials {
             trials: self.clone(),
             max_cost,
             max_time: request.max_seconds.map(Duration::from_secs_f64),
-            concurrency: request
-                .concurrency
-                .or(settings.bench.trials.concurrency)
-                .unwrap_or_else(half_the_cores),
+            concurrency: request.concurrency.unwrap_or_else(|| self.usual_concurrency()),
             retries: request.retries.unwrap_or(1),
         })
     }

@@ -34,6 +34,10 @@ pub enum Event {
     Trial {
         result: Box<TrialResult>,
     },
+    Info {
+        message: String,
+    },
+    /// A warning.
     Notice {
         message: String,
     },

@@ -58,6 +58,8 @@ pub enum BenchCommand {
     Trial(Box<super::trial::TrialOptions>),
     /// Recommend the cheapest contender that is not detectably worse than the best
     Pick(super::pick::PickOptions),
+    /// Take trials from Temporal, for `trial --engine temporal`
+    Worker(super::fleet::WorkerOptions),
     /// The dashboard, by cupel's name for it
     #[command(hide = true)]
     Ui(DashboardOptions),

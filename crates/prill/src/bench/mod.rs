@@ -1,6 +1,7 @@
 //! `prill bench`: its settings, and which command runs.
 
 mod arguments;
+mod fleet;
 mod mine;
 mod pick;
 mod progress;
@@ -40,6 +41,7 @@ pub fn run(wanted: BenchOptions, options: &Options, console: &mut Console) -> Re
         BenchCommand::Compare(wanted) => results::compare(&bench.taking_paths(), &wanted, options, console),
         BenchCommand::Trial(wanted) => block_on(trial::run(&bench, *wanted, options, console)),
         BenchCommand::Pick(wanted) => pick::pick(&bench, &wanted, options, console),
+        BenchCommand::Worker(wanted) => block_on(fleet::work(&bench, wanted, options, console)),
     }
 }
 

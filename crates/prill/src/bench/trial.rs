@@ -14,6 +14,7 @@ use prill_trials::{Event, Finished, Outcome, Phase, Plan, Request, TrialResult, 
 use serde_json::json;
 use tokio::sync::mpsc::unbounded_channel;
 
+use super::fleet::{self, EngineOptions};
 use super::work::{CAPPED, cancel_on_signal};
 use crate::arguments::Options;
 use crate::failure::Failure;
@@ -70,6 +71,8 @@ pub struct TrialOptions {
     /// Every run resumes, so this changes nothing
     #[arg(id = "session", long = "resume", hide = true, num_args = 0, default_missing_value = "")]
     pub resume: Option<String>,
+    #[command(flatten)]
+    pub engine: EngineOptions,
 }
 
 pub async fn run(
@@ -78,6 +81,7 @@ pub async fn run(
     options: &Options,
     console: &mut Console,
 ) -> Result<u8, Failure> {
+    let is_remote = wanted.engine.is_remote()?;
     let trials = Trials::new(bench).hiding(vec![settings::database(options, bench.config())]);
     let plan = trials.plan(&request(&wanted, options)).await?;
     plan.warnings.iter().for_each(|warning| console.notice(Level::Warning, warning));
@@ -85,20 +89,27 @@ pub async fn run(
     if wanted.estimate {
         return Ok(0);
     }
-    if !is_agreed(&plan, options, console)? {
+    if !is_agreed(&plan, is_remote, options, console)? {
         return Ok(TurnStatus::Interrupted.exit_code());
     }
 
     let (cancel, (sender, mut events)) = (cancel_on_signal()?, unbounded_channel());
     let on_event = move |event| _ = sender.send(event);
-    let running = tokio::spawn(async move { plan.run(&on_event, &cancel).await });
-    let mut progress = Progress::default();
-    while let Some(event) = events.recv().await {
-        if options.json { console.print_json(&event) } else { progress.show(event, console) }
-    }
-    drop(progress);
-    let finished = running.await.map_err(Failure::new)??;
-    Ok(conclude(&finished, &trials, options, console))
+    let running = async move {
+        if is_remote {
+            return fleet::submit(bench, plan, wanted.engine, wanted.concurrency, &on_event, &cancel).await;
+        }
+        let local = tokio::spawn(async move { plan.run(&on_event, &cancel).await });
+        Ok(local.await.map_err(Failure::new)??)
+    };
+    let showing = async {
+        let mut progress = Progress::default();
+        while let Some(event) = events.recv().await {
+            if options.json { console.print_json(&event) } else { progress.show(event, console) }
+        }
+    };
+    let (finished, ()) = tokio::join!(running, showing);
+    Ok(conclude(&finished?, &trials, options, console))
 }
 
 fn request(wanted: &TrialOptions, options: &Options) -> Request {
@@ -143,7 +154,12 @@ fn show_estimate(plan: &Plan, is_all: bool, options: &Options, console: &mut Con
     }
 }
 
-fn is_agreed(plan: &Plan, options: &Options, console: &mut Console) -> Result<bool, Failure> {
+fn is_agreed(
+    plan: &Plan,
+    is_remote: bool,
+    options: &Options,
+    console: &mut Console,
+) -> Result<bool, Failure> {
     if options.yes || !plan.estimate.should_ask {
         return Ok(true);
     }
@@ -151,7 +167,7 @@ fn is_agreed(plan: &Plan, options: &Options, console: &mut Console) -> Result<bo
         let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
         return Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"));
     }
-    if !plan.seals.are_whole() {
+    if !is_remote && !plan.seals.are_whole() {
         return Err(Failure::usage(
             "this system cannot give a whole seal; pass --yes to run the trials all the same",
         ));
@@ -223,6 +239,7 @@ impl Progress {
                 let level = if result.outcome == Outcome::Error { Level::Warning } else { Level::Info };
                 self.say(level, &self.line(&result), console);
             }
+            Event::Info { message } => self.say(Level::Info, &message, console),
             Event::Notice { message } => self.say(Level::Warning, &message, console),
         }
         let doing = self.under_way.iter().map(|(id, phase)| {

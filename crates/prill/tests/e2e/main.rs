@@ -8,6 +8,7 @@ mod connecting;
 mod crashes;
 mod dashboard;
 mod failures;
+mod fleet;
 mod goals;
 mod guards;
 mod harness;
