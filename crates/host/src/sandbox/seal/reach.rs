@@ -15,8 +15,8 @@ const UNATTENDED: &str = include_str!("../../local/process/unattended.env");
 const INSTALLED: [&str; 5] = ["lib", "libexec", "include", "pkg/tool", "versions"];
 /// A line of a package manager's settings that has one of these stays outside. The last two would
 /// send a build to a cache that others share.
-const PRIVATE_WORDS: [&str; 7] =
-    ["auth", "token", "password", "credential", "secret", "target-dir", "rustc-wrapper"];
+const PRIVATE_WORDS: [&str; 8] =
+    ["auth", "token", "password", "credential", "secret", "key", "target-dir", "rustc-wrapper"];
 /// Of those files, such lines name a folder in the real home.
 const PLACE_WORDS: [&str; 4] = ["cache", "prefix", "gopath", "gobin"];
 const MAX_LINKS: usize = 40;
@@ -125,9 +125,12 @@ fn public(settings: &str) -> String {
     let is_public = |line: &&str| {
         let line = line.to_lowercase();
         let key = line.split('=').next().unwrap_or_default();
-        let host = line.split("://").nth(1).and_then(|rest| rest.split('/').next()).unwrap_or_default();
-        let is_private = PRIVATE_WORDS.iter().chain(&PLACE_WORDS).any(|word| key.contains(word));
-        line.starts_with('[') || !(is_private || host.contains('@'))
+        let is_private = |key: &str| PRIVATE_WORDS.iter().any(|word| key.contains(word));
+        // An inline table or a query has more keys, and a list has more URLs.
+        let inner_keys = line.rsplit('=').skip(1).filter_map(|before| before.split_whitespace().last());
+        let mut hosts = line.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+        let is_secret = inner_keys.chain([key]).any(is_private) || hosts.any(|host| host.contains('@'));
+        line.starts_with('[') || !(is_secret || PLACE_WORDS.iter().any(|word| key.contains(word)))
     };
     settings.lines().filter(is_public).flat_map(|line| [line, "\n"]).collect()
 }
@@ -145,5 +148,13 @@ mod tests {
         let settings = "registry=https://cache.example/npm/\n//cache.example/:_authToken=abc\n\
                         index-url = https://me:hunter2@cache.example/simple\n[source.cache]\ntarget-dir = \"/t\"\n";
         assert_eq!(public(settings), "registry=https://cache.example/npm/\n[source.cache]\n");
+        for line in [
+            "GOPROXY=https://a.example,https://me:hunter2@b.example",
+            "own = { index = \"https://a.example\", token = \"abc\" }",
+            "index-url = https://a.example/simple?token=abc",
+            "OPENAI_API_KEY = \"abc\"",
+        ] {
+            assert_eq!(public(line), "", "{line}");
+        }
     }
 }
