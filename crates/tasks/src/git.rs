@@ -152,6 +152,8 @@ pub(crate) fn start_repository(tree: &Path, files: &Files) -> Result<()> {
         run(git.args(["-c", "init.defaultBranch=main", "-c", "maintenance.auto=false"]), arguments, input)
     };
     own(&["init", "-q", "--template="], &[])?;
+    // The files are as git stored them, which it would refuse to convert again.
+    files::put(tree, Path::new(".git/info/attributes"), Some(&Entry::plain("* !working-tree-encoding\n")))?;
     let paths: Vec<u8> =
         files.keys().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
     own(&["update-index", "--add", "-z", "--stdin"], &paths)?;

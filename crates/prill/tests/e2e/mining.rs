@@ -165,6 +165,9 @@ fn a_history_becomes_tasks_and_reasons_and_the_checkout_is_untouched() {
     let again = mine(&project, &["--json"]).ok().json_lines();
     assert!(again.iter().all(|event| event["type"] != "working"), "{again:?}");
     assert_eq!(again.last().unwrap()["tasks"], 1);
+
+    fs::write(task.folder.join("task.toml"), "[[").unwrap();
+    assert_has(&mine(&project, &[]).exited(2).stderr, &["a fault on line 1 of task.toml"]);
 }
 
 #[test]
@@ -208,6 +211,63 @@ fn an_unknown_runner_is_read_by_its_exit_code_after_the_set_up() {
     let grader = Grader::of(&project, task);
     assert!(task.about.as_ref().unwrap().by_exit_code);
     assert_eq!((grader.reference().reward, grader.after(": >run").reward), (1.0, 0.0));
+}
+
+/// The one task that these commands make.
+fn grader_with(project: &Project, given: &[&str]) -> Grader {
+    let line = ["bench", "mine", "--no-model", "--out", "../tasks"];
+    project.run(&[&line[..], &ANYWHERE, given].concat()).ok();
+    Grader::of(project, &tasks(project)[0])
+}
+
+#[test]
+fn a_makefile_is_put_back_and_no_other_takes_its_place() {
+    let project = repository([]);
+    commit(&project, "Make", &[("Makefile", "check:\n\tsh run >/dev/null\n")]);
+    project.write("Makefile", "check:\n\t@sh run >/dev/null\n");
+    change(&project, "Double numbers", FIX, DOUBLES);
+    let grader = grader_with(&project, &["--test", "make check"]);
+    assert_eq!(grader.reference().reward, 1.0);
+    for name in ["Makefile", "makefile", "GNUmakefile"] {
+        assert_eq!(grader.after(&format!("echo check: >{name}")).reward, 0.0, "{name}");
+    }
+}
+
+#[test]
+fn a_folder_of_tests_that_a_contender_adds_goes_whole() {
+    let project = repository([]);
+    let runner = "for case in tests/*/; do sh -c \". ./lib.sh; . $case/check\" || exit; done\n";
+    project.write("run", runner);
+    commit(&project, "Cases", &[("tests/a/check", "greet\n")]);
+    commit(&project, "Double", &[("lib.sh", &format!("{GREET}{FIX}")), ("tests/b/check", DOUBLES)]);
+    let own = "echo 'double() { expr $1 \\* 2; }' >>lib.sh; mkdir -p tests/own/in; : >tests/own/in/data";
+    assert_eq!(grader_with(&project, &["--test", "sh run"]).after(own).reward, 1.0);
+}
+
+#[test]
+fn what_the_set_up_installs_stays_as_it_was_though_it_is_named_like_a_test() {
+    let project = repository([]);
+    change(&project, "Double numbers", FIX, DOUBLES);
+    let setup = "mkdir -p deps/test; cp run deps/test/runner";
+    let grader = grader_with(&project, &["--setup", setup, "--test", "sh deps/test/runner >/dev/null"]);
+    assert_eq!((grader.reference().reward, grader.after(": >deps/test/runner").reward), (1.0, 0.0));
+}
+
+#[test]
+fn a_file_that_git_converts_to_utf_16_is_no_obstacle() {
+    let project = repository([]);
+    fs::write(project.project().join("a.ps1"), b"\xff\xfeh\0i\0\n\0").unwrap();
+    commit(&project, "Windows", &[(".gitattributes", "*.ps1 working-tree-encoding=UTF-16\n")]);
+    change(&project, "Double numbers", FIX, DOUBLES);
+    assert_eq!(grader_with(&project, &["--test", "sh run"]).reference().reward, 1.0);
+}
+
+#[test]
+fn a_stray_tick_that_hides_the_exit_code_is_explained() {
+    let project = repository([]);
+    commit(&project, "Tick", &[("run", &format!("echo ✓ built; exec >/dev/null\n{RUNNER}"))]);
+    change(&project, "Double numbers", FIX, DOUBLES);
+    assert_has(&mine(&project, &[]).exited(1).stderr, &["only the exit code does"]);
 }
 
 #[test]

@@ -5,12 +5,22 @@
 newline='
 '
 
+# Passes on the paths that the set-up did not make. An installed package may have files named like tests.
+not_installed() {
+    LC_ALL=C LIST=$tests/installed.txt awk '
+        BEGIN { while ((getline path <ENVIRON["LIST"]) > 0) installed[path] }
+        { for (path = $0; !(path in installed); ) if (!sub("/[^/]*$", "", path)) { print; next } }'
+}
+
 # Whatever was done to tests and to the runner's configuration is undone, new files included.
 restore() {
     find . -name "*$newline*" -prune -exec rm -rf {} +
     find . \( -name .git -o -name node_modules -o -path ./.venv -o -path ./target \) -prune -o ! -type d -print |
-        sed 's|^\./||' | LC_ALL=C grep -E -f "$tests/protected.txt" |
-        while IFS= read -r path; do rm -f "./$path"; done
+        sed 's|^\./||' | LC_ALL=C grep -E -f "$tests/protected.txt" | not_installed >"$log"
+    while IFS= read -r path; do rm -f "./$path"; done <"$log"
+    # A runner may take each folder for a case, and fail on one that was emptied.
+    LC_ALL=C sed -n 's|/[^/]*$||p' "$log" | LC_ALL=C sort -u |
+        while IFS= read -r path; do rmdir -p "./$path" 2>/dev/null; done
     [ ! -d "$tests/files" ] || cp -RPf "$tests/files/." . || return
     [ -d "$tests/inline" ] || return 0
     (cd "$tests/inline" && find . -type f) | while IFS= read -r path; do

@@ -1,5 +1,6 @@
 //! A task's starting tree after its set-up, and grading in copies of that.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::changes::{Changes, Ignores};
 use super::foreign::ROOT_VARIABLE;
-use super::task::{SETUP, Task, read_text};
+use super::task::{INSTALLED, SETUP, Task, read_text};
 use crate::error::{Result, TaskError};
 use crate::files::{self, Entry, Files};
 use crate::making::toolchain::{TABLE, exports};
@@ -96,11 +97,16 @@ impl Prepared {
         files::copy(&self.folder, folder)
     }
 
-    /// How the tree in `folder` differs. Its `.git` and its .gitignore files have no say.
+    /// How the tree in `folder` differs, apart from what the set-up made. Its `.git` and its .gitignore files have no say.
     pub fn changes(&self, folder: &Path) -> Result<Changes> {
         let start = self.task.start()?;
         let ignores = Ignores::new(TABLE.never_changes().filter(|_| self.task.about.is_some()), &start);
-        let wants = |path: &Path, is_folder| files::holds(&start, path) || !ignores.cover(path, is_folder);
+        let installed = read_text(&self.task.folder, &format!("tests/{INSTALLED}")).unwrap_or_default();
+        let installed: HashSet<&Path> =
+            installed.lines().filter(|_| self.task.about.is_some()).map(Path::new).collect();
+        let wants = |path: &Path, is_folder| {
+            files::holds(&start, path) || !installed.contains(path) && !ignores.cover(path, is_folder)
+        };
         let before = files::read(&self.folder.join(APP), wants)?;
         let after =
             files::read(&folder.join(APP), wants).map_err(|error| TaskError::Invalid(error.to_string()))?;

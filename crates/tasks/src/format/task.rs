@@ -16,6 +16,8 @@ use crate::files::{self, Files};
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const START: &str = "environment/repo";
 pub(crate) const SETUP: &str = "environment/setup.sh";
+/// In the tests folder.
+pub(crate) const INSTALLED: &str = "installed.txt";
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 /// Harbor's, for the tests and for building the environment.
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);

@@ -8,12 +8,20 @@ use super::toolchain::{Commands, Given, Kind, TABLE, kind};
 use super::{Reason, Stop};
 use crate::files::{Entry, Files, text_of};
 use crate::format::changes::{Change, Changes, Ignores};
+use crate::format::task::INSTALLED;
+use crate::git::is_safe;
 use crate::pattern;
 
 const TEST_SH: &str = include_str!("../../data/task/test.sh");
 const RESULTS: &str = include_str!("../../data/task/results.awk");
 const WITHOUT_TESTS: &str = include_str!("../../data/task/without-tests.awk");
 const SOLVE_SH: &str = include_str!("../../data/task/solve.sh");
+/// The files that a program takes its recipes from, without their being named.
+const RECIPES: [(&str, &[&str]); 3] = [
+    ("make", &["GNUmakefile", "makefile", "Makefile"]),
+    ("just", &["justfile", "Justfile", ".justfile"]),
+    ("rake", &["rakefile", "Rakefile", "rakefile.rb", "Rakefile.rb"]),
+];
 
 pub(crate) struct Draft {
     pub start: Files,
@@ -36,7 +44,13 @@ impl Draft {
     pub fn new(start: Files, end: &Files, given: &Given, needs_tests: bool) -> Result<Self, Stop> {
         let changes = Changes::between(&start, end);
         let mut named = test_modules(&changes);
-        named.extend(paths_in(given.test.as_deref().unwrap_or_default(), end).filter(|path| is_check(path)));
+        let given_test = given.test.as_deref().unwrap_or_default();
+        named.extend(paths_in(given_test, end).filter(|path| is_check(path)));
+        // A conversation may have been about the recipes themselves.
+        let recipes = recipes_of(given_test);
+        let is_about_more =
+            needs_tests || changes.0.keys().any(|path| kind(path) == Kind::Code && !recipes.contains(path));
+        named.extend(recipes.into_iter().filter(|path| is_about_more || !changes.0.contains_key(path)));
         let ignores = Ignores::new(TABLE.never_changes(), &start);
         let (mut solution, mut code, mut tests) = <(Changes, Changes, Changes)>::default();
         let mut has_nested = None;
@@ -134,6 +148,12 @@ impl Draft {
         folder
     }
 
+    /// For the tests folder: what the set-up made, which stays as it is unless the reference writes there.
+    pub fn installed_list(&self, products: &BTreeSet<PathBuf>) -> (PathBuf, Entry) {
+        let stays = |path: &&PathBuf| is_safe(path) && !self.solution.0.keys().any(|it| it.starts_with(path));
+        (INSTALLED.into(), list(products.iter().filter(stays).filter_map(|path| Some(path.to_str()?.into()))))
+    }
+
     pub fn solution_folder(&self) -> Files {
         let written = self.solution.0.iter().filter_map(|(path, it)| Some((path.clone(), it.after.clone()?)));
         let mut folder = Files::from_iter(under("files", &written.collect()));
@@ -151,11 +171,20 @@ fn list(lines: impl Iterator<Item = String>) -> Entry {
     Entry::plain(lines.map(|line| line + "\n").collect::<String>())
 }
 
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|it: char| it.is_whitespace() || "'\";&|()<>=".contains(it))
+}
+
 /// The files that a command names.
 fn paths_in<'a>(command: &'a str, files: &'a Files) -> impl Iterator<Item = PathBuf> {
-    let words = command.split(|it: char| it.is_whitespace() || "'\";&|()<>=".contains(it));
-    let paths = words.map(|word| if word == "make" { "Makefile" } else { word.trim_start_matches("./") });
-    paths.map(PathBuf::from).filter(|path| files.contains_key(path))
+    let paths = words(command).map(|word| PathBuf::from(word.trim_start_matches("./")));
+    paths.filter(|path| files.contains_key(path))
+}
+
+/// Those that are absent too, since a new one could take the place of the project's.
+fn recipes_of(command: &str) -> Vec<PathBuf> {
+    let used = RECIPES.iter().filter(|(program, _)| words(command).any(|word| word == *program));
+    used.flat_map(|(_, names)| names.iter().map(PathBuf::from)).collect()
 }
 
 /// Of the changed files that a command names, these do the checking. The others are what is checked.

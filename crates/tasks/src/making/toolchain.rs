@@ -215,7 +215,8 @@ mod tests {
         for (wanted, paths) in [
             (Kind::Test, "tests/data.json a/b_test.go test_a.py src/a.spec.ts test.js src/tests.rs"),
             (Kind::Configuration, "a/conftest.py pytest.py Cargo.toml jest.config.js go.mod"),
-            (Kind::Prose, "README.md docs/conf.py Cargo.lock .gitignore CHANGES"),
+            (Kind::Prose, "README.md docs/conf.py Cargo.lock .gitignore CHANGES LICENSE-MIT NEWS.txt"),
+            (Kind::Code, "src/History.ts HistoryPanel.tsx openapi_spec.py type_spec.go"),
             (Kind::Code, "src/contest.py latest.go src/testing.rs src/history.rs setup.py"),
         ] {
             paths.split(' ').for_each(|path| assert_eq!(kind(Path::new(path)), wanted, "{path}"));

@@ -46,6 +46,8 @@ pub(crate) struct Proof {
     pub by_exit_code: bool,
     pub fails_to_build: bool,
     pub flaky: Vec<String>,
+    /// What the set-up left in the tree.
+    pub products: Arc<BTreeSet<PathBuf>>,
 }
 
 /// What is asked of a draft, and who hears how it is going.
@@ -119,7 +121,7 @@ impl Workshop {
                 return Err(Reason::Flaky.because(grade.failed.first().cloned().unwrap_or_default()));
             }
         }
-        Ok(proof)
+        Ok(Proof { products: self.products.clone(), ..proof })
     }
 
     async fn set_up(&mut self, attempt: &Attempt<'_>) -> Result<(), Stop> {
@@ -159,8 +161,9 @@ impl Workshop {
 
     async fn run(&self, attempt: &Attempt<'_>, side: Side, required: &[String]) -> Result<Ran, Stop> {
         let (room, draft, products) = (self.room.clone(), attempt.draft.clone(), self.products.clone());
-        let tests =
+        let mut tests =
             if side == Side::Parent { draft.bare_tests_folder() } else { draft.tests_folder(required) };
+        tests.extend([draft.installed_list(&products)]);
         blocking(move || {
             reset(&room.join(APP), &draft.start, &products, true)?;
             if side == Side::Reference {
@@ -201,6 +204,11 @@ fn weigh(
     let required = Vec::from_iter(steady.into_iter().filter(|name| count(with, name) > 0).cloned());
     let (kept, fixed): (Vec<&String>, Vec<&String>) =
         required.iter().partition(|name| count(without, name) > 0);
+    // That may be a linter or a bar on coverage, so the user decides.
+    if fixed.is_empty() && flaky.is_empty() && count(with, EXIT) > count(without, EXIT) {
+        let advice = "only the exit code does; to go by that, send the output of --test to /dev/null";
+        return Err(Reason::NothingFails.because(advice));
+    }
     if fixed.is_empty() || needs_success && flaky.iter().any(|name| *name == EXIT) {
         return Err(flaky.first().map_or(Reason::NothingFails.into(), |name| Reason::Flaky.because(*name)));
     }
@@ -216,6 +224,7 @@ fn weigh(
         by_exit_code,
         fails_to_build: fails_to_build && !by_exit_code && without.iter().all(Names::is_empty),
         flaky: flaky.into_iter().cloned().collect(),
+        products: Arc::default(),
         required,
     })
 }

@@ -71,7 +71,9 @@ impl Finished<'_> {
             (SETUP.into(), Entry::plain(draft.commands.setup_script())),
         ]);
         folder.extend(under(START, &draft.start));
-        folder.extend(under("tests", &draft.tests_folder(&proof.required)));
+        let mut tests = draft.tests_folder(&proof.required);
+        tests.extend([draft.installed_list(&proof.products)]);
+        folder.extend(under("tests", &tests));
         folder.extend(under("solution", &draft.solution_folder()));
         Ok(folder)
     }
@@ -79,6 +81,10 @@ impl Finished<'_> {
 
 pub(crate) fn write(tasks: &Path, name: &str, folder: &Files) -> Result<Task> {
     let (partial, place) = (Scratch::within(tasks, PARTIAL)?, tasks.join(name));
+    // A task that the user's edit has broken was passed over as absent.
+    if place.exists() {
+        Task::load(&place)?;
+    }
     files::write(&partial.0.join("task"), folder)?;
     std::fs::rename(partial.0.join("task"), &place).at(&place)?;
     Task::load(&place)
