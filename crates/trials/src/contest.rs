@@ -17,6 +17,7 @@ use crate::{Agent, Contender, Instructions, Recipe, Seals, naming};
 
 const SWAP: &str = include_str!("../data/swap-instructions.sh");
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const PROJECT_SETTINGS: &str = ".prill/config.yaml";
 const EXPORTED: &str = "trajectory.json";
 const MAX_EXPORT_BYTES: u64 = 64 << 20;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -61,7 +62,10 @@ impl Contest<'_> {
         let seal = Seal::open(options).await.map_err(failed)?;
         let inside = Inside { seal: &seal, cancel };
         let worked = async {
-            let swapped = inside.swap_instructions(&self.contender.instructions).await?;
+            let mut swapped = inside.swap_instructions(&self.contender.instructions).await?;
+            if self.prill.is_some() && self.folder.join(APP).join(PROJECT_SETTINGS).exists() {
+                swapped.push(inside.set_aside(PROJECT_SETTINGS).await?);
+            }
             Ok::<_, prill_bench::BenchError>((swapped, self.work(&inside, &program.to_string_lossy()).await?))
         };
         let worked = worked.await;
@@ -178,6 +182,12 @@ impl Inside<'_> {
             &content.to_string(),
         )
         .await
+    }
+
+    /// The tree's own settings, such as an earlier pick, would win over the contender's.
+    async fn set_aside(&self, path: &str) -> Result<PathBuf> {
+        self.errand("git update-index --skip-worktree -- \"$1\"; rm -f -- \"$1\"", &[path], "").await?;
+        Ok(path.into())
     }
 
     /// Returns the paths that it touched.

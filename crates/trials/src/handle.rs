@@ -23,7 +23,14 @@ pub struct Trials {
 
 impl Trials {
     pub fn new(bench: &Bench) -> Self {
-        let store = Store::at(bench.results_dir().join("trials"));
+        let (config, results) = (bench.config(), bench.results_dir());
+        // Tasks and the pick are the project's, so its trials are the same from each of its folders.
+        let is_usual = config.settings.bench.output_dir.is_none() && config.bench_folder() == config.cwd;
+        let results = match results.file_name() {
+            Some(name) if is_usual => config.project.join(name),
+            _ => results,
+        };
+        let store = Store::at(results.join("trials"));
         Self { bench: bench.clone(), store, hidden: Vec::new(), prill: None, room: Arc::default() }
     }
 

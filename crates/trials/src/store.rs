@@ -92,7 +92,11 @@ impl Store {
     }
 
     fn write(&self, result: &TrialResult, artifacts: &[(Artifact, Vec<u8>)]) -> io::Result<TrialResult> {
-        fs::create_dir_all(&self.root)?;
+        if !self.root.is_dir() {
+            fs::create_dir_all(&self.root)?;
+            // Diffs are solutions, which neither a commit nor a saved task should pick up.
+            fs::write(self.root.join(".gitignore"), "*\n")?;
+        }
         let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(&self.root)?;
         let (new, folder) = (draft.path().join("new"), self.folder(&result.id));
         fs::create_dir(&new)?;

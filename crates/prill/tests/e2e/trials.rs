@@ -194,6 +194,28 @@ fn settings_and_instructions_make_contenders_of_one_model() {
 }
 
 #[test]
+fn the_settings_in_a_task_s_tree_do_not_reach_the_contender() {
+    let project = arena(1, solver);
+    project.write("../tasks/t1/environment/repo/.prill/config.yaml", "prompt: {system_append: Old pick.}\n");
+    let result = results(&json_trial(&project, &["mock,prompt.system_append=New idea."]).ok()).remove(0);
+    let body = project.model.last_request().0.body.to_string();
+    assert!(body.contains("New idea.") && !body.contains("Old pick."), "{body}");
+    assert!(result["outcome"] == "pass" && !artifact(&project, &result, "diff.patch").contains(".prill"));
+}
+
+#[test]
+fn trials_are_the_whole_project_s_and_git_passes_over_them() {
+    let project = arena(1, solver);
+    run(project.command("git").args(["init", "-q"])).ok();
+    project.write("inner/file", "");
+    json_trial(&project, &["reference"]).ok();
+    let listed = project.run(&["--cwd", "inner", "bench", "results", "--trials", "--list"]).ok();
+    assert_has(&listed.stdout, &["t1", "reference"]);
+    let status = run(project.command("git").args(["status", "--short"])).ok().stdout;
+    assert!(status.contains("inner") && !status.contains("eval-results"), "{status}");
+}
+
+#[test]
 fn a_model_that_is_down_gives_errors_which_are_run_again() {
     let is_up = Arc::new(AtomicBool::new(false));
     let seen = Arc::clone(&is_up);

@@ -109,9 +109,11 @@ impl Report {
             });
             own.push(trial);
         }
+        let broken = latest_first.iter().filter(|trial| shows_a_broken_task(trial));
+        let broken: HashSet<&String> = broken.map(|trial| &trial.spec.task.name).collect();
         let mut names = HashSet::new();
         let standing = |key: &String| {
-            let mut standing = Standing::of(key, &trials[key]);
+            let mut standing = Standing::of(key, &trials[key], &broken);
             if !names.insert(standing.label.clone()) {
                 standing.label += &format!(" [earlier {}]", prill_text::head(key, 6));
             }
@@ -142,13 +144,25 @@ fn current(results: &[TrialResult]) -> Vec<TrialResult> {
     results
 }
 
+fn shows_a_broken_task(trial: &TrialResult) -> bool {
+    match trial.spec.contender.agent {
+        Agent::Reference => trial.is_final() && trial.outcome != Outcome::Pass,
+        Agent::Nothing => trial.outcome == Outcome::Pass,
+        _ => false,
+    }
+}
+
 impl Standing {
-    /// `trials` has at least one, the latest first.
-    fn of(key: &str, trials: &[&TrialResult]) -> Self {
+    /// `trials` has at least one, the latest first. On a `broken` task all tie, which would make the
+    /// pick look surer, so only the controls count it.
+    fn of(key: &str, trials: &[&TrialResult], broken: &HashSet<&String>) -> Self {
         let contender = trials[0].spec.contender.clone();
+        let is_control = matches!(contender.agent, Agent::Reference | Agent::Nothing);
+        let counts = |trial: &&TrialResult| is_control || !broken.contains(&trial.spec.task.name);
+        let trials = Vec::from_iter(trials.iter().copied().filter(counts));
         let count = |outcome| trials.iter().filter(|trial| trial.outcome == outcome).count();
         let is_unsealed = |trial: &TrialResult| trial.outcome != Outcome::Error && !trial.seals.are_whole();
-        let tally = Tally::of(trials);
+        let tally = Tally::of(&trials);
         Self {
             key: key.to_owned(),
             label: contender.name.clone(),
@@ -199,7 +213,8 @@ impl Standing {
             _ => return None,
         };
         let trials = counted(count, "trial");
-        (count > 0).then(|| format!("{what} in {trials}, so those tasks measure nothing here; mend them."))
+        (count > 0)
+            .then(|| format!("{what} in {trials}, so those tasks are left out of the scores; mend them."))
     }
 }
 

@@ -78,7 +78,8 @@ fn a_solve_costs_its_failures_too_and_an_unknown_price_stays_unknown() {
 
 #[test]
 fn ties_share_a_rank_and_controls_have_none() {
-    let names = [("weak", FEW), ("reference", MOST), ("near", MOST), ("top", ALL), ("nothing", NONE)];
+    let reference = "f p p p p p p p p p";
+    let names = [("weak", FEW), ("reference", reference), ("near", MOST), ("top", ALL), ("nothing", NONE)];
     let report = report(&names.map(|(name, marks)| (name, None, 1.0, marks)));
     let ranked = [("top", Some(1), true), ("near", Some(1), true), ("weak", Some(3), false)];
     assert_eq!(
@@ -87,6 +88,15 @@ fn ties_share_a_rank_and_controls_have_none() {
     );
     assert_eq!(report.warnings.len(), 1);
     assert!(report.warnings[0].starts_with("The reference solution did not pass in 1 trial"));
+}
+
+#[test]
+fn a_task_that_a_control_shows_to_be_broken_scores_nobody() {
+    let names = [("a", "p f p f"), ("b", "- f - -"), ("reference", "p f p e"), ("nothing", "f f p f")];
+    let report = report(&names.map(|(name, marks)| (name, None, 1.0, marks)));
+    let own = |name| report.contenders.iter().find(|it| it.label == name).unwrap();
+    assert_eq!((own("a").tasks(), own("a").passes, own("b").tasks()), (2, 1, 0));
+    assert_eq!((report.tasks.len(), report.warnings.len()), (4, 2));
 }
 
 #[test]
