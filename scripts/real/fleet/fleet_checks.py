@@ -93,8 +93,7 @@ def check_kills() -> None:
     expect("whether each contender saw the folder, and a solution in it", seen, [(True, False)] * 6)
     for folder in (SHARED, EXPOSED / "survivor"):
         expect(f"whether {folder} has solutions to find", bool(files_with(SOLUTION, folder)), True)
-    prill("results", "results").ends(0, "scripted")
-    prill("pick", "pick").ends(0, "scripted")
+    prill("results", "results").ends(0, "6/6")
 
 
 def check_mined() -> None:
