@@ -1,6 +1,7 @@
 //! Claude Code: one file of lines that form a tree.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use prill_protocol::{TurnStatus, UserMessage};
@@ -10,6 +11,10 @@ use crate::content::{Piece, all_text, edited, inside, items, joined, pieces, tex
 use crate::lines::Lines;
 use crate::weaver::Weaver;
 use crate::{Harness, ImportError, Source};
+
+/// What its editor extension puts before a request.
+const EDITOR_TAGS: [&str; 2] = ["ide_opened_file", "ide_selection"];
+const INTERRUPTION: &str = "[Request interrupted by user";
 
 pub(crate) fn peek(path: &Path) -> Result<Option<Source>, ImportError> {
     let mut messages = Lines::start_of(path)?.filter(is_message).peekable();
@@ -24,8 +29,7 @@ pub(crate) fn peek(path: &Path) -> Result<Option<Source>, ImportError> {
     let (mut is_child, mut preview) = (true, String::new());
     for line in messages.filter(|line| line["isSidechain"] != true) {
         is_child = false;
-        let said = joined(&own_words(&line["message"]["content"]));
-        if line["type"] == "user" && line["isMeta"] != true && !said.is_empty() && !said.starts_with('<') {
+        if let Some(said) = request(&line) {
             preview = said;
             break;
         }
@@ -34,7 +38,7 @@ pub(crate) fn peek(path: &Path) -> Result<Option<Source>, ImportError> {
 }
 
 pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportError> {
-    let (chosen, mut reader) = (choose(&source.path)?, Reader::default());
+    let ((chosen, abandoned), mut reader) = (choose(&source.path)?, Reader::default());
     weaver.each_line(&source.path, |weaver, number, line| match text(&line["type"]) {
         "custom-title" => {
             weaver.set_title(&line["customTitle"]);
@@ -45,7 +49,12 @@ pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportErr
             reader.take(line, weaver)
         }
         // Each result of parallel calls is on a branch of its own.
-        "user" => take_results(line, weaver),
+        "user" => {
+            take_results(line, weaver);
+            if abandoned.contains(&number) {
+                weaver.skip("a request on a branch that the conversation left");
+            }
+        }
         "assistant" => {}
         kind => weaver.skip_kind(kind),
     })
@@ -55,6 +64,13 @@ fn is_message(line: &Value) -> bool {
     matches!(text(&line["type"]), "user" | "assistant") && line["message"].is_object()
 }
 
+/// What the user typed for the model, if that is what this line is.
+fn request(line: &Value) -> Option<String> {
+    let content = (line["type"] == "user" && line["isMeta"] != true).then(|| &line["message"]["content"])?;
+    let said = without_editor_notes(&joined(&own_words(content)));
+    (!said.is_empty() && !said.starts_with('<') && !said.starts_with(INTERRUPTION)).then_some(said)
+}
+
 struct Node {
     line: usize,
     parent: Option<usize>,
@@ -62,12 +78,14 @@ struct Node {
     reply: Option<String>,
 }
 
-/// The lines that lead to the latest message, with the rest of each reply among them.
-fn choose(path: &Path) -> Result<HashSet<usize>, ImportError> {
+/// The lines that lead to the latest message, with the rest of each reply among them. Then the
+/// requests that do not.
+fn choose(path: &Path) -> Result<(HashSet<usize>, HashSet<usize>), ImportError> {
     let (mut nodes, mut by_id) = (Vec::<Node>::new(), HashMap::new());
     // Of the main conversation, and of side chains.
     let (mut latest, mut leaf) = ([None; 2], [None; 2]);
-    let (mut loose, mut kept_tail) = (Vec::new(), None);
+    let (mut loose, mut kept_tail, mut has_links, mut last_boundary) = (Vec::new(), None, false, 0);
+    let (hasher, mut first_copies, mut requests) = (RandomState::new(), HashMap::new(), HashSet::new());
     for (number, line) in Lines::open(path)?.records() {
         let chain = usize::from(line["isSidechain"] == true);
         let Some(id) = line["uuid"].as_str() else {
@@ -82,18 +100,34 @@ fn choose(path: &Path) -> Result<HashSet<usize>, ImportError> {
         let is_boundary = line["subtype"] == "compact_boundary";
         let link = line["parentUuid"].as_str().or(line["logicalParentUuid"].as_str());
         // A parent is looked for only among earlier lines, so there can be no cycle.
+        has_links |= link.is_some();
+        // Only the user starts afresh, by rewinding to the first request. Elsewhere a link was just not written.
+        let is_root = line.get("parentUuid").is_some()
+            && line["type"] != "assistant"
+            && !is_boundary
+            && (has_links || chain == 1);
         let parent = match link {
-            None if !is_boundary => None,
+            None if is_root => None,
             // What follows the messages that a compaction kept also follows that compaction.
             Some(link) if kept_tail.as_deref() != Some(link) => by_id.get(link).copied().or(latest[chain]),
             _ => latest[chain],
         };
+        // Resuming can write the history again. What follows a copy follows the original, or a later summary.
+        let digest = hasher.hash_one(["uuid", "subtype", "message", "attachment"].map(|key| &line[key]));
+        let original = *first_copies.entry(digest).or_insert(nodes.len());
+        if original < nodes.len() {
+            let after_summary = parent.filter(|parent| original < last_boundary && last_boundary <= *parent);
+            by_id.insert(id.to_owned(), after_summary.unwrap_or(original));
+            continue;
+        }
         if is_boundary {
+            last_boundary = nodes.len();
             kept_tail = kept_ends(&line).1.map(str::to_owned);
         } else if line["type"] == "assistant" {
             kept_tail = None;
         }
         let index = nodes.len();
+        requests.extend((chain == 0 && request(&line).is_some()).then_some(number));
         by_id.insert(id.to_owned(), index);
         latest[chain] = Some(index);
         if is_message(&line) || line["attachment"]["type"] == "queued_command" {
@@ -110,7 +144,10 @@ fn choose(path: &Path) -> Result<HashSet<usize>, ImportError> {
         path.contains(index) || node.reply.as_ref().is_some_and(|reply| replies.contains(reply))
     });
     let loose = loose.into_iter().filter(|(_, after)| after.is_some_and(|after| path.contains(&after)));
-    Ok(chosen.map(|(_, node)| node.line).chain(loose.map(|(line, _)| line)).collect())
+    let chosen: HashSet<usize> =
+        chosen.map(|(_, node)| node.line).chain(loose.map(|(line, _)| line)).collect();
+    requests.retain(|line| !chosen.contains(line));
+    Ok((chosen, requests))
 }
 
 /// The ids of the first and the last message that a compaction kept.
@@ -122,6 +159,10 @@ fn kept_ends(boundary: &Value) -> (Option<&str>, Option<&str>) {
 
 fn own_words(content: &Value) -> Vec<Piece> {
     edited(pieces(content), |text| without(text, "system-reminder"))
+}
+
+fn without_editor_notes(said: &str) -> String {
+    EDITOR_TAGS.iter().fold(said.to_owned(), |said, tag| without(&said, tag))
 }
 
 fn take_results(line: &Value, weaver: &mut Weaver) {
@@ -187,11 +228,12 @@ impl Reader {
         } else if let Some(output) = tagged("bash-stdout") {
             let output = format!("{output}\n{}", tagged("bash-stderr").unwrap_or_default());
             weaver.ran(&self.shell_command, output.trim(), false, true);
-        } else if said.starts_with("[Request interrupted by user") {
+        } else if said.starts_with(INTERRUPTION) {
             weaver.cut_short(TurnStatus::Interrupted);
         } else if !said.starts_with("<local-command-") {
             let is_automatic = said.starts_with("<task-notification>");
-            weaver.user_as(pieces, UserMessage { is_automatic, ..UserMessage::default() });
+            let typed = Some(without_editor_notes(&said)).filter(|it| !it.is_empty() && it != said.trim());
+            weaver.user_as(pieces, UserMessage { is_automatic, typed, ..UserMessage::default() });
         }
     }
 
@@ -199,7 +241,7 @@ impl Reader {
         let message = &line["message"];
         if message["model"] == "<synthetic>" {
             if line["isApiErrorMessage"] == true {
-                weaver.cut_short(TurnStatus::Failed);
+                weaver.failed(&all_text(&message["content"]));
             }
             return;
         }

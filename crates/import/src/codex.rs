@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use prill_protocol::TurnStatus;
+use prill_protocol::{TurnStatus, UserMessage};
 use serde_json::Value;
 
-use crate::content::{Piece, all_text, edited, inside, items, joined, pieces, text};
+use crate::content::{Piece, all_text, edited, inside, items, joined, piece, pieces, text};
 use crate::lines::{self, Lines};
 use crate::weaver::Weaver;
 use crate::{Harness, ImportError, Source, harness};
 
 pub(crate) const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 const MOST_FORKS: usize = 64;
+/// Its editor extension puts the open files first, and the user's words after this.
+const REQUEST_HEADING: &str = "## My request for Codex:";
 
 /// Which file, and which line of it.
 type Place = (usize, usize);
@@ -38,18 +40,21 @@ pub(crate) fn peek(path: &Path) -> Result<Option<Source>, ImportError> {
     let source = Source::new(Harness::Codex, path, about["id"].as_str(), cwd.as_deref());
     let has_messages = preview.is_some() || about["history_base"].is_object();
     let is_child = about["source"].get("subagent").is_some();
-    Ok(has_messages.then(|| Source { is_child, ..source.about(&preview.unwrap_or_default()) }))
+    let preview = preview.unwrap_or_default();
+    Ok(has_messages.then(|| Source { is_child, ..source.about(after_heading(&preview).unwrap_or(&preview)) }))
 }
 
 pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportError> {
     let files = lineage(&source.path, weaver)?;
-    let (tagged_requests, undone) = survey(&files)?;
+    let survey = survey(&files)?;
     for (index, (path, end)) in files.iter().enumerate() {
-        let mut is_header = true;
+        let mut is_first = true;
         weaver.each_line(path, |weaver, number, line| {
-            let is_undone = undone.iter().any(|range| range.contains(&(index, number)));
-            if !std::mem::take(&mut is_header) && !is_undone && is_before(line, number, *end) {
-                take(line, &tagged_requests, weaver);
+            let is_undone = survey.undone.iter().any(|range| range.contains(&(index, number)));
+            // Only the oldest header has no type. Where the header is torn, the first record is a message.
+            let is_header = std::mem::take(&mut is_first) && line.get("type").is_none();
+            if !is_header && !is_undone && is_before(line, number, *end) {
+                take(line, &survey, weaver);
             }
         })?;
     }
@@ -89,30 +94,55 @@ fn lineage(path: &Path, weaver: &mut Weaver) -> Result<Vec<(PathBuf, u64)>, Impo
     Ok(files)
 }
 
-/// The user's requests that look like Codex's own notes, and the stretches that the user took back.
-fn survey(files: &[(PathBuf, u64)]) -> Result<(HashSet<String>, Vec<Range<Place>>), ImportError> {
-    let (mut tagged, mut starts, mut undone) = (HashSet::new(), Vec::new(), Vec::new());
+#[derive(Default)]
+struct Survey {
+    /// The user's requests that look like Codex's own notes.
+    tagged_requests: HashSet<String>,
+    /// The stretches that the user took back.
+    undone: Vec<Range<Place>>,
+    /// Programs that convert histories for Codex may write the requests as events alone.
+    has_request_items: bool,
+}
+
+fn survey(files: &[(PathBuf, u64)]) -> Result<Survey, ImportError> {
+    let (mut survey, mut starts) = (Survey::default(), Vec::new());
     for (index, (path, end)) in files.iter().enumerate() {
         let mut last_message = None;
         for (number, line) in Lines::open(path)?.records().filter(|(at, line)| is_before(line, *at, *end)) {
             let (item, place) = (payload(&line), (index, number));
             if is_from_user(item) {
                 last_message = Some(place);
+                survey.has_request_items = true;
                 starts.extend((!own_words(item, &HashSet::new()).is_empty()).then_some(place));
             } else if let Some(said) = typed(item).filter(|said| looks_injected(said)) {
-                tagged.insert(said.trim().to_owned());
+                survey.tagged_requests.insert(said.trim().to_owned());
                 starts.extend(last_message.filter(|place| starts.last() != Some(place)));
             } else if item["type"] == "thread_rolled_back" {
                 let kept = starts.len().saturating_sub(item["num_turns"].as_u64().unwrap_or(0) as usize);
-                undone.extend(starts.drain(kept..).next().map(|start| start..place));
+                survey.undone.extend(starts.drain(kept..).next().map(|start| start..place));
             }
         }
     }
-    Ok((tagged, undone))
+    Ok(survey)
 }
 
 fn is_from_user(item: &Value) -> bool {
-    item["type"] == "message" && item["role"] == "user"
+    kind(item) == "message" && item["role"] == "user"
+}
+
+/// A message may have only its role.
+fn kind(item: &Value) -> &str {
+    item["type"].as_str().unwrap_or(if item["role"].is_string() { "message" } else { "" })
+}
+
+fn after_heading(said: &str) -> Option<&str> {
+    let (_, words) = said.split_once(REQUEST_HEADING).filter(|_| said.trim_start().starts_with('#'))?;
+    Some(words.trim()).filter(|words| !words.is_empty())
+}
+
+fn take_request(pieces: Vec<Piece>, weaver: &mut Weaver) {
+    let typed = after_heading(&joined(&pieces)).map(str::to_owned);
+    weaver.user_as(pieces, UserMessage { typed, ..UserMessage::default() });
 }
 
 /// What an event says that the user typed.
@@ -142,13 +172,18 @@ fn own_words(item: &Value, tagged_requests: &HashSet<String>) -> Vec<Piece> {
     })
 }
 
-fn take(line: &Value, tagged_requests: &HashSet<String>, weaver: &mut Weaver) {
-    let item = payload(line);
+fn take(line: &Value, survey: &Survey, weaver: &mut Weaver) {
+    let (item, tagged_requests) = (payload(line), &survey.tagged_requests);
     weaver.set_time(&line["timestamp"]);
-    match (text(&line["type"]), text(&item["type"])) {
+    // Without an envelope, a bare role is another agent's format.
+    let item_kind = if line["type"] == "response_item" { kind(item) } else { text(&item["type"]) };
+    match (text(&line["type"]), item_kind) {
         ("turn_context", _) => weaver.set_model(&item["model"]),
         ("event_msg", "thread_name_updated") => weaver.set_title(&item["thread_name"]),
         ("event_msg", "turn_aborted") => weaver.cut_short(TurnStatus::Interrupted),
+        ("event_msg", _) if !survey.has_request_items => {
+            take_request(Vec::from_iter(typed(item).map(Piece::Text)), weaver)
+        }
         ("event_msg", _) => {}
         // A summary that only OpenAI can read is of no use, so the history before it stays.
         ("compacted", _)
@@ -162,8 +197,12 @@ fn take(line: &Value, tagged_requests: &HashSet<String>, weaver: &mut Weaver) {
             }
             weaver.compacted(&joined(&kept), None);
         }
-        (_, "message") if item["role"] == "assistant" => weaver.text(&all_text(&item["content"])),
-        (_, "message") => weaver.user(own_words(item, tagged_requests)),
+        (_, "message") if item["role"] == "assistant" => {
+            weaver.text(&all_text(&item["content"]));
+            let blocks = items(&item["content"]).iter().filter(|block| piece(block).is_none());
+            blocks.for_each(|block| weaver.skip_kind(text(&block["type"])));
+        }
+        (_, "message") => take_request(own_words(item, tagged_requests), weaver),
         (_, "reasoning") => {
             [&item["summary"], &item["content"]].iter().for_each(|it| weaver.reasoning(&all_text(it)))
         }

@@ -11,6 +11,8 @@ pub(crate) enum Piece {
     Text(String),
     /// In base64, or empty if the record holds only a link to it.
     Picture(String),
+    /// A PDF or the like, which prill has no message part for.
+    Document,
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -35,7 +37,11 @@ pub(crate) fn piece(block: &Value) -> Option<Piece> {
     let is_picture = matches!(text(&block["type"]), "image" | "input_image" | "image_url")
         || text(&block["mime"]).starts_with("image/");
     if !is_picture {
-        return block.as_str().or(block["text"].as_str()).map(|text| Piece::Text(text.to_owned()));
+        let plain = block["source"]["data"].as_str().filter(|_| block["source"]["type"] == "text");
+        let words = block.as_str().or(block["text"].as_str()).or(block["tool_name"].as_str()).or(plain);
+        let is_document =
+            matches!(text(&block["type"]), "document" | "input_file") || block["mime"] == "application/pdf";
+        return words.map(|text| Piece::Text(text.to_owned())).or(is_document.then_some(Piece::Document));
     }
     let urls = [&block["image_url"], &block["image_url"]["url"], &block["url"], &block["uri"]];
     let in_url = urls.into_iter().find_map(|url| Some(text(url).strip_prefix("data:")?.split_once(',')?.1));
@@ -60,7 +66,7 @@ pub(crate) fn all_text(content: &Value) -> String {
 pub(crate) fn edited(pieces: Vec<Piece>, edit: impl Fn(&str) -> String) -> Vec<Piece> {
     let edit = |piece| match piece {
         Piece::Text(text) => Some(edit(&text)).filter(|text| !text.trim().is_empty()).map(Piece::Text),
-        picture => Some(picture),
+        other => Some(other),
     };
     pieces.into_iter().filter_map(edit).collect()
 }

@@ -93,7 +93,7 @@ fn take_reply(message: &Value, weaver: &mut Weaver) {
     }
     match text(&message["stopReason"]) {
         "aborted" => weaver.cut_short(TurnStatus::Interrupted),
-        "error" => weaver.cut_short(TurnStatus::Failed),
+        "error" => weaver.failed(text(&message["errorMessage"])),
         _ => {}
     }
 }

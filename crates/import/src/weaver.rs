@@ -23,8 +23,10 @@ const NO_RESULT: &str = "This call was interrupted, and has no result.";
 const BY_PROVIDER: &str = "by_provider";
 const NO_RECORD: &str = "The provider ran this, and its result was not kept.";
 const NO_PICTURE: &str = "[a picture that could not be imported]";
+const NO_DOCUMENT: &str = "[an attached document that could not be imported]";
 /// Stands for whatever made the model speak, where that was not the user.
 const GO_ON: &str = "Go on.";
+const REASON_CHARS: usize = 300;
 
 pub(crate) struct Weaver<'a> {
     source: &'a Source,
@@ -39,6 +41,8 @@ pub(crate) struct Weaver<'a> {
     turns: u64,
     /// How the open turn will have ended if the user speaks next. `None` while the model owes a reply.
     ending: Option<TurnStatus>,
+    /// The source's words for why the open turn failed.
+    failure: Option<String>,
     is_in_turn: bool,
     reply: Vec<Block>,
     /// For each of the reply's calls, the source's id and the result.
@@ -60,6 +64,7 @@ impl<'a> Weaver<'a> {
             skipped: Skipped::default(),
             turns: 0,
             ending: None,
+            failure: None,
             is_in_turn: false,
             reply: Vec::new(),
             results: Vec::new(),
@@ -203,6 +208,11 @@ impl<'a> Weaver<'a> {
         self.ending = self.is_in_turn.then_some(status);
     }
 
+    pub(crate) fn failed(&mut self, reason: &str) {
+        self.cut_short(TurnStatus::Failed);
+        self.failure = Some(prill_text::one_line(reason, REASON_CHARS)).filter(|reason| !reason.is_empty());
+    }
+
     /// From here on the model reads `summary`, and then what follows the mark `kept_from`.
     pub(crate) fn compacted(&mut self, summary: &str, kept_from: Option<&str>) {
         if summary.trim().is_empty() {
@@ -244,7 +254,8 @@ impl<'a> Weaver<'a> {
         self.flush();
         if let Some(status) = self.ending.take() {
             self.is_in_turn = false;
-            self.emit(Record::TurnEnd { status, reason: None });
+            let reason = self.failure.take().filter(|_| status == TurnStatus::Failed);
+            self.emit(Record::TurnEnd { status, reason });
         }
     }
 
@@ -297,6 +308,10 @@ impl<'a> Weaver<'a> {
     fn parts(&mut self, pieces: Vec<Piece>) -> Vec<Part> {
         let part = |piece| match piece {
             Piece::Text(text) => (!text.trim().is_empty()).then_some(Part::Text { text }),
+            Piece::Document => {
+                self.skip("an attached document");
+                Some(Part::Text { text: NO_DOCUMENT.to_owned() })
+            }
             Piece::Picture(base64) => {
                 let bytes = STANDARD.decode(base64).ok();
                 let picture = bytes.and_then(|bytes| self.destination.picture(&bytes));

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use prill_config::Config;
 use prill_import::{Destination, ImportError, Source};
-use prill_protocol::{Image, Record, SessionInfo};
+use prill_protocol::{Block, Image, Part, Record, SessionInfo};
 use prill_store::{Import, Novelty, Store, StoreError};
 use prill_text::{Masker, one_line};
 use prill_tools::{ImageLimits, prepare_image};
 use serde::Serialize;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{gate, workspace};
@@ -42,7 +43,8 @@ pub async fn import(source: Source, store: Store, config: Arc<Config>) -> Result
             (Err(ImportError::Stopped), Some(failure)) => return Err(failure.into()),
             (report, _) => report?,
         };
-        let (session, status) = saver.import.finish(report.title.map(|title| one_line(&title, 120)))?;
+        let title = report.title.map(|title| one_line(&saver.masker.mask(&title), 120));
+        let (session, status) = saver.import.finish(title)?;
         let (harness, source) = (source.harness.name(), source.path.to_string_lossy().into_owned());
         Ok(Imported { session, status, harness, source, turns: report.turns, skipped: report.skipped })
     };
@@ -57,16 +59,66 @@ struct Saver {
     failure: Option<StoreError>,
 }
 
+impl Saver {
+    /// Value by value, since JSON's escapes would disguise a secret, and a mask could break them.
+    fn mask_arguments(&self, arguments: &mut String) {
+        let Ok(mut parsed) = serde_json::from_str::<Value>(arguments) else { return };
+        let (mut waiting, mut is_changed) = (vec![&mut parsed], false);
+        while let Some(value) = waiting.pop() {
+            match value {
+                Value::Array(items) => waiting.extend(items),
+                Value::Object(fields) => waiting.extend(fields.values_mut()),
+                Value::String(text) => {
+                    let masked = self.masker.mask(text).into_owned();
+                    is_changed |= masked != *text;
+                    *text = masked;
+                }
+                _ => {}
+            }
+        }
+        if is_changed {
+            *arguments = parsed.to_string();
+        }
+    }
+}
+
+/// Its model could repeat what it had read, and some agents put a file's text in the request.
+fn texts(record: &mut Record) -> Vec<&mut String> {
+    match record {
+        Record::User(message) => {
+            let texts = message.parts.iter_mut().filter_map(|part| match part {
+                Part::Text { text } => Some(text),
+                Part::Image(_) => None,
+            });
+            texts.chain(&mut message.typed).collect()
+        }
+        Record::Assistant(reply) => {
+            let texts = reply.blocks.iter_mut().filter_map(|block| match block {
+                Block::Text { text, .. } | Block::Reasoning { text, .. } => Some(text),
+                Block::Call(_) => None,
+            });
+            texts.collect()
+        }
+        Record::ToolResult(result) => vec![&mut result.text],
+        Record::Ran(ran) => vec![&mut ran.command, &mut ran.output],
+        Record::Compacted(compaction) => vec![&mut compaction.summary, &mut compaction.opening],
+        Record::TurnEnd { reason, .. } => Vec::from_iter(reason),
+        _ => Vec::new(),
+    }
+}
+
 impl Destination for Saver {
     fn take(&mut self, created_ms: i64, mut record: Record) -> ControlFlow<()> {
         // The other agent may have shown a secret to its model, but the next model need not see it.
-        let printed = match &mut record {
-            Record::ToolResult(result) => Some(&mut result.text),
-            Record::Ran(ran) => Some(&mut ran.output),
-            _ => None,
-        };
-        if let Some(text) = printed {
+        for text in texts(&mut record) {
             *text = self.masker.mask(text).into_owned();
+        }
+        if let Record::Assistant(reply) = &mut record {
+            for block in &mut reply.blocks {
+                if let Block::Call(call) = block {
+                    self.mask_arguments(&mut call.arguments);
+                }
+            }
         }
         self.failure = self.import.push(created_ms, record).err();
         if self.failure.is_some() || self.cancel.is_cancelled() {

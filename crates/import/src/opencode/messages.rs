@@ -118,11 +118,11 @@ impl<'a, 'w> Reader<'a, 'w> {
         let error = &message["error"];
         if !error.is_null() {
             let kind = text(error.get("name").unwrap_or(&error["type"])).to_lowercase();
-            self.weaver.cut_short(if kind.contains("abort") {
-                TurnStatus::Interrupted
+            if kind.contains("abort") {
+                self.weaver.cut_short(TurnStatus::Interrupted);
             } else {
-                TurnStatus::Failed
-            });
+                self.weaver.failed(text(&error.get("data").unwrap_or(error)["message"]));
+            }
         }
     }
 

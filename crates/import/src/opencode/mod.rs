@@ -46,7 +46,7 @@ pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportErr
     match Database::open(&source.path)? {
         Some(database) => {
             let session = database.sessions()?.into_iter().find(|session| session["id"] == *source.id);
-            let session = session.unwrap_or_default();
+            let Some(session) = session else { return Ok(()) };
             database.each_message(&session, &mut Reader::new(&session, weaver))
         }
         None => {

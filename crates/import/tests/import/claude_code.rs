@@ -130,3 +130,56 @@ fn commands_interruptions_and_pictures() {
     );
     assert!(log.context()[0].ends_with("Fix a.rs with care."));
 }
+
+#[test]
+fn a_link_that_was_not_written_loses_nothing_and_a_branch_that_is_left_is_named() {
+    let linked = [
+        user("u1", None, json!("one")),
+        said("a1", "u1", "1"),
+        user("u2", Some("a1"), json!("two")),
+        said("a2", "u2", "2"),
+    ];
+    let damages: [fn(&mut Value); 3] = [
+        |line| line["parentUuid"] = Value::Null,
+        |line| _ = line.as_object_mut().unwrap().remove("parentUuid"),
+        |line| _ = (line["uuid"] == "a2").then(|| line["parentUuid"].take()),
+    ];
+    for damage in damages {
+        let mut lines = linked.clone();
+        lines.iter_mut().for_each(damage);
+        assert_eq!(Log::of_lines(ClaudeCode, &lines).context(), ["one", "1", "two", "2"]);
+    }
+    let log = Log::of_lines(ClaudeCode, &[&linked[..], &[user("u3", None, json!("anew"))]].concat());
+    assert_eq!(log.shown()[0], "user: anew");
+    assert_eq!(
+        log.report.skipped,
+        ["history.jsonl:1: skipped a request on a branch that the conversation left, and 1 more like it"]
+    );
+}
+
+#[test]
+fn a_history_that_was_written_twice_is_read_once() {
+    let once = parallel_calls()[..6].to_vec();
+    let end = [said("a4", "r1", "done")];
+    let twice = Log::of_lines(ClaudeCode, &[&once[..], &once, &end].concat());
+    assert_eq!(twice.shown(), Log::of_lines(ClaudeCode, &[&once[..], &end].concat()).shown());
+    assert!(twice.report.skipped.is_empty());
+}
+
+#[test]
+fn an_editors_note_is_for_the_model_and_a_document_and_a_failure_are_named() {
+    let pdf = json!({"type": "document", "source": {"type": "base64", "data": "JVBERg=="}});
+    let mut failure = with(said("4", "3", "Limit reached"), "isApiErrorMessage");
+    failure["message"]["model"] = "<synthetic>".into();
+    let lines = [
+        user("1", None, json!([{"text": "<ide_opened_file>a.rs</ide_opened_file>"}, {"text": "fix"}])),
+        said("2", "1", "ok"),
+        user("3", Some("2"), json!([pdf])),
+        failure,
+    ];
+    let log = Log::of_lines(ClaudeCode, &lines);
+    let document = "user: [an attached document that could not be imported]";
+    assert_eq!(log.shown(), ["user: fix", "reply: ok", "Completed", document, "Failed: Limit reached"]);
+    assert!(log.context()[0].contains("a.rs"));
+    assert_eq!(log.report.skipped, ["history.jsonl:3: skipped an attached document"]);
+}

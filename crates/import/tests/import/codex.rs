@@ -120,3 +120,23 @@ fn the_oldest_files_have_no_envelope() {
     let log = Log::of_lines(Codex, &lines);
     assert_eq!((log.context(), log.report.skipped), (vec!["a".to_owned(), "1".to_owned()], vec![]));
 }
+
+#[test]
+fn a_request_may_be_only_an_event_and_is_shown_without_the_editors_context() {
+    let request = "# Context from my IDE setup:\n\n## Active file: a.rs\n\n## My request for Codex:\nfix\n";
+    let converted = vec![
+        event(json!({"type": "user_message", "message": request})),
+        item(json!({"role": "assistant", "content": [{"text": "done"}]})),
+    ];
+    for lines in [turn(request, "done"), converted] {
+        let log = Log::of_lines(Codex, &[vec![header()], lines].concat());
+        assert_eq!(log.shown(), ["user: fix", "reply: done", "Completed"]);
+        assert_eq!(log.context(), [request, "done"]);
+    }
+}
+
+#[test]
+fn a_torn_header_does_not_cost_the_first_request() {
+    let (folder, text) = (Folder::default(), format!("{{\"type\":\"sess\n{}", jsonl(&turn("a", "1"))));
+    assert_eq!(Log::of(Codex, &folder.write("h.jsonl", text)).unwrap().context(), ["a", "1"]);
+}

@@ -9,7 +9,7 @@ fn other_agents_own_files_import() {
     let folder = prill_testkit::test_data("agent-histories");
     let files = [
         (ClaudeCode, "claude-code/real-parallel-tools.jsonl", "user: Run 4 subagents in parallel", 4),
-        (ClaudeCode, "claude-code/record-types.jsonl", "auto: Go on.", 0),
+        (ClaudeCode, "claude-code/record-types.jsonl", "user: Hello", 1),
         (Codex, "codex/record-types.jsonl", "user: List the files", 6),
         (GrokBuild, "grokbuild/session", "user: Read hello.py", 3),
         (GrokBuild, "grokbuild/updates.jsonl", "user: inspect the grok stream", 0),
@@ -25,7 +25,10 @@ fn other_agents_own_files_import() {
             .filter(|record| matches!(record, Record::ToolResult(result) if !result.is_error));
         assert_eq!(answered.count(), results, "{file}");
         assert!(
-            log.report.skipped.iter().all(|skipped| skipped.contains("a picture")),
+            log.report
+                .skipped
+                .iter()
+                .all(|skipped| ["a picture", "a branch"].iter().any(|it| skipped.contains(it))),
             "{:?}",
             log.report.skipped
         );

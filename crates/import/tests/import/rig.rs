@@ -59,6 +59,7 @@ impl Log {
             }
             Record::Ran(ran) => format!("ran: {} > {}", ran.command, ran.output),
             Record::Compacted(compaction) => format!("summary: {}", compaction.summary),
+            Record::TurnEnd { status, reason: Some(reason) } => format!("{status:?}: {reason}"),
             Record::TurnEnd { status, .. } => format!("{status:?}"),
             other => panic!("{other:?}"),
         };

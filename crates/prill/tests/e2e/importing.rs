@@ -67,6 +67,26 @@ fn an_import_joins_this_project_goes_on_and_leaks_no_known_secret() {
 }
 
 #[test]
+fn a_secret_that_the_other_model_repeated_is_masked_too() {
+    let (project, secret) = (Project::new([say("Going on.")]), "tok-4f9a\\8c7e6d5b4a39");
+    project.write(".env", format!("API_TOKEN='{secret}'\n"));
+    let call = json!({"type": "tool_use", "id": "c", "name": "Write", "input": {"lines": [secret]}});
+    let lines = [
+        json!({"type": "user", "message": {"content": "first"}}),
+        json!({"type": "user", "isCompactSummary": true, "message": {"content": secret}}),
+        json!({"type": "user", "message": {"content": secret}}),
+        json!({"type": "assistant", "message": {"content": [{"type": "text", "text": secret}, call]}}),
+        json!({"type": "ai-title", "aiTitle": secret}),
+    ];
+    project.write("old.jsonl", lines.map(|line| format!("{line}\n")).concat());
+    project.run(&["import", "claude-code", "old.jsonl"]).ok();
+    project.run(&["-r", "latest", "second"]).ok();
+    let sent = project.model.last_request().0.body.to_string();
+    assert_eq!(sent.matches(prill_text::MASK).count(), 4, "{sent}");
+    assert!(!project.run(&["export", "latest", "--format", "json"]).ok().stdout.contains("tok-4f9a"));
+}
+
+#[test]
 fn importing_again_makes_no_copy_and_loses_nothing() {
     let project = Project::new([say("Mine.")]);
     let keep = |turns: &[(&str, &str)]| project.keep_history("s", &project.project(), turns);
