@@ -45,7 +45,9 @@ impl Trim {
             _ if node.tag_name() == Some("noscript") => text_bytes(node) <= MAX_PLEA_BYTES,
             Self::Least => false,
             Self::Clutter { half } => {
-                is_hidden(node) || is_navigation(node) || (surrounds(node) && text_bytes(node) <= half)
+                is_hidden(node)
+                    || is_navigation(node)
+                    || ((is_unspoken(node) || surrounds(node)) && text_bytes(node) <= half)
             }
         }
     }
@@ -67,11 +69,19 @@ fn is_hidden(node: &Node) -> bool {
     let style =
         node.attr("style").map(|style| style.to_ascii_lowercase().replace(' ', "")).unwrap_or_default();
     let is_hidden = node.attr("hidden").is_some_and(|it| &*it != "until-found")
-        || (node.attr("aria-hidden").is_some_and(|it| &*it == "true") && node.tag_name() != Some("img"))
         || ["display:none", "visibility:hidden"].iter().any(|it| style.contains(it));
-    is_hidden
-        && node.attr("role").is_none_or(|role| &*role != "tabpanel")
-        && node.attr("id").is_none_or(|id| !id.starts_with("S:"))
+    is_hidden && !is_tab(node) && node.attr("id").is_none_or(|id| !id.starts_with("S:"))
+}
+
+/// Mostly decoration, but a page with an open dialog marks all of its content so.
+fn is_unspoken(node: &Node) -> bool {
+    node.attr("aria-hidden").is_some_and(|it| &*it == "true")
+        && node.tag_name() != Some("img")
+        && !is_tab(node)
+}
+
+fn is_tab(node: &Node) -> bool {
+    node.attr("role").is_some_and(|role| &*role == "tabpanel")
 }
 
 fn is_navigation(node: &Node) -> bool {

@@ -141,6 +141,10 @@ impl ElementHandler for Writer {
                 let target = self.target(&node.attr("src")?).filter(|_| !alt.is_empty())?;
                 format!("![{}]({target})", kept(&alt))
             }
+            "input" if node.attr("type").is_some_and(|it| &*it == "checkbox") && indents() > 0 => {
+                if node.attr("checked").is_some() { "[x] " } else { "[ ] " }.to_owned()
+            }
+            "frame" => format!("\n\nA frame: {}\n\n", self.target(&node.attr("src")?)?),
             "pre" => code_block(node),
             "code" | "tt" | "kbd" | "samp" if node.find(|it| it.tag_name() == Some("pre")).is_none() => {
                 let code = on_one_line(&literal(node));

@@ -27,6 +27,11 @@ fn the_content_is_kept_and_what_surrounds_it_is_not() {
         &format!("<body><noscript>Turn on scripts</noscript><noscript><p>{thread}</noscript>"),
         &thread,
     );
+    let behind_dialog =
+        format!("<div aria-hidden=true><i aria-hidden=true>icon</i>{thread}</div><p>Cookies?");
+    assert_reads(&behind_dialog, &format!("{thread}\n\nCookies?"));
+    assert_reads("<ul><li><input type=checkbox checked>a<li><input type=checkbox>b", "- [x] a\n- [ ] b");
+    assert_reads("<frameset><frame src=//a.test/b></frameset>", "A frame: http://a.test/b");
     assert_reads("<math><mi>π</mi><annotation>\\pi_\\{1\\}</annotation></math>", "$\\pi_\\{1\\}$");
     assert_reads("<title>A &amp; B</title><p>Text", "# A & B\n\nText");
     assert_reads("<body style='display: none'>Shown by a script", "Shown by a script");
