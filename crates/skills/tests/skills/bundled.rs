@@ -62,7 +62,7 @@ fn a_damaged_script_is_mended_and_a_home_that_cannot_be_written_stops_only_skill
 fn the_examples_in_prill_config_load_with_no_warning() {
     let (body, keys) = (body("prill-config"), prill_config::describe());
     let examples = blocks(&body, "```yaml\n");
-    assert_eq!(examples.len(), 4);
+    assert_eq!(examples.len(), 7);
     for example in examples {
         let machine = Machine::default();
         machine.0.set(example);
