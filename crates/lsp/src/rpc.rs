@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use prill_text::without_lone_surrogates;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
@@ -140,28 +141,6 @@ pub async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Val
     }
     let message = serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(&body)));
     message.ok().filter(Value::is_object).map(Some).ok_or("a message that is not JSON")
-}
-
-/// A server in JavaScript may cut a message between the halves of a character, which serde refuses.
-fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
-    if !json.contains("\\ud") && !json.contains("\\uD") {
-        return json.into();
-    }
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
-    while let Some(at) = rest.find('\\') {
-        mended += &rest[..at];
-        rest = &rest[at..];
-        let (kept, skipped) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (&rest[..12], 12),
-            (Some(0xd800..0xe000), _) => ("\u{fffd}", 6),
-            _ if rest.starts_with("\\\\") => ("\\\\", 2),
-            _ => ("\\", 1),
-        };
-        mended += kept;
-        rest = &rest[skipped..];
-    }
-    (mended + rest).into()
 }
 
 #[cfg(test)]
