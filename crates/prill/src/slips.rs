@@ -2,6 +2,7 @@
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use prill_protocol::Command;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
@@ -24,6 +25,14 @@ pub fn parse(
         (None, [word], None) if let Some(name) = meant_command(word) => Err(Failure::usage(format!(
             "`{word}` is not a command; did you mean `prill {name}`? To send it as a message, use `prill -p {word}`"
         ))),
+        (None, [first, ..], _)
+            if let Some((name, _)) = Command::split(first)
+                && Command::named(name).is_some() =>
+        {
+            Err(Failure::usage(format!(
+                "`/{name}` works inside prill, or as a line that is piped to it. To send it to the model, use `-p`"
+            )))
+        }
         _ => Ok(arguments),
     }
 }
@@ -82,6 +91,8 @@ mod tests {
     fn slips_are_caught_and_ordinary_words_are_not() {
         assert_eq!(["lsit", "List", "resme", "hlep", "completion"].map(is_refused), [true; 5]);
         assert_eq!(["hello", "first", "what", "review", "continue", "語"].map(is_refused), [false; 6]);
+        assert_eq!(["/skills", "-r 3 /compact now"].map(is_refused), [true; 2]);
+        assert_eq!(["-p /skills", "/code-review", "/tmp is full"].map(is_refused), [false; 3]);
     }
 
     #[test]
