@@ -1,0 +1,1 @@
+//! JSON-RPC and ACP servers over a session.

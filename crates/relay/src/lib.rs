@@ -1,0 +1,1 @@
+//! A meeting point for peers that can only dial out.
