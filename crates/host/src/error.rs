@@ -1,7 +1,9 @@
+use serde::{Deserialize, Serialize};
+
 use crate::ProcessId;
 
 /// Each message names the cause and the next step, because a model reads it as it is.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum HostError {
     #[error("{name} does not exist; {}", match similar {
         Some(similar) => format!("did you mean {similar}?"),
@@ -36,6 +38,14 @@ pub enum HostError {
     NoSuchShell { wanted: String, found: String },
     #[error("Cannot {action}: {cause}.")]
     Io { action: String, cause: String },
+    /// The call did not reach another machine, or changes nothing there.
+    #[error("{0}")]
+    Link(String),
+    #[error(
+        "Outcome unknown: {0}. This was not sent again, and may have been done wholly, partly or not at all; \
+         check before you repeat it."
+    )]
+    OutcomeUnknown(String),
 }
 
 impl HostError {

@@ -4,34 +4,37 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Permit;
 
 /// A larger file can be read in pages and searched, but not changed.
 pub const MAX_LOADED_BYTES: u64 = 16 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     /// Absolute, with links resolved.
+    #[serde(with = "crate::raw")]
     pub path: PathBuf,
     /// The same, but relative if it is in the workspace.
     pub name: String,
 }
 
 /// How much text a reply may hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub bytes: usize,
     pub lines: usize,
 }
 
 /// What to do when the last part of a path is a symbolic link.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Links {
     Follow,
     Keep,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loaded {
     pub file: Location,
     /// `None` if there is no such file.
@@ -41,23 +44,24 @@ pub struct Loaded {
     pub permit: Permit,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
     Missing { similar: Option<String> },
-    Bytes(Vec<u8>),
+    Bytes(#[serde(with = "crate::raw")] Vec<u8>),
     TooLarge { size: u64 },
     Link,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WriteRequest {
     pub file: Location,
+    #[serde(with = "crate::raw")]
     pub bytes: Vec<u8>,
     /// The version that the file must still have, or `None` if it must not exist.
     pub expected: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ViewRequest {
     pub file: Location,
     /// Counted from 1.
@@ -67,23 +71,24 @@ pub struct ViewRequest {
     pub max_image_bytes: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Viewed {
     pub version: String,
     pub view: View,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum View {
     Text(Page),
-    Image(Vec<u8>),
+    Image(#[serde(with = "crate::raw")] Vec<u8>),
     ImageTooLarge { size: u64 },
     Binary { kind: String, size: u64 },
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
     /// Without their endings.
+    #[serde(deserialize_with = "crate::raw::bounded")]
     pub lines: Vec<String>,
     /// The page is the start of one line, which is too long for it.
     pub is_cut: bool,
@@ -91,7 +96,7 @@ pub struct Page {
     pub total_lines: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ListRequest {
     pub root: Location,
     /// With a glob, only files are listed.
@@ -99,7 +104,7 @@ pub struct ListRequest {
     pub limit: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SearchRequest {
     pub root: Location,
     pub pattern: String,
@@ -107,7 +112,7 @@ pub struct SearchRequest {
     pub limit: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Match {
     pub name: String,
     pub line: u64,
@@ -115,8 +120,9 @@ pub struct Match {
     pub text: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Found<T> {
+    #[serde(deserialize_with = "crate::raw::bounded", bound(deserialize = "T: Deserialize<'de>"))]
     pub items: Vec<T>,
     pub has_more: bool,
     /// How many files and folders could not be read.

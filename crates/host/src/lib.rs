@@ -8,6 +8,7 @@ mod files;
 mod local;
 mod process;
 mod protection;
+pub mod raw;
 mod sandbox;
 
 use std::path::{Path, PathBuf};
@@ -21,10 +22,10 @@ pub use files::{
     Content, Found, Limits, Links, ListRequest, Loaded, Location, MAX_LOADED_BYTES, Match, Page,
     SearchRequest, View, ViewRequest, Viewed, WriteRequest,
 };
-pub use local::{Attached, LocalHost, LocalOptions, Piped, Pipes, is_network_mount, resolve, save_output};
+pub use local::{LocalHost, LocalOptions, Piped, Pipes, is_network_mount, resolve, save_output};
 pub use process::{
-    CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report, Saved, ShellInfo, Status,
-    Wait,
+    Attached, Attachment, CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report,
+    Saved, ShellInfo, Status, Wait,
 };
 pub use protection::{Escalation, Obstacle, Permit, Protection, SandboxMode, SandboxOptions};
 pub use sandbox::env_files::has_secret_name;
@@ -32,6 +33,7 @@ pub use sandbox::seal::{Held, Ran, Seal, SealOptions, SealedCommand, copy_folder
 
 #[async_trait]
 pub trait Host: Send + Sync {
+    /// Like every path in a reply, it may be on another machine.
     fn workspace(&self) -> &Path;
 
     /// The operating system and the shell, for the prompt.
@@ -48,7 +50,8 @@ pub trait Host: Send + Sync {
     /// once, and after that only where it has changed.
     async fn env_files(&self) -> Vec<PathBuf>;
 
-    /// Keeps these secrets out of the files that later commands' output is saved in.
+    /// Keeps these secrets out of the files that later commands' output is saved in. They are never sent
+    /// to another machine, which masks its own.
     fn mask_saved_output(&self, masker: Masker);
 
     async fn shells(&self) -> Vec<ShellInfo>;

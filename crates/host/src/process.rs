@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
 use crate::{Escalation, Limits, Obstacle};
 
 /// Counted from 1 by each host. Not the operating system's number.
 pub type ProcessId = u32;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandRequest {
     pub command: String,
     /// For the output in each report.
@@ -16,7 +19,7 @@ pub struct CommandRequest {
     pub escalation: Option<Escalation>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProcessAction {
     Poll(Wait),
     Write { input: String, then_close: bool },
@@ -24,14 +27,14 @@ pub enum ProcessAction {
 }
 
 /// Either wait ends when the process does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wait {
     /// Briefly, for new output.
     ForOutput,
     ForExit(Duration),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Running,
     Exited(i32),
@@ -41,7 +44,7 @@ pub enum Status {
     Stopped,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub status: Status,
     pub output: Output,
@@ -49,13 +52,13 @@ pub struct Report {
 }
 
 /// Clean text: all of it, or its two ends.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     pub head: String,
     pub omitted: Option<Omitted>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Omitted {
     pub bytes: u64,
     pub lines: u64,
@@ -65,13 +68,14 @@ pub struct Omitted {
 }
 
 /// A file with the output from its start.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Saved {
+    #[serde(with = "crate::raw")]
     pub path: PathBuf,
     pub is_complete: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessInfo {
     pub id: ProcessId,
     pub command: String,
@@ -79,9 +83,21 @@ pub struct ProcessInfo {
     pub escalation: Option<Escalation>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ShellInfo {
     pub name: String,
+    #[serde(with = "crate::raw")]
     pub path: PathBuf,
     pub is_current: bool,
+}
+
+/// Dropping it kills the process and all that it started.
+pub type Attached = Box<dyn Attachment>;
+
+#[async_trait]
+pub trait Attachment: Send + Sync {
+    async fn exited(&self) -> Status;
+
+    /// The two ends of what it has written to stderr since the last call.
+    async fn take_errors(&self) -> String;
 }

@@ -18,7 +18,6 @@ pub(crate) use files::open;
 pub use mount::is_network_mount;
 pub use paths::resolve;
 pub(crate) use paths::{find_program, is_program};
-pub use process::attached::Attached;
 pub use process::piped::{Piped, Pipes};
 pub(crate) use process::sessions::{Sessions, kill as kill_session};
 #[cfg(target_os = "linux")]
@@ -28,9 +27,9 @@ pub use process::spill::save_output;
 
 use crate::sandbox::Sandbox;
 use crate::{
-    CommandRequest, Found, Host, HostError, Links, ListRequest, Loaded, Location, Match, ProcessAction,
-    ProcessId, ProcessInfo, Protection, Report, SandboxOptions, SearchRequest, ShellInfo, ViewRequest,
-    Viewed, WriteRequest,
+    Attached, CommandRequest, Found, Host, HostError, Links, ListRequest, Loaded, Location, Match,
+    ProcessAction, ProcessId, ProcessInfo, Protection, Report, SandboxOptions, SearchRequest, ShellInfo,
+    ViewRequest, Viewed, WriteRequest,
 };
 use paths::{Workspace, check_unmoved};
 use process::Processes;
@@ -53,6 +52,12 @@ pub struct LocalHost {
 impl LocalHost {
     pub fn new(options: LocalOptions) -> Self {
         Self::with(Arc::new(Sandbox::new(options)))
+    }
+
+    /// For a host that takes the place of another, whose ids must not come to mean new processes.
+    pub fn counting_processes_from(mut self, first: ProcessId) -> Self {
+        self.processes.first_id = first;
+        self
     }
 
     pub(crate) fn with(sandbox: Arc<Sandbox>) -> Self {

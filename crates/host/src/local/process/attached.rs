@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use tokio::net::UnixStream;
 
 use super::capture::Capture;
@@ -9,21 +10,20 @@ use super::child::Child;
 use super::shell::POSIX_SHELL;
 use super::{Processes, lock, sessions};
 use crate::sandbox::Confinement;
-use crate::{HostError, Limits, Status};
+use crate::{Attached, Attachment, HostError, Limits, Status};
 
 const KEPT_OF_ERRORS: Limits = Limits { bytes: 1500, lines: 15 };
 
-/// Dropping it kills the process and all that it started.
-pub struct Attached(Arc<Child>);
+struct AttachedChild(Arc<Child>);
 
-impl Attached {
-    pub async fn exited(&self) -> Status {
+#[async_trait]
+impl Attachment for AttachedChild {
+    async fn exited(&self) -> Status {
         self.0.exited().await;
         self.0.status()
     }
 
-    /// The two ends of what it has written to stderr since the last call.
-    pub async fn take_errors(&self) -> String {
+    async fn take_errors(&self) -> String {
         let output = self.0.capture.lock().await.take().await;
         match output.omitted {
             Some(omitted) => format!("{}…\n{}", output.head, omitted.tail),
@@ -32,7 +32,7 @@ impl Attached {
     }
 }
 
-impl Drop for Attached {
+impl Drop for AttachedChild {
     fn drop(&mut self) {
         if self.0.status() == Status::Running {
             sessions::kill(self.0.leader);
@@ -55,6 +55,6 @@ impl Processes {
         };
         let (child, stream) = start().map_err(|error| HostError::io("start it", &error))?;
         self.sessions.add(child.leader, needs_watchdog);
-        Ok((Attached(child), stream))
+        Ok((Box::new(AttachedChild(child)), stream))
     }
 }

@@ -1,6 +1,6 @@
 //! Commands, in the foreground and the background.
 
-pub mod attached;
+mod attached;
 mod capture;
 mod child;
 mod live;
@@ -45,6 +45,7 @@ pub struct Processes {
     pub shell: Shell,
     /// For saved output.
     pub masker: Mutex<Masker>,
+    pub first_id: ProcessId,
     sandbox: Arc<Sandbox>,
     sessions: Arc<Sessions>,
     background: Mutex<BTreeMap<ProcessId, Background>>,
@@ -62,6 +63,7 @@ impl Processes {
         Self {
             shell,
             masker: Mutex::default(),
+            first_id: 1,
             sandbox,
             sessions: Arc::default(),
             background: Mutex::default(),
@@ -173,7 +175,7 @@ impl Processes {
             return Err(HostError::TooManyProcesses(MAX_RUNNING));
         }
         let child = self.spawn(&request, confinement, true)?;
-        let id = table.last_key_value().map_or(1, |(last, _)| last + 1);
+        let id = table.last_key_value().map_or(self.first_id, |(last, _)| last + 1);
         if table.len() >= MAX_REMEMBERED {
             table.extract_if(.., |_, process| !is_running(process)).next();
         }
