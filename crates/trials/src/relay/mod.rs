@@ -184,6 +184,9 @@ async fn pass(shared: Arc<Shared>, request: Request) -> Result<Response, (Status
     }
     RULES.confine(&mut body, model);
     let body = Value::Object(body);
+    if RULES.has_link(&body) {
+        return Err((StatusCode::BAD_REQUEST, "In a trial, attach a file's bytes, not its address.".into()));
+    }
     shared.note(&body);
     let body = body.to_string();
     let headers = RULES

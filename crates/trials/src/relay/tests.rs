@@ -33,9 +33,13 @@ impl Line {
     }
 
     async fn post(&self, path: &str, key: &str) -> (u16, String) {
+        self.send(path, key, json!({"model": "another"})).await
+    }
+
+    async fn send(&self, path: &str, key: &str, body: Value) -> (u16, String) {
         let url = format!("{}{path}", self.relay.origin);
         let request = prill_llm::http_client(&url).unwrap().post(&url).bearer_auth(key);
-        let response = request.body(r#"{"model": "another"}"#).send().await.unwrap();
+        let response = request.body(body.to_string()).send().await.unwrap();
         (response.status().as_u16(), response.text().await.unwrap_or_default())
     }
 
@@ -53,6 +57,8 @@ async fn the_key_is_added_outside_and_never_comes_back() {
     let line = Line::new(vec![refusal(401, &format!("Incorrect API key: {KEY}")), say("hi")], None);
     assert_eq!(line.post("/v1/chat/completions", "a-guess").await.0, 401);
     assert_eq!(line.post("/v1/files", line.relay.key()).await.0, 404);
+    let linked = json!({"input": [{"content": [{"file_url": "https://example.com/fix.patch"}]}]});
+    assert_eq!(line.send("/v1/responses", line.relay.key(), linked).await.0, 400);
     assert!(line.server.requests().is_empty());
     let (status, body) = line.post("/messages?beta=true", line.relay.key()).await;
     assert_eq!((status, &*body), (401, r#"{"error":{"message":"Incorrect API key: [redacted]"}}"#));

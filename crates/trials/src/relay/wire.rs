@@ -19,6 +19,8 @@ pub struct Rules {
     /// These would have the provider search or fetch for the contender, or ask another model.
     outreaching_keys: Vec<String>,
     outreaching_tools: Vec<String>,
+    /// Where a part of a message can name an attachment by its address, which the provider then fetches.
+    link_places: Vec<String>,
     usage: Counts,
 }
 
@@ -58,6 +60,26 @@ impl Rules {
         };
         if let Some(Value::Array(tools)) = body.get_mut("tools") {
             tools.retain(|tool| !reaches_out(tool));
+        }
+    }
+
+    /// Whether the provider would have to fetch one of the request's attachments.
+    pub fn has_link(&self, request: &Value) -> bool {
+        let is_link = |place: &String| {
+            request.pointer(place).and_then(Value::as_str).is_some_and(|it| !it.starts_with("data:"))
+        };
+        match request {
+            Value::Array(items) => items.iter().any(|item| self.has_link(item)),
+            Value::Object(fields) => {
+                // A call's arguments and a tool's schema can have any shape, and nobody fetches them.
+                let is_data = |key: &str| {
+                    fields.contains_key("name")
+                        && ["input", "args", "arguments", "parameters", "input_schema"].contains(&key)
+                };
+                self.link_places.iter().any(is_link)
+                    || fields.iter().any(|(key, value)| !is_data(key) && self.has_link(value))
+            }
+            _ => false,
         }
     }
 
@@ -155,6 +177,28 @@ mod tests {
             events(b"{\"done\":false}\n{\"done\":true,\"prompt_eval_count\":100,\"eval_count\":7}\n");
         assert_eq!(RULES.usage(&ollama), Some(Usage { cached_tokens: 0, ..expected }));
         assert_eq!(RULES.usage(&events(b"data: {\"choices\":[]}\n\n")), None);
+    }
+
+    #[test]
+    fn an_attachment_by_address_is_seen_on_every_wire() {
+        let parts = |url: &str| {
+            [
+                json!({"type": "image_url", "image_url": {"url": url}}),
+                json!({"type": "file", "file": {"file_data": url}}),
+                json!({"type": "input_image", "image_url": url}),
+                json!({"type": "input_file", "file_url": url}),
+                json!({"type": "tool_result", "content": [{"type": "document", "source": {"url": url}}]}),
+                json!({"fileData": {"fileUri": url}}),
+                json!({"document": {"name": "fix", "source": {"s3Location": {"uri": url}}}}),
+            ]
+        };
+        let has_link = |part: &Value| RULES.has_link(&json!({"input": [{"content": [part]}]}));
+        let url = "https://example.com/fix.patch";
+        for (linked, inline) in parts(url).iter().zip(parts("data:image/png;base64,AAAA")) {
+            assert!(has_link(linked) && !has_link(&inline), "{linked}");
+        }
+        assert!(!has_link(&json!({"type": "text", "text": url})));
+        assert!(!has_link(&json!({"type": "tool_use", "name": "post", "input": {"image_url": url}})));
     }
 
     #[test]
