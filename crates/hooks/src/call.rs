@@ -203,9 +203,9 @@ mod tests {
     /// A spelling that only a tool knew would let a call pass a guard unseen.
     #[test]
     fn each_list_of_spellings_is_the_tools_own() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/src");
-        let files =
-            fs::read_dir(folder).unwrap().filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
+        let folders = ["../tools/src", "../web/src"].map(|it| Path::new(env!("CARGO_MANIFEST_DIR")).join(it));
+        let entries = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+        let files = entries.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
         let source = files.collect::<String>().replace(char::is_whitespace, "").replace(",]", "]");
         for (shown, spellings) in FORMS.values().flat_map(Form::arguments) {
             assert!(source.contains(&json!(spellings).to_string()), "update {spellings:?} for hooks too");
