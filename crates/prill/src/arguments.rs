@@ -192,6 +192,12 @@ pub enum Command {
     Doctor,
     /// Score models on your own prompts; alone, it opens the dashboard
     Bench(crate::bench::BenchOptions),
+    /// Serve files and commands to another prill, on stdin and stdout; --remote starts it
+    Peer {
+        /// Only exit with 0 if this is its version of the link
+        #[arg(long, value_name = "VERSION")]
+        speaks: Option<u32>,
+    },
     /// Look at the settings
     #[command(subcommand)]
     Config(ConfigCommand),

@@ -11,6 +11,7 @@ mod failure;
 mod import;
 mod interface;
 mod look;
+mod remote;
 mod settings;
 mod slips;
 mod trust;
@@ -71,6 +72,7 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Models { name }) => block_on(catalog::models(name, &options, console)),
         Some(Command::Doctor) => block_on(doctor::doctor(&options, console)),
         Some(Command::Bench(wanted)) => bench::run(wanted, &options, console),
+        Some(Command::Peer { speaks }) => remote::peer::peer(speaks, &options),
         Some(Command::Config(command)) => settings::run(command, &options, console),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -38,3 +38,4 @@ pub use rewind::{Rewinder, Step};
 pub use serve::start;
 pub use session::{Opening, SessionOptions};
 pub use work::GoalWish;
+pub use workspace::hidden_variables;

@@ -45,7 +45,7 @@ pub(crate) fn saved_output(config: &Config) -> Option<PathBuf> {
 }
 
 /// prill's own keys, which no program that it starts inherits.
-pub(crate) fn hidden_variables(config: &Arc<Config>) -> Arc<dyn Fn(&str) -> bool + Send + Sync> {
+pub fn hidden_variables(config: &Arc<Config>) -> Arc<dyn Fn(&str) -> bool + Send + Sync> {
     let config = config.clone();
     Arc::new(move |name| {
         prill_providers::is_key_variable(&config, name)

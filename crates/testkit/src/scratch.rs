@@ -24,6 +24,11 @@ impl Default for Scratch {
 }
 
 impl Scratch {
+    /// The user's home.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub fn project(&self) -> PathBuf {
         self.root.join("project")
     }

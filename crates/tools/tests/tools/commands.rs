@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 
 use prill_agent::ToolOutput;
-use prill_host::Host;
 use serde_json::json;
 
 use crate::rig::{HIDDEN_VARIABLE, Rig, assert_passes, eventually, is_alive, rerun};

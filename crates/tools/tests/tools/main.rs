@@ -5,6 +5,7 @@ mod commands;
 mod editing;
 mod files;
 mod finding;
+mod machine;
 mod pictures;
 mod processes;
 mod properties;

@@ -23,7 +23,7 @@ fn encode(form: usize, text: &str) -> Vec<u8> {
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
 }
 
 fn read_back(rig: &Rig) -> String {

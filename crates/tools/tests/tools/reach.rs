@@ -1,7 +1,7 @@
 //! What the gate and the model are told about the sandbox.
 
 use prill_agent::ToolError;
-use prill_host::{Host, Protection, SandboxMode};
+use prill_host::{Protection, SandboxMode};
 use prill_protocol::Reach;
 use serde_json::{Value, json};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prill_agent::{Action, CallContext, ToolError, ToolOutput};
-use prill_host::{LocalHost, LocalOptions, SandboxMode, SandboxOptions};
+use prill_host::{Host, SandboxMode};
 use prill_tools::{ImageLimits, ToolOptions, Toolbox};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -21,7 +21,7 @@ pub struct Rig {
     _folder: TempDir,
     pub root: PathBuf,
     pub saved_output: PathBuf,
-    pub host: Arc<LocalHost>,
+    pub host: Arc<dyn Host>,
     pub toolbox: Toolbox,
     pub options: ToolOptions,
     pub cancel: CancellationToken,
@@ -35,15 +35,9 @@ impl Rig {
 
     pub fn in_mode(mode: SandboxMode) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let base = folder.path().canonicalize().unwrap();
-        let (root, saved_output) = (base.join("work"), base.join("saved"));
+        let root = folder.path().canonicalize().unwrap().join("work");
         fs::create_dir(&root).unwrap();
-        let host = Arc::new(LocalHost::new(LocalOptions {
-            workspace: root.clone(),
-            saved_output: Some(saved_output.clone()),
-            is_hidden_variable: Arc::new(|name| name == HIDDEN_VARIABLE),
-            sandbox: SandboxOptions { mode, prill_home: base.join("prill"), ..SandboxOptions::default() },
-        }));
+        let (host, saved_output) = crate::machine::host(&root, mode);
         let options = ToolOptions {
             lean: false,
             max_chars: 4000,

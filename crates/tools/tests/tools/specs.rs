@@ -48,7 +48,7 @@ async fn other_agents_spellings_work() {
 #[tokio::test]
 async fn a_tilde_is_the_home_folder() {
     let action = Rig::new().prepare("read_file", json!({"path": "~/no-such-file"})).await.unwrap();
-    let home = std::env::home_dir().unwrap();
+    let home = crate::machine::user_home();
     let path = home.canonicalize().unwrap_or(home).join("no-such-file");
     assert_eq!(action.intent.effect, Effect::Read { path: path.to_str().unwrap().into() });
 }

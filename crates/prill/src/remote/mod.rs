@@ -1,0 +1,3 @@
+//! `--remote`, and the peer at its other end.
+
+pub mod peer;
