@@ -18,5 +18,5 @@ pub use context::{Context, interrupted_results};
 pub use ports::{Archive, Gate, Inbox, Journal, JournalError};
 pub use recall::recall_spec;
 pub use size::fixed_tokens;
-pub use tool::{Action, Arguments, CallContext, Tool, ToolError, ToolOutput};
+pub use tool::{Action, Arguments, CallContext, Preview, Tool, ToolError, ToolOutput};
 pub use turn::{Ending, Turn};

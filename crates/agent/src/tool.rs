@@ -52,7 +52,24 @@ type Run = Box<dyn FnOnce(CallContext) -> BoxFuture<'static, Result<ToolOutput, 
 
 pub struct Action {
     pub intent: Intent,
+    pub preview: Option<Preview>,
     run: Run,
+}
+
+/// A file's whole text on each side of a change, for a diff editor. `None` stands for no file.
+pub struct Preview {
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Preview {
+    pub const MAX_BYTES: usize = 2 << 20;
+
+    /// `None` if either side is too large.
+    pub fn of(before: Option<&str>, after: Option<&str>) -> Option<Self> {
+        let fits = before.iter().chain(&after).all(|text| text.len() <= Self::MAX_BYTES);
+        fits.then(|| Self { before: before.map(str::to_owned), after: after.map(str::to_owned) })
+    }
 }
 
 impl Action {
@@ -60,7 +77,11 @@ impl Action {
     where
         F: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
     {
-        Self { intent, run: Box::new(|context| Box::pin(run(context))) }
+        Self { intent, preview: None, run: Box::new(|context| Box::pin(run(context))) }
+    }
+
+    pub fn with_preview(self, preview: Option<Preview>) -> Self {
+        Self { preview, ..self }
     }
 
     pub async fn run(self, context: CallContext) -> Result<ToolOutput, ToolError> {

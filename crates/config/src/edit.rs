@@ -102,7 +102,7 @@ impl Config {
 
     /// What the next start will find, which tells whether a change to the project's file will apply in full.
     pub fn trust_on_disk(&self) -> TrustState {
-        project::read(self, &project::user_layers(self), None, &mut Vec::new()).trust.state
+        project::read(self, &project::user_layers(self), None, None, &mut Vec::new()).trust.state
     }
 }
 

@@ -47,6 +47,11 @@ impl Home {
         self.0.join("output")
     }
 
+    /// Files that an editor hands to the model. The sandbox leaves them readable.
+    pub fn uploads(&self) -> PathBuf {
+        self.0.join("uploads")
+    }
+
     /// What undo keeps.
     pub fn snapshots(&self) -> PathBuf {
         self.0.join("snapshots")

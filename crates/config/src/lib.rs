@@ -51,7 +51,7 @@ pub use guards::*;
 pub use home::Home;
 pub use hooks::{Hook, HookEvent, Matcher};
 pub use inspect::{Described, Inspected, describe};
-pub use load::{LoadOptions, load, project_root};
+pub use load::{LoadOptions, load, load_unsaved, project_root};
 pub use lsp::*;
 pub use mcp::{McpOauthSettings, McpServerSettings, McpSettings, McpTarget};
 pub use problem::{Problem, Severity};
@@ -86,6 +86,11 @@ impl Config {
             Some(path) => files::resolve(path.as_ref(), &self.cwd, &self.env),
             None => self.home.database(),
         }
+    }
+
+    /// It may not exist.
+    pub fn project_settings_file(&self) -> PathBuf {
+        self.project.join(project::SETTINGS_FILE)
     }
 
     /// The strongest layer that set this key, the list that holds it, or any key below it.

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use crate::files::ReadError;
 use crate::merge::{Entry, Layers};
 use crate::{
     Config, Environment, Home, Problem, Settings, Severity, Source, dotenv, files, hooks, layer, project,
@@ -25,8 +26,40 @@ pub fn load(options: &LoadOptions) -> (Config, Vec<Problem>) {
     load_with(options, Vec::new())
 }
 
+/// As [`load`], with `text` in the place of the file at `path`. A file that is neither the user's
+/// settings nor the project's takes the place of the one given to `--config`.
+pub fn load_unsaved(options: &LoadOptions, path: &Path, text: &str) -> (Config, Vec<Problem>) {
+    let buffer = Buffer { path: options.cwd.join(path), text };
+    let mut own = find_home(options).map(|home| home.settings_file()).into_iter();
+    let is_own = own.any(|file| buffer.is_for(&file))
+        || buffer.is_for(&project_root(&options.cwd).join(project::SETTINGS_FILE));
+    let config_file = if is_own { options.config_file.clone() } else { Some(buffer.path.clone()) };
+    load_layers(&LoadOptions { config_file, ..options.clone() }, Vec::new(), Some(&buffer))
+}
+
+/// A settings file as an editor has it.
+pub(crate) struct Buffer<'a> {
+    path: PathBuf,
+    text: &'a str,
+}
+
+impl Buffer<'_> {
+    pub(crate) fn is_for(&self, path: &Path) -> bool {
+        files::link_target(path).is_ok_and(|path| files::link_target(&self.path).is_ok_and(|own| own == path))
+    }
+
+    fn read(&self) -> Result<Option<String>, ReadError> {
+        let fits = self.text.len() <= files::MAX_FILE_BYTES;
+        if fits { Ok(Some(files::with_plain_breaks(self.text))) } else { Err(ReadError::TooLarge) }
+    }
+}
+
 /// `found` takes the place of the file given to `--config`.
 pub(crate) fn load_with(options: &LoadOptions, found: Vec<Entry>) -> (Config, Vec<Problem>) {
+    load_layers(options, found, None)
+}
+
+fn load_layers(options: &LoadOptions, found: Vec<Entry>, buffer: Option<&Buffer>) -> (Config, Vec<Problem>) {
     let mut problems = Vec::new();
     let cwd = options.cwd.canonicalize().unwrap_or_else(|_| options.cwd.clone());
     let mut config =
@@ -38,7 +71,7 @@ pub(crate) fn load_with(options: &LoadOptions, found: Vec<Entry>) -> (Config, Ve
         config.env = options.env.over(dotenv::read(&home.path().join(".env"), &mut problems));
         config.home = home;
         let source = |path| Source::User { path, line: 1 };
-        let mut layer = read_file(&path, source, &mut problems).unwrap_or_default();
+        let mut layer = read_buffered(&path, buffer, source, &mut problems).unwrap_or_default();
         config.hooks = hooks::take(&mut layer, &config.project, &mut problems);
         config.hooks.extend(hooks::read_files(
             &[config.home.hooks_file()],
@@ -57,11 +90,11 @@ pub(crate) fn load_with(options: &LoadOptions, found: Vec<Entry>) -> (Config, Ve
     }
 
     let extra = options.config_file.as_ref().map(|path| files::resolve(path, &config.cwd, &config.env));
-    let project = project::read(&config, &layers, extra.as_deref(), &mut problems);
+    let project = project::read(&config, &layers, extra.as_deref(), buffer, &mut problems);
     layers.add(project.layer);
     layers.add(found);
     if let Some(path) = extra {
-        match read_file(&path, |path| Source::Extra { path, line: 1 }, &mut problems) {
+        match read_buffered(&path, buffer, |path| Source::Extra { path, line: 1 }, &mut problems) {
             Some(mut layer) => {
                 config.hooks.extend(hooks::take(&mut layer, &config.project, &mut problems));
                 layers.add(layer);
@@ -121,8 +154,17 @@ pub(crate) fn read_file(
     source: fn(PathBuf) -> Source,
     problems: &mut Vec<Problem>,
 ) -> Option<Vec<Entry>> {
+    read_buffered(path, None, source, problems)
+}
+
+pub(crate) fn read_buffered(
+    path: &Path,
+    buffer: Option<&Buffer>,
+    source: fn(PathBuf) -> Source,
+    problems: &mut Vec<Problem>,
+) -> Option<Vec<Entry>> {
     let mut found = Vec::new();
-    let layer = match files::read(path) {
+    let layer = match buffer.filter(|it| it.is_for(path)).map_or_else(|| files::read(path), Buffer::read) {
         Ok(text) => layer::from_file(&text?, &source(path.to_owned()), &mut found),
         Err(error) => {
             found.push(Problem::in_file(Severity::Error, path, None, &error.to_string()));

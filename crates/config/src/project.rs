@@ -27,10 +27,14 @@ pub(crate) fn read(
     config: &Config,
     user: &Layers,
     extra: Option<&Path>,
+    buffer: Option<&load::Buffer>,
     problems: &mut Vec<Problem>,
 ) -> Project {
-    let settings = own_file(config, SETTINGS_FILE, extra, problems);
-    let mut layer = settings.and_then(|path| load::read_file(&path, source, problems)).unwrap_or_default();
+    let is_new = |path: &PathBuf| buffer.is_some_and(|buffer| buffer.is_for(path)) && !path.exists();
+    let settings = own_file(config, SETTINGS_FILE, extra, problems)
+        .or_else(|| Some(config.project_settings_file()).filter(is_new));
+    let mut layer =
+        settings.and_then(|path| load::read_buffered(&path, buffer, source, problems)).unwrap_or_default();
     let mut hooks = hooks::take(&mut layer, &config.project, problems);
     hooks.extend(read_hook_files(config, extra, problems));
     let layer = over_servers(read_servers(config, extra, problems), layer);

@@ -22,12 +22,15 @@ pub struct Arguments {
     pub message: Vec<String>,
     #[command(flatten)]
     pub options: Options,
+    /// The same as `prill rpc`
+    #[arg(long, conflicts_with = "message")]
+    pub rpc_stdio: bool,
     /// Print the version
     #[arg(short = 'V', short_alias = 'v', long, action = ArgAction::Version)]
     version: (),
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 pub struct Options {
     /// The provider to use
     #[arg(long, global = true, value_name = "NAME")]
@@ -197,6 +200,18 @@ pub enum Command {
         /// Only exit with 0 if this is its version of the link
         #[arg(long, value_name = "VERSION")]
         speaks: Option<u32>,
+    },
+    /// Serve a program, such as the VS Code extension, over JSON-RPC on stdin and stdout
+    Rpc {
+        /// Print the JSON Schema of the messages, and exit
+        #[arg(long)]
+        schema: bool,
+    },
+    /// Serve Zed, JetBrains or Neovim over the Agent Client Protocol
+    Acp {
+        /// Do as `prill connect` does; an editor adds this to sign in
+        #[arg(long)]
+        connect: bool,
     },
     /// Look at the settings
     #[command(subcommand)]

@@ -32,7 +32,7 @@ impl Shelf {
     }
 
     /// Broken settings must not stand between the user and what they have saved.
-    fn open_anyway(options: &Options) -> Result<Self, Failure> {
+    pub fn open_anyway(options: &Options) -> Result<Self, Failure> {
         Ok(Self::open(options, &settings::load(options, Vec::new())?.0)?)
     }
 
@@ -65,7 +65,7 @@ impl Shelf {
         }
     }
 
-    fn list(&self, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
+    pub fn list(&self, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
         self.store.as_ref().map_or(Ok(Vec::new()), |store| store.list(self.project.as_deref(), limit))
     }
 

@@ -7,6 +7,7 @@ mod chat;
 mod connect;
 mod conversations;
 mod doctor;
+mod editor;
 mod failure;
 mod import;
 mod interface;
@@ -43,8 +44,10 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
+    let is_rpc = arguments.rpc_stdio;
     let Arguments { options, command, message, .. } = arguments;
     match command {
+        None if is_rpc => editor::rpc(options, false, console),
         None => chat::chat(&options, message, console),
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
         Some(Command::New { name, message }) => chat::new(&options, name, message, console),
@@ -73,6 +76,8 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Doctor) => block_on(doctor::doctor(&options, console)),
         Some(Command::Bench(wanted)) => bench::run(wanted, &options, console),
         Some(Command::Peer { speaks }) => remote::peer::peer(speaks, &options),
+        Some(Command::Rpc { schema }) => editor::rpc(options, schema, console),
+        Some(Command::Acp { connect }) => editor::acp(options, connect, console),
         Some(Command::Config(command)) => settings::run(command, &options, console),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

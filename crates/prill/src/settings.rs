@@ -31,7 +31,11 @@ pub fn stop_on_error(problems: &[Problem]) -> Result<(), Failure> {
 
 /// All that is wrong with the settings and can be known without asking a server.
 pub fn examine(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
-    let (config, mut problems) = load(options, Vec::new())?;
+    Ok(examine_loaded(options, load(options, Vec::new())?))
+}
+
+pub fn examine_loaded(options: &Options, loaded: (Config, Vec<Problem>)) -> (Config, Vec<Problem>) {
+    let (config, mut problems) = loaded;
     let problem =
         |severity, message| Problem { severity, origin: "settings".to_owned(), line: None, message };
     if !problems.iter().any(is_error) {
@@ -41,7 +45,7 @@ pub fn examine(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
     problems.extend(Policy::new(&config).1.into_iter().map(|warning| problem(Severity::Warning, warning)));
     problems.extend(prill_config::instructions::at_start(&config).1);
     problems.extend(prill_config::skills::find(&config).1);
-    Ok((config, problems))
+    (config, problems)
 }
 
 pub fn load(options: &Options, overrides: Vec<String>) -> Result<(Config, Vec<Problem>), Failure> {

@@ -65,7 +65,7 @@ pub fn offer(config: &Config, console: &mut Console) -> Result<bool, Failure> {
     Ok(is_granted)
 }
 
-fn wishes(config: &Config) -> String {
+pub fn wishes(config: &Config) -> String {
     let since = if config.trust().state == TrustState::Changed {
         ", which has changed since you trusted it,"
     } else {

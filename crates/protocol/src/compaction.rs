@@ -1,5 +1,6 @@
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ToolSpec, grouped};
@@ -7,7 +8,7 @@ use crate::{ToolSpec, grouped};
 /// A cut in what the model is sent. The log itself loses nothing.
 ///
 /// It holds the whole edit, so replaying it depends on no setting. Messages are counted from the newest.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Compaction {
     pub strategy: Strategy,
@@ -29,7 +30,7 @@ pub struct Compaction {
 }
 
 /// A tool result loses its pictures, and its text but for so many bytes at each end.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cut {
     /// How many messages follow it.
     pub back: usize,
@@ -37,7 +38,7 @@ pub struct Cut {
     pub tail: usize,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Strategy {
     #[default]

@@ -1,6 +1,7 @@
 //! The log. A conversation is an append-only tree of entries; what the model is sent and what the
 //! screen shows are both functions of one path through it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
 
 pub type EntryId = i64;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub id: EntryId,
     pub parent: Option<EntryId>,
@@ -19,7 +20,7 @@ pub struct Entry {
     pub record: Record,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Record {
     Setup(Setup),
@@ -82,7 +83,7 @@ impl Record {
 }
 
 /// While it runs, `ToolStarted` and `ToolOutput` events carry its `call_id`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ran {
     pub call_id: String,
     pub command: String,
@@ -93,7 +94,7 @@ pub struct Ran {
 }
 
 /// The model and the fixed start of every request, until the next `Setup`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Setup {
     pub model: Origin,
     /// The profile that named the model, if one did.
@@ -103,7 +104,7 @@ pub struct Setup {
     pub tools: Vec<ToolSpec>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "topic", rename_all = "snake_case")]
 pub enum NoteKind {
     Date,
@@ -141,7 +142,7 @@ pub enum NoteKind {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedFiles {
     /// Names the whole list, with each file's content before and after, in the snapshot store.
     pub snapshot: String,
@@ -155,7 +156,7 @@ pub struct ChangedFiles {
 
 /// A step that has `files` is logged before any is written, and followed by `Done` once all are.
 /// `files` names the snapshot of what it writes, and `displaced` that of what it was forced over.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum Rewind {
     Revert {
@@ -197,7 +198,7 @@ pub fn turn_starts(entries: &[Entry]) -> Vec<usize> {
 }
 
 /// Streamed output that has not become an entry yet.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Partial {
     pub text: String,
@@ -212,7 +213,7 @@ impl Partial {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnStatus {
     Completed,
@@ -234,7 +235,7 @@ impl TurnStatus {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SessionInfo {
     /// Short, for typing. Never reused within a database, and 0 until it is saved.
     pub number: i64,

@@ -1,9 +1,10 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Delivery, Entry, Intent, Question, Reply, SessionInfo, Spend, Status, TurnStatus, Usage};
 
 /// All that a front end learns of a session. `--json` prints these, one on a line.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// The conversation that the following events belong to. It comes when one is opened, and when
@@ -46,6 +47,15 @@ pub enum Event {
     /// Appended to the log. It replaces the deltas that led up to it.
     Entry {
         entry: Entry,
+    },
+    /// The whole file, before the `ApprovalRequested` or `ToolStarted` of a call that changes it.
+    FilePreview {
+        call_id: String,
+        path: String,
+        /// `None` for a new file.
+        before: Option<String>,
+        /// `None` for a deletion.
+        after: Option<String>,
     },
     /// Several questions can be open at once, since sub-agents ask too.
     ApprovalRequested {
@@ -119,7 +129,7 @@ pub enum Event {
     Result(Outcome),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     Info,
@@ -127,7 +137,7 @@ pub enum Level {
     Error,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     /// The conversation's UUID; `None` if prill failed before there was one.
     pub session: Option<String>,

@@ -1,7 +1,8 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What a tool call is about to do. The gate decides on this, and an approval shows it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Intent {
     /// One line for people, such as `src/main.rs` or `cargo test`.
     pub title: String,
@@ -10,7 +11,7 @@ pub struct Intent {
 }
 
 /// How far a call reaches beyond the sandbox. A call that runs is not held back by this.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Reach {
     /// A read, an internal call, or something that the sandbox confines.
@@ -24,7 +25,7 @@ pub enum Reach {
 }
 
 /// Paths are absolute, on the machine that the tools run on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Effect {
     /// Reads a file, or what is under a folder.

@@ -1,9 +1,10 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Memo, Query};
 
 /// All that a front end can ask of a session.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Op {
     /// Starts a turn, or reaches a running one as `delivery` says.
@@ -35,20 +36,31 @@ pub enum Op {
         query: Query,
     },
     Remember(Memo),
+    /// Replaces the list of files that have unsaved changes in an editor. No tool writes or deletes those.
+    Unsaved {
+        paths: Vec<String>,
+    },
+    /// From now on, each write and deletion comes with its [`crate::Event::FilePreview`].
+    WantPreviews,
     /// Cancels, ends the session's processes, and closes the event stream.
     Shutdown,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Input {
     /// Each `@path` in it that names a file attaches that file.
     pub text: String,
-    /// Paths of pictures to attach.
+    /// Pictures to attach, as paths or base64 `data:` URLs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl Input {
+    /// What follows this in `text` is quoted from an editor, so an `@` there attaches nothing.
+    pub const CONTEXT: &str = "\n\n<context>\n";
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Delivery {
     /// Before the next model call.
@@ -58,7 +70,7 @@ pub enum Delivery {
     FollowUp,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "answer", rename_all = "snake_case")]
 pub enum Decision {
     Allow,

@@ -1,27 +1,49 @@
 //! What a front end can ask a session at any time, and keep with it between runs.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+use crate::SessionInfo;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "about", rename_all = "snake_case")]
 pub enum Query {
     /// What could end `text`, the draft up to the caret: a slash command, its argument, or an `@` file.
     Completions { text: String },
     /// What [`Memo`]s have kept for this project.
     Memory,
+    /// What a front end with menus of its own needs to fill them.
+    Outline,
+    /// What `/model` offers. It asks the providers, so later queries may be answered first.
+    Models,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "about", rename_all = "snake_case")]
 pub enum Reply {
     /// The best first. An item's `value` replaces the text from byte `from` to the caret.
-    Completions { from: usize, items: Vec<Item> },
+    Completions {
+        from: usize,
+        items: Vec<Item>,
+    },
     /// `history` has the oldest first.
-    Memory { draft: Draft, history: Vec<Draft> },
+    Memory {
+        draft: Draft,
+        history: Vec<Draft>,
+    },
+    /// `session` is the open conversation, saved or not. A command's `value` starts with `/`.
+    Outline {
+        session: Box<SessionInfo>,
+        modes: Vec<Item>,
+        commands: Vec<Item>,
+    },
+    Models {
+        items: Vec<Item>,
+    },
 }
 
 /// One row of a menu or a picker.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Item {
     pub value: String,
@@ -39,7 +61,7 @@ impl Item {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "memo", rename_all = "snake_case")]
 pub enum Memo {
     /// Replaces the unsent draft.
@@ -51,7 +73,7 @@ pub enum Memo {
 }
 
 /// What is in the editor.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Draft {
     /// With a marker for each paste and each image.

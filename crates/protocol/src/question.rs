@@ -1,9 +1,10 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Item;
 
 /// How a question is answered. [`crate::Decision::Refuse`] leaves any of them.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "form", rename_all = "snake_case")]
 pub enum Form {
     /// By `Allow` or `Refuse`.
@@ -15,7 +16,7 @@ pub enum Form {
     Text { is_secret: bool },
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {
     pub id: u64,
     /// The question itself, with no word of which keys answer it.

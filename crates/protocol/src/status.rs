@@ -1,13 +1,16 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Spend;
 
 /// The state of a session, for a status bar.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Status {
     /// `provider/model`; `None` until one is found.
     pub model: Option<String>,
+    /// The profile that named the model, if one did.
+    pub profile: Option<String>,
     pub effort: Option<String>,
     pub mode: String,
     /// `workspace`, `read-only` or `off`; `partial` or `none` where the system cannot give what is set.
@@ -24,7 +27,7 @@ pub struct Status {
 }
 
 /// How much of the model's reasoning is on the screen.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Thinking {
     Hidden,

@@ -4,12 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use prill_protocol::{Image, Input, Part, UserMessage};
 use prill_tools::{ImageLimits, prepare_image};
 
 use crate::gate::Guards;
 use crate::mentions;
 use crate::workspace::image_limits;
+
+const PASTED: &str = "picture";
 
 /// A message on its way, with the input that goes back to the user if it is not delivered.
 pub(crate) struct Letter {
@@ -32,8 +35,14 @@ impl Letter {
         parts.extend(mentions::attach(text, guards).await?);
         for name in &input.images {
             let (path, limits) = (guards.config.cwd.join(name), image_limits(&guards.config));
-            let loaded = tokio::task::spawn_blocking(move || load(&path, &limits)).await;
+            let data = name.strip_prefix("data:image/").map(str::to_owned);
+            let name = if data.is_some() { PASTED } else { name };
+            let loaded = tokio::task::spawn_blocking(move || match data {
+                Some(data) => decode(&data, &limits),
+                None => load(&path, &limits),
+            });
             let image = loaded
+                .await
                 .unwrap_or_else(|_| Err(format!("{name} cannot be decoded; save it again as PNG or JPEG")))?;
             parts.push(Part::Image(image));
         }
@@ -41,6 +50,13 @@ impl Letter {
         message.typed = (message.text().trim() != input.text.trim()).then(|| input.text.clone());
         Ok(Self { message, input: input.clone() })
     }
+}
+
+/// `data` is a `data:` URL from its subtype on.
+fn decode(data: &str, limits: &ImageLimits) -> Result<Image, String> {
+    let bytes = data.split_once(";base64,").and_then(|(_, text)| BASE64_STANDARD.decode(text).ok());
+    let bytes = bytes.ok_or("the picture is not in base64; attach it again")?;
+    prepare_image(PASTED, &bytes, limits).map_err(|error| error.to_string())
 }
 
 /// Attachments are on the user's side, so they are not read through the host.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use prill_host::{HostError, Limits, ListRequest, Location, Page, View, ViewRequest};
-use prill_protocol::{Level, Part};
+use prill_protocol::{Input, Level, Part};
 use prill_tools::prepare_image;
 
 use crate::gate::Guards;
@@ -43,7 +43,8 @@ pub(crate) async fn attach(text: &str, guards: &Guards) -> Result<Vec<Part>, Str
 }
 
 pub(crate) fn own_words(text: &str) -> &str {
-    text.split(PIPED_INPUT).next().unwrap_or_default()
+    let end = [PIPED_INPUT, Input::CONTEXT].iter().filter_map(|mark| text.find(mark)).min();
+    &text[..end.unwrap_or(text.len())]
 }
 
 /// How `path` is written after an `@`.

@@ -97,6 +97,7 @@ impl ModelSlot {
         let endpoint = resolved.model.endpoint();
         self.events.update_status(|status| {
             status.model = Some(endpoint.origin().to_string());
+            status.profile.clone_from(&resolved.profile);
             status.effort.clone_from(&endpoint.tuning.reasoning_effort);
             status.window_tokens = endpoint.abilities.context_window;
         });

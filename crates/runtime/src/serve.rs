@@ -263,6 +263,8 @@ impl Desk {
                 self.clerk.send(Errand::Query(id, query, self.passage.recorder.clone()))
             }
             Op::Remember(memo) => self.clerk.send(Errand::Keep(memo)),
+            Op::Unsaved { paths } => self.guards.editor.set_unsaved(&paths, &self.guards.config.cwd),
+            Op::WantPreviews => self.guards.editor.want_previews(),
             Op::Withdraw => self.hand_back_waiting(),
             Op::Promote => {
                 self.is_promoting = !self.waiting.is_empty() || self.guards.mailbox.has_steering();

@@ -63,6 +63,11 @@ impl Signals {
         caught
     }
 
+    /// For a front end that ends its sessions itself, whichever signal comes.
+    pub async fn any(&mut self) {
+        self.next().await;
+    }
+
     async fn next(&mut self) -> Caught {
         tokio::select! {
             _ = self.interrupt.recv() => Caught::Interrupt,

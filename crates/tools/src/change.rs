@@ -1,6 +1,6 @@
 //! `write_file`, `edit_file` and `delete_file`.
 
-use prill_agent::{Action, ToolError, ToolOutput};
+use prill_agent::{Action, Preview, ToolError, ToolOutput};
 use prill_host::{Content, HostError, Links, Loaded, Location, MAX_LOADED_BYTES, WriteRequest};
 use prill_protocol::{Effect, Intent};
 use prill_text::{Document, LineBreaks, Splice, byte_size};
@@ -22,6 +22,7 @@ const REPLACE_ALL: Names = &["replace_all", "all"];
 struct Change {
     bytes: Vec<u8>,
     diff: String,
+    preview: Option<Preview>,
     summary: String,
 }
 
@@ -100,6 +101,12 @@ pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
     if let Content::Missing { similar } = content {
         return Err(failed(HostError::NotFound { name: file.name, similar }));
     }
+    let preview = match &content {
+        Content::Bytes(bytes) if bytes.len() <= Preview::MAX_BYTES => {
+            Document::new(bytes).and_then(|old| Preview::of(Some(old.text()), None))
+        }
+        _ => None,
+    };
     let effect = Effect::Delete { path: absolute(&file) };
     let intent = Intent { title: file.name.clone(), effect, reach: reach::of_change(permit) };
     Ok(Action::new(intent, move |_| async move {
@@ -112,7 +119,8 @@ pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
         let diff = diff.await?;
         kit.host.delete(file, version.unwrap_or_default()).await.map_err(failed)?;
         Ok(ToolOutput { diff, ..output })
-    }))
+    })
+    .with_preview(preview))
 }
 
 fn refuse_stale(kit: &Kit, loaded: &Loaded) -> Result<(), ToolError> {
@@ -132,7 +140,7 @@ async fn prepare_write(
 ) -> Result<Action, ToolError> {
     let Loaded { file, version, content, permit } = loaded;
     let name = file.name.clone();
-    let Change { bytes, diff, summary } = compute(move || work_out(&name, content)).await?;
+    let Change { bytes, diff, preview, summary } = compute(move || work_out(&name, content)).await?;
     check_size(&file, &bytes)?;
     let is_stale = kit.seen.is_stale(&file, version.as_deref());
     let effect = Effect::Write { path: absolute(&file), diff: diff.clone() };
@@ -148,12 +156,14 @@ async fn prepare_write(
             output.seen = Some(kit.seen.wrote(&file, version));
         }
         Ok(output)
-    }))
+    })
+    .with_preview(preview))
 }
 
 fn created(name: &str, content: String) -> Change {
     let summary = format!("Created {name} ({}).", line_count(&content));
-    Change { diff: diff::unified(name, None, Some(&content)), bytes: content.into_bytes(), summary }
+    let (diff, preview) = (diff::unified(name, None, Some(&content)), Preview::of(None, Some(&content)));
+    Change { bytes: content.into_bytes(), diff, preview, summary }
 }
 
 fn overwritten(name: &str, old: &[u8], content: String) -> Result<Change, ToolError> {
@@ -174,7 +184,7 @@ fn overwritten(name: &str, old: &[u8], content: String) -> Result<Change, ToolEr
         None => {
             let old = format!("[binary data, {}]\n", byte_size(old.len() as u64));
             let diff = diff::unified(name, Some(&old), Some(&content));
-            Ok(Change { bytes: content.into_bytes(), diff, summary })
+            Ok(Change { bytes: content.into_bytes(), diff, preview: None, summary })
         }
     }
 }
@@ -190,7 +200,8 @@ fn spliced(
             "{name} was not changed: {error}; write that another way, or convert the file."
         ))
     })?;
-    Ok(Change { bytes, diff: diff::unified(name, Some(document.text()), Some(&text)), summary })
+    let (old, new) = (Some(document.text()), Some(text.as_str()));
+    Ok(Change { bytes, diff: diff::unified(name, old, new), preview: Preview::of(old, new), summary })
 }
 
 fn bytes_of(name: &str, content: Content) -> Result<Vec<u8>, ToolError> {

@@ -151,7 +151,7 @@ impl Transcript {
             Event::Session { session, history } => self.open(session, history),
             Event::Saved { session } => self.session = session.clone(),
             Event::Status(status) => self.status = status.clone(),
-            Event::Reply { .. } => {}
+            Event::Reply { .. } | Event::FilePreview { .. } => {}
             Event::TurnStarted => self.activity = Some(Activity::Working),
             Event::Busy { doing } => self.activity = Some(Activity::Other(doing.clone())),
             Event::TextDelta { text } => self.text_delta(text),

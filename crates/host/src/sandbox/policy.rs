@@ -67,8 +67,9 @@ impl Policy {
             let (program, paths) = entry.split_once(' ')?;
             Some((program, real(&paths.split('|').find_map(|path| expand(path, home.as_deref()))?)))
         };
-        let readable =
-            prill_home.iter().flat_map(|home| ["skills", "language-servers"].map(|name| home.join(name)));
+        let readable = prill_home
+            .iter()
+            .flat_map(|home| ["skills", "language-servers", "uploads"].map(|name| home.join(name)));
         Self {
             mode: sandbox.mode,
             patterns: Patterns::new(&sandbox.hide, &project, home.as_deref()),

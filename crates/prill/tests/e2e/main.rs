@@ -1,8 +1,10 @@
 //! The real binary, against a scripted model.
 #![allow(clippy::unwrap_used)]
 
+mod acp;
 mod bench;
 mod bench_scores;
+mod client;
 mod compaction;
 mod connecting;
 mod crashes;
@@ -22,6 +24,9 @@ mod mcp_http;
 mod mining;
 mod picking;
 mod repl;
+mod rpc;
+mod rpc_faults;
+mod same_log;
 mod scripting;
 mod sessions;
 mod settings;

@@ -16,6 +16,7 @@ use prill_protocol::{COMMANDS, Command, Event, GoalState, Level};
 
 pub use self::bench::{SaveTask, TaskSeed};
 pub(crate) use self::connect::greet;
+pub(crate) use self::model::on_offer as models_on_offer;
 pub use self::model::{Score, Scores};
 pub use self::work::token_budget;
 use crate::gate::{Guards, Passage};

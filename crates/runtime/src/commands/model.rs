@@ -4,9 +4,10 @@ use futures_util::future::join_all;
 use prill_config::Config;
 use prill_llm::ToolCalls;
 use prill_protocol::{Event, Item, Level, grouped};
-use prill_providers::{Choice, Resolved};
+use prill_providers::{Choice, ProviderError, Resolved};
 
 use super::{Said, choices};
+use crate::gate::Guards;
 use crate::session::Session;
 
 /// How models did on this project's tasks, the best first. It reads the disk, so only the picker calls it.
@@ -63,32 +64,40 @@ fn profiles(config: &Config, current: Option<&str>) -> Vec<Item> {
 }
 
 /// The profiles, the models of the provider in use, and those of the others that are set up.
-async fn pick(session: &mut Session) -> Said {
-    let guards = session.guards.clone();
-    guards.events.send(Event::Busy { doing: "listing models".to_owned() });
-    let current = session.model.get().await.ok();
-    let origin = current.as_ref().map(|resolved| resolved.model.endpoint().origin());
-    let mut items = profiles(&guards.config, current.as_ref().and_then(|it| it.profile.as_deref()));
-
-    let mut providers = Vec::from_iter(origin.as_ref().map(|origin| origin.provider.clone()));
+/// With them come the errors of the providers that gave no list.
+pub(crate) async fn on_offer(guards: &Guards) -> (Vec<Item>, Vec<ProviderError>) {
+    let status = guards.events.update_status(|status| status.clone()).unwrap_or_default();
+    let mut items = profiles(&guards.config, status.profile.as_deref());
+    let own = status.model.as_ref().and_then(|model| Some(model.split_once('/')?.0.to_owned()));
+    let mut providers = Vec::from_iter(own.clone());
     let set_up = prill_providers::providers(&guards.config).into_iter().filter(|it| it.is_set_up);
-    providers.extend(
-        set_up.map(|it| it.name).filter(|name| origin.as_ref().is_none_or(|it| it.provider != *name)),
-    );
-    let in_use =
-        origin.filter(|_| !items.iter().any(|item| item.is_current)).map(|origin| origin.to_string());
+    providers.extend(set_up.map(|it| it.name).filter(|name| own.as_ref() != Some(name)));
+    let in_use = status.model.filter(|_| !items.iter().any(|item| item.is_current));
+    let mut errors = Vec::new();
     for listed in join_all(providers.iter().map(|name| prill_providers::models(&guards.config, name))).await {
         match listed {
             Ok(list) => items.extend(list.models.iter().map(|model| {
                 let name = format!("{}/{}", list.provider, model.id);
                 Item { is_current: in_use.as_ref() == Some(&name), ..Item::new(name, model.traits()) }
             })),
-            Err(error) => guards.events.notice_once(Level::Info, error),
+            Err(error) => errors.push(error),
         }
     }
     if let Some(name) = in_use.filter(|_| !items.iter().any(|item| item.is_current)) {
         items.insert(0, Item { is_current: true, ..Item::new(name, "") });
     }
+    (items, errors)
+}
+
+async fn pick(session: &mut Session) -> Said {
+    let guards = session.guards.clone();
+    guards.events.send(Event::Busy { doing: "listing models".to_owned() });
+    if session.model.get().await.is_err() {
+        // The status may still name the model of the conversation that was left.
+        guards.events.update_status(|status| (status.model, status.profile) = (None, None));
+    }
+    let (mut items, errors) = on_offer(&guards).await;
+    errors.iter().for_each(|error| guards.events.notice_once(Level::Info, error));
     if items.is_empty() {
         return Err("no provider is set up; /connect adds one".into());
     }

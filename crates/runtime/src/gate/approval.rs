@@ -37,6 +37,7 @@ impl Passage {
         loop {
             let action = self.prepare(request.tool, request.arguments).await?;
             let (tool, intent) = (&request.tool.spec().name, &action.intent);
+            self.guards.editor.refuse_unsaved(&intent.effect)?;
             self.warn_of_sandbox_gaps(&intent.effect).await;
             let (ruling, is_covered) = self.rule_on(tool, intent).await;
             let (why, hook_insists) = match (ruling, &request.by_hook) {
@@ -186,6 +187,7 @@ impl Passage {
         if self.guards.role.is_some() {
             events.send(Event::Busy { doing: "waiting for your approval".to_owned() });
         }
+        self.show_preview(request.call_id, &action);
         let decision = tokio::select! {
             decision = self.guards.questions.put(asked) => decision,
             () = self.outdated(request, intent) => return Ok(None),

@@ -10,6 +10,7 @@ use prill_policy::Policy;
 use prill_protocol::Level;
 use prill_undo::Tracker;
 
+use super::editor::Editor;
 use crate::events::Events;
 use crate::extensions::{Extensions, LanguageServers};
 use crate::inbox::Mailbox;
@@ -47,6 +48,7 @@ pub(crate) struct Guards {
     pub purse: Arc<Purse>,
     pub consent: Consent,
     pub questions: Arc<Questions>,
+    pub editor: Arc<Editor>,
     pub mailbox: Arc<Mailbox>,
     pub role: Option<Arc<Role>>,
     /// The name of the model for sub-agents, if it is not the main one.
@@ -67,6 +69,7 @@ impl Guards {
             extensions: Arc::new(Extensions::new(&config, &events)),
             tracker: workspace::tracker(&config, &config.project, &database),
             pen: Arc::default(),
+            editor: Arc::new(Editor::new(events.clone())),
             can_write_project: true,
             purse: Arc::new(Purse::new(&config.settings.app)),
             mailbox: Arc::new(Mailbox::new(config.clone(), events.clone())),

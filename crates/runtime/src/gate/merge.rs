@@ -45,6 +45,8 @@ impl Passage {
             effect: Effect::Write { path: path.to_string_lossy().into_owned(), diff: diff.to_owned() },
             reach: reach.clone(),
         };
+        let refuse_unsaved = || merge.paths.iter().try_for_each(|path| self.guards.editor.refuse_path(path));
+        refuse_unsaved()?;
         // The file with the strictest ruling stands for them all, so there is one question at most.
         let mut strictest = (0, &self.guards.config.project, Reach::Confined);
         for path in &merge.paths {
@@ -72,6 +74,7 @@ impl Passage {
             .run_until_cancelled(self.clear(&request))
             .await
             .ok_or_else(ToolError::cancelled)??;
+        refuse_unsaved()?;
 
         let diff = self.masker().mask(&merge.diff).into_owned();
         let watch = self.watch(Some(Scope::Tree), cleared.counts_on_undo).await?;

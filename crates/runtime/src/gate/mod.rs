@@ -2,6 +2,7 @@
 //! call itself, whose output leaves with its secrets masked.
 
 mod approval;
+mod editor;
 mod guards;
 mod hooks;
 mod inbox;
@@ -68,6 +69,9 @@ impl Gate for Passage {
         }
         let request = Request { call_id, tool, arguments: &arguments, by_hook: hooked.permission };
         let cleared = self.clear(&request).await.map_err(|error| self.mask_error(error))?;
+        if self.guards.role.is_none() {
+            self.show_preview(call_id, &cleared.action);
+        }
 
         let (this, call_id, name) = (self.clone(), call_id.to_owned(), name.clone());
         Ok(Action::new(self.mask_intent(&cleared.action.intent), move |context| async move {
@@ -76,7 +80,11 @@ impl Gate for Passage {
             let earlier = if stays { this.newest_process().await } else { None };
             let servers = &this.guards.language_servers;
             let aftermath = servers.before(&cleared.action.intent.effect, &this).await;
-            let running = this.run_masked(cleared.action, context);
+            let running = async {
+                // The user may have typed since the call was judged.
+                this.guards.editor.refuse_unsaved(&cleared.action.intent.effect)?;
+                this.run_masked(cleared.action, context).await
+            };
             let mut ran = approval::RUNNING_CALL.scope(call_id.clone(), running).await;
             if let Some(role) = this.guards.role.as_ref().filter(|_| stays) {
                 let started = this.newest_process().await.filter(|id| Some(*id) > earlier);

@@ -101,9 +101,13 @@ fn best<T>(
     scored.into_iter().take(MOST_ITEMS).map(|(_, it)| it).collect()
 }
 
-fn commands(typed: &str, guards: &Guards) -> Vec<Item> {
+pub(super) fn modes(guards: &Guards) -> Vec<Item> {
+    guards.policy.modes().into_iter().map(|mode| Item::new(mode.name, mode.description)).collect()
+}
+
+pub(super) fn all_commands(guards: &Guards, has_aliases: bool) -> Vec<Item> {
     let built_in = COMMANDS.iter().flat_map(|spec| {
-        let names = spec.names.iter().take(if typed.is_empty() { 1 } else { usize::MAX });
+        let names = spec.names.iter().take(if has_aliases { usize::MAX } else { 1 });
         names.map(|name| Item::new(format!("/{name}"), spec.summary))
     });
     let own = definitions::commands(&guards.config).0.into_iter();
@@ -120,6 +124,11 @@ fn commands(typed: &str, guards: &Guards) -> Vec<Item> {
             Item::new(format!("/{}", it.name), format!("{} {}", it.arguments, it.description).trim())
         }),
     );
+    all
+}
+
+fn commands(typed: &str, guards: &Guards) -> Vec<Item> {
+    let all = all_commands(guards, !typed.is_empty());
     let mut items = best(all.into_iter(), typed, nucleo_matcher::Config::DEFAULT, |item| &item.value[1..]);
     items.sort_by_key(|item| (item.value[1..] != *typed, !item.value[1..].starts_with(typed)));
     items
@@ -139,9 +148,7 @@ async fn arguments(command: Command, before: &str, guards: &Guards, log: &Record
             let providers = prill_providers::providers(&guards.config).into_iter();
             providers.map(|provider| Item::new(provider.name, provider.title)).collect()
         }
-        (Command::Mode, "" | "switch") => {
-            guards.policy.modes().into_iter().map(|mode| Item::new(mode.name, mode.description)).collect()
-        }
+        (Command::Mode, "" | "switch") => modes(guards),
         (Command::Thinking, "") => words(&["inline", "show", "fold", "hide", "effort"]),
         (Command::Thinking, "effort") => words(&prill_llm::efforts()),
         (Command::Approval, "") => words(&["show", "set"]),

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use prill_protocol::{Event, Level, Memo, Query, Reply};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 
 use self::completions::Completer;
 use self::memory::Memory;
+use crate::commands;
 use crate::gate::Guards;
 use crate::recorder::Recorder;
 use crate::workspace::blocking;
@@ -45,6 +46,7 @@ impl Clerk {
 
 async fn serve(mut inbox: UnboundedReceiver<Errand>, guards: Arc<Guards>) {
     let mut completer = Completer::default();
+    let mut listings = JoinSet::new();
     while let Some(errand) = inbox.recv().await {
         let memory = Memory::of(&guards.config);
         match errand {
@@ -54,6 +56,19 @@ async fn serve(mut inbox: UnboundedReceiver<Errand>, guards: Arc<Guards>) {
                     Query::Completions { text } => {
                         let (from, items) = completer.complete(&text, &guards, &recorder).await;
                         Reply::Completions { from, items }
+                    }
+                    Query::Outline => Reply::Outline {
+                        session: Box::new(recorder.info()),
+                        modes: completions::modes(&guards),
+                        commands: completions::all_commands(&guards, false),
+                    },
+                    Query::Models => {
+                        let guards = guards.clone();
+                        listings.spawn(async move {
+                            let (items, _) = commands::models_on_offer(&guards).await;
+                            guards.events.send(Event::Reply { id, reply: Reply::Models { items } });
+                        });
+                        continue;
                     }
                 };
                 guards.events.send(Event::Reply { id, reply });
