@@ -47,6 +47,8 @@ enum Refusal {
     Entangled,
     #[error("it is a link to something other than the project's settings; make it a file of its own")]
     Link,
+    #[error("a remote project's settings are not used; change your own instead")]
+    Remote,
 }
 
 impl Refusal {
@@ -79,6 +81,9 @@ impl Config {
     /// Sets a key in the project's `.prill/config.yaml`, and gives that file's path. The user has asked for
     /// this change, so it needs no consent; anything else there that needed trust still does.
     pub fn set_in_project(&self, key: &[&str], value: &Value) -> Result<PathBuf, EditError> {
+        if self.is_for_remote {
+            return Err(Refusal::Remote.of(project::SETTINGS_FILE.as_ref()));
+        }
         let file = self.project.join(project::SETTINGS_FILE);
         let is_users_own = files::is_same(&self.project.join(".prill"), self.home.path())
             && !self.project.join(".prill").is_symlink();

@@ -68,6 +68,11 @@ impl Home {
         self.0.join("projects").join(&files::sha256(project.as_os_str().as_encoded_bytes())[..32])
     }
 
+    /// Stands for a project on another machine, so that whatever looks for one here finds nothing.
+    pub(crate) fn no_project(&self) -> PathBuf {
+        self.0.join("remote-project")
+    }
+
     /// Those of open conversations, for hooks to read.
     pub fn transcripts(&self) -> PathBuf {
         self.0.join("transcripts")

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::files::{self, ReadError};
 use crate::{Config, Problem, Severity};
 
@@ -10,7 +12,7 @@ const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_KIB: usize = 32;
 const MAX_BYTES: usize = MAX_KIB << 10;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instructions {
     pub path: PathBuf,
     pub text: String,
@@ -20,9 +22,17 @@ pub struct Instructions {
 pub fn at_start(config: &Config) -> (Vec<Instructions>, Vec<Problem>) {
     let mut found = Found::default();
     found.look_in(config.home.path(), None);
-    if !files::is_same(config.home.path(), &config.project) {
+    if !config.is_for_remote && !files::is_same(config.home.path(), &config.project) {
         found.look_in(&config.project, Some(&config.project));
     }
+    found.descend(config, &config.cwd);
+    (found.instructions, found.problems)
+}
+
+/// The same without the user's file, for a user on another machine.
+pub fn of_project(config: &Config) -> (Vec<Instructions>, Vec<Problem>) {
+    let mut found = Found::default();
+    found.look_in(&config.project, Some(&config.project));
     found.descend(config, &config.cwd);
     (found.instructions, found.problems)
 }
@@ -43,6 +53,9 @@ struct Found {
 
 impl Found {
     fn descend(&mut self, config: &Config, path: &Path) {
+        if config.is_for_remote {
+            return;
+        }
         let path = real_path(path);
         let Ok(inside) = path.strip_prefix(real_path(&config.project)) else { return };
         let mut folder = config.project.clone();

@@ -51,11 +51,11 @@ pub use guards::*;
 pub use home::Home;
 pub use hooks::{Hook, HookEvent, Matcher};
 pub use inspect::{Described, Inspected, describe};
-pub use load::{LoadOptions, load, load_unsaved, project_root};
+pub use load::{LoadOptions, load, load_for_remote, load_unsaved, project_root};
 pub use lsp::*;
 pub use mcp::{McpOauthSettings, McpServerSettings, McpSettings, McpTarget};
 pub use problem::{Problem, Severity};
-pub use secrets::{known_secrets, mcp_secrets};
+pub use secrets::{known_secrets, mcp_secrets, workspace_secrets};
 pub use settings::*;
 pub use source::{Provenance, Source};
 pub use theme::{remember_theme, remembered_theme};
@@ -77,6 +77,8 @@ pub struct Config {
     /// The user's, and then a trusted project's.
     pub hooks: Vec<Hook>,
     pub trust: Trust,
+    /// The workspace is on another machine, so `project` is a path that does not exist.
+    pub is_for_remote: bool,
 }
 
 impl Config {
@@ -91,6 +93,11 @@ impl Config {
     /// It may not exist.
     pub fn project_settings_file(&self) -> PathBuf {
         self.project.join(project::SETTINGS_FILE)
+    }
+
+    /// Files what is remembered about the project under `identity`, which names its machine and its path.
+    pub fn file_under(&mut self, identity: &str) {
+        self.project = self.home.no_project().join(files::sha256(identity.as_bytes()));
     }
 
     /// The strongest layer that set this key, the list that holds it, or any key below it.

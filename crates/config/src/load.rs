@@ -34,7 +34,7 @@ pub fn load_unsaved(options: &LoadOptions, path: &Path, text: &str) -> (Config, 
     let is_own = own.any(|file| buffer.is_for(&file))
         || buffer.is_for(&project_root(&options.cwd).join(project::SETTINGS_FILE));
     let config_file = if is_own { options.config_file.clone() } else { Some(buffer.path.clone()) };
-    load_layers(&LoadOptions { config_file, ..options.clone() }, Vec::new(), Some(&buffer))
+    load_layers(&LoadOptions { config_file, ..options.clone() }, Vec::new(), Some(&buffer), false)
 }
 
 /// A settings file as an editor has it.
@@ -54,19 +54,32 @@ impl Buffer<'_> {
     }
 }
 
-/// `found` takes the place of the file given to `--config`.
-pub(crate) fn load_with(options: &LoadOptions, found: Vec<Entry>) -> (Config, Vec<Problem>) {
-    load_layers(options, found, None)
+/// For a workspace on another machine. No project's settings are read, and the sandbox's paths stay as
+/// they were written, for that machine to make sense of.
+pub fn load_for_remote(options: &LoadOptions) -> (Config, Vec<Problem>) {
+    load_layers(options, Vec::new(), None, true)
 }
 
-fn load_layers(options: &LoadOptions, found: Vec<Entry>, buffer: Option<&Buffer>) -> (Config, Vec<Problem>) {
+/// `found` takes the place of the file given to `--config`.
+pub(crate) fn load_with(options: &LoadOptions, found: Vec<Entry>) -> (Config, Vec<Problem>) {
+    load_layers(options, found, None, false)
+}
+
+fn load_layers(
+    options: &LoadOptions,
+    found: Vec<Entry>,
+    buffer: Option<&Buffer>,
+    is_for_remote: bool,
+) -> (Config, Vec<Problem>) {
     let mut problems = Vec::new();
     let cwd = options.cwd.canonicalize().unwrap_or_else(|_| options.cwd.clone());
-    let mut config =
-        Config { project: project_root(&cwd), cwd, env: options.env.clone(), ..Config::default() };
+    let home = find_home(options);
+    let project =
+        if is_for_remote { home.clone().unwrap_or_default().no_project() } else { project_root(&cwd) };
+    let mut config = Config { project, cwd, env: options.env.clone(), is_for_remote, ..Config::default() };
     let mut layers = Layers::default();
 
-    if let Some(home) = find_home(options) {
+    if let Some(home) = home {
         let path = home.settings_file();
         config.env = options.env.over(dotenv::read(&home.path().join(".env"), &mut problems));
         config.home = home;
@@ -127,7 +140,8 @@ fn load_layers(options: &LoadOptions, found: Vec<Entry>, buffer: Option<&Buffer>
         }
     }
     // From the project's root, so that a guard does not depend on the folder that prill starts in.
-    for path in [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose].into_iter().flatten() {
+    let paths = [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose].into_iter().flatten();
+    for path in paths.filter(|_| !is_for_remote) {
         *path = files::resolve(path, &config.project, &config.env);
     }
     if let Some(path) = &mut tool_output.store_dir {

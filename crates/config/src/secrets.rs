@@ -42,7 +42,30 @@ pub fn known_secrets(
     own.0.extend(mcp_secrets(config));
     own.variables(&config.env, is_key_variable, false);
     own.variables(&read(&config.home.path().join(".env")), is_key_variable, true);
+    if config.is_for_remote {
+        own.within_limit()
+    } else {
+        with_projects(own, config, is_key_variable, env_files)
+    }
+}
 
+/// Those that a command could print, for a user on another machine. None of prill's own files is read.
+pub fn workspace_secrets(
+    config: &Config,
+    is_key_variable: &dyn Fn(&str) -> bool,
+    env_files: &[PathBuf],
+) -> Vec<String> {
+    let mut own = Found::default();
+    own.variables(&config.env, is_key_variable, false);
+    with_projects(own, config, is_key_variable, env_files)
+}
+
+fn with_projects(
+    mut own: Found,
+    config: &Config,
+    is_key_variable: &dyn Fn(&str) -> bool,
+    env_files: &[PathBuf],
+) -> Vec<String> {
     let nearby =
         BTreeSet::from([&config.project, &config.cwd]).into_iter().flat_map(|folder| env_files_in(folder));
     let paths: indexmap::IndexSet<_> = nearby.chain(env_files.iter().cloned()).collect();
@@ -55,12 +78,7 @@ pub fn known_secrets(
     projects.0.retain(|value| !examples.0.contains(value) || redact::has_key_prefix(value));
 
     own.0.extend(projects.0);
-    let mut total = 0;
-    let fits = |secret: &String| {
-        total += secret.len();
-        total <= MAX_TOTAL_BYTES
-    };
-    own.0.into_iter().take_while(fits).collect()
+    own.within_limit()
 }
 
 /// Those that MCP servers are given. Tokens are read afresh, since they change during a turn.
@@ -104,6 +122,15 @@ fn is_example(path: &Path) -> bool {
 struct Found(indexmap::IndexSet<String>);
 
 impl Found {
+    fn within_limit(self) -> Vec<String> {
+        let mut total = 0;
+        let fits = |secret: &String| {
+            total += secret.len();
+            total <= MAX_TOTAL_BYTES
+        };
+        self.0.into_iter().take_while(fits).collect()
+    }
+
     fn add(&mut self, value: &str) {
         let value = value.trim();
         let value =

@@ -108,6 +108,11 @@ pub trait Host: Send + Sync {
 
     async fn processes(&self) -> Result<Vec<ProcessInfo>, HostError>;
 
+    /// The same, but each status may be out of date, so that a remote host need not ask.
+    async fn started(&self) -> Result<Vec<ProcessInfo>, HostError> {
+        self.processes().await
+    }
+
     /// Ends every process that was started, including those that a finished command left behind.
     async fn shutdown(&self);
 }

@@ -232,12 +232,13 @@ fn discard(args: &[Arg]) -> Option<Act> {
     Some(Act::Discard(within, paths))
 }
 
-/// Undo covers a file tool's change anywhere but in a repository's own folder.
-pub fn of_file_tool(effect: &Effect) -> Option<String> {
+/// Undo covers a file tool's change anywhere but in a repository's own folder. Another machine has
+/// followed the path's links already.
+pub fn of_file_tool(effect: &Effect, is_here: bool) -> Option<String> {
     let (Effect::Write { path, .. } | Effect::Delete { path }) = effect else { return None };
     let path = Path::new(path);
     let is_history = |path: &Path| path.iter().any(is_repository) && !is_lock(path);
-    let is_written_through = matches!(effect, Effect::Write { .. }) && is_history(&resolved(path));
+    let is_written_through = is_here && matches!(effect, Effect::Write { .. }) && is_history(&resolved(path));
     (is_history(path) || is_written_through)
         .then(|| "it would change `.git`, which undo does not cover".into())
 }

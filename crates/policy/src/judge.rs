@@ -1,5 +1,6 @@
 //! Applies the rules and the default to each thing that a call touches.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use prill_config::ApprovalMode;
@@ -7,7 +8,8 @@ use prill_protocol::Effect;
 use prill_text::one_line;
 
 use crate::danger::{self, Dangers};
-use crate::disk::{Uncopied, resolved};
+use crate::disk::Uncopied;
+use crate::facts::Source;
 use crate::pattern::Fit;
 use crate::rule::{Class, Resource, Rule};
 use crate::shell::{self, Arg, Command, Part, Script, Start, Step};
@@ -21,6 +23,7 @@ pub struct Judge<'a> {
     pub start: &'a Start,
     pub uncopied: &'a Uncopied,
     pub call: &'a Call<'a>,
+    pub source: Source<'a>,
 }
 
 fn most_specific<'a>(rules: impl DoubleEndedIterator<Item = &'a Rule>) -> Option<&'a Rule> {
@@ -35,7 +38,10 @@ impl<'a> Judge<'a> {
             }
             Effect::Fetch { url, host, .. } => self.on(Resource::Page { host, url }),
             Effect::WebSearch { .. } | Effect::Mcp { .. } | Effect::Internal => self.on(Resource::Nothing),
-            Effect::Command { command, .. } => self.on_script(&shell::analyze(command, self.start), command),
+            Effect::Command { command, .. } => {
+                self.source.begin_script(command, false);
+                self.on_script(&shell::analyze(command, self.start), command)
+            }
             Effect::ProcessInput { command, input } => self.on_input(command, input),
         };
         match self.rules.iter().find(|rule| rule.is_unclear) {
@@ -64,7 +70,7 @@ impl<'a> Judge<'a> {
             Effect::Fetch { host, .. } => Some(format!("`{host}` is not yet an approved domain")),
             Effect::WebSearch { .. } => Some("searching the web is not yet approved".into()),
             Effect::Mcp { .. } => Some("this MCP tool is not yet approved".into()),
-            effect => danger::of_file_tool(effect),
+            effect => danger::of_file_tool(effect, matches!(self.source, Source::Disk)),
         };
         self.winner(resource).map_or_else(|| self.by_default(danger), Rule::ruling)
     }
@@ -86,6 +92,7 @@ impl<'a> Judge<'a> {
     }
 
     fn on_input(&self, process: &str, input: &str) -> Ruling {
+        self.source.begin_script(input, true);
         // Earlier input may have changed the process's folder.
         let mut script = shell::analyze(input, &Start { cwd: Arg::unknown(), ..self.start.clone() });
         let is_shell = |part: &Part| match &part.step {
@@ -108,7 +115,7 @@ impl<'a> Judge<'a> {
         let mut winners: Vec<Option<&Rule>> = Vec::new();
         let mut ruling = Ruling::Allow;
         let mut is_judged = false;
-        for part in &script.parts {
+        for (index, part) in script.parts.iter().enumerate() {
             let (winner, is_exempt) = match &part.step {
                 Step::Run(command) => {
                     let own = self.winner(Resource::Command { command: Some(command), line });
@@ -137,9 +144,9 @@ impl<'a> Judge<'a> {
                 // Looking at the disk again cannot make the ruling stricter.
                 let is_asking = matches!(ruling, Ruling::Ask(_) | Ruling::Deny(_));
                 if winner.is_some() && self.default_mode == ApprovalMode::Auto {
-                    dangers.follow(part);
+                    self.source.follow(&mut dangers, index, part);
                 }
-                let danger = || if is_asking { None } else { dangers.of(part) };
+                let danger = || if is_asking { None } else { self.source.danger(&mut dangers, index, part) };
                 ruling = ruling.stricter(winner.map_or_else(|| self.by_default(danger), Rule::ruling));
             }
         }
@@ -166,16 +173,21 @@ impl<'a> Judge<'a> {
 
     /// The rules for paths that would hold if a file tool did what a redirection does.
     fn path_rules(&self, part: &Part, path: &Arg, tool: &str, class: Class) -> Vec<&'a Rule> {
-        let paths = || part.folders.iter().map(|folder| folder.path.join(path));
+        let paths = LazyCell::new(|| {
+            let paths = part.folders.iter().map(|folder| folder.path.join(path));
+            Vec::from_iter(
+                paths.map(|path| (self.source.resolved(&path.to_string()), path.as_literal().is_some())),
+            )
+        });
         let mut rules = self.rules.clone();
         rules.retain(|rule| {
             let Some(pattern) = rule.path().filter(|_| rule.is_for(Used::builtin(tool, class))) else {
                 return false;
             };
-            let matches = |path: &Arg| pattern.matches(&resolved(Path::new(&path.to_string())));
+            let matches = |path: Option<&Path>| path.is_some_and(|path| pattern.matches(path));
             match rule.restricts() {
-                true => paths().any(|path| matches(&path)),
-                false => paths().all(|path| path.as_literal().is_some() && matches(&path)),
+                true => paths.iter().any(|(path, _)| matches(path.as_deref())),
+                false => paths.iter().all(|(path, is_literal)| *is_literal && matches(path.as_deref())),
             }
         });
         rules

@@ -2,6 +2,7 @@
 
 mod danger;
 mod disk;
+mod facts;
 mod ignored;
 mod judge;
 mod manage;
@@ -14,6 +15,7 @@ mod site;
 mod tools;
 mod tracked;
 
+use std::cell::RefCell;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -22,12 +24,14 @@ use prill_config::{ApprovalMode, Config, RuleAction};
 use prill_protocol::Effect;
 
 use crate::disk::Uncopied;
+use crate::facts::{FarLinks, Source};
+pub use crate::facts::{Findings, Ground, Inquiry};
 use crate::judge::Judge;
 use crate::modes::Definition;
 pub use crate::modes::Mode;
 use crate::rule::{Class, Rule};
 use crate::saved::{Answer, Saved, SavedFile, Stamp};
-use crate::shell::{Arg, Start};
+use crate::shell::Start;
 use crate::tools::Used;
 
 #[derive(Debug, Clone, Copy)]
@@ -119,13 +123,42 @@ struct State {
 impl Policy {
     /// Also gives a warning for each rule, mode or saved file that is wrong.
     pub fn new(config: &Config) -> (Self, Vec<String>) {
+        Self::on(config, Ground::here(config), None)
+    }
+
+    /// For a workspace on another machine. This machine's disk is not read for it, and `look` is asked
+    /// where the folders that rules name lead.
+    pub async fn far<E>(
+        config: &Config,
+        ground: Ground,
+        look: impl AsyncFnOnce(Inquiry) -> Result<Findings, E>,
+    ) -> Result<(Self, Vec<String>), E> {
+        let links = FarLinks::default();
+        let draft = Self::on(config, ground.clone(), Some(links.clone()));
+        let inquiry = links.inquiry();
+        if inquiry.is_empty() {
+            return Ok(draft);
+        }
+        links.learn(&look(inquiry).await?);
+        Ok(Self::on(config, ground, Some(links)))
+    }
+
+    /// About the folders of rules that were saved since [`Self::far`]. [`Self::learn`] takes the answer.
+    pub fn inquiry_for_new_rules(&self) -> Inquiry {
+        drop(self.state());
+        self.start.far_links.as_ref().map(FarLinks::inquiry).unwrap_or_default()
+    }
+
+    pub fn learn(&self, findings: &Findings) {
+        if let Some(links) = &self.start.far_links {
+            links.learn(findings);
+            self.state().stamp = None;
+        }
+    }
+
+    fn on(config: &Config, ground: Ground, far_links: Option<FarLinks>) -> (Self, Vec<String>) {
         let settings = &config.settings;
-        let start = Start {
-            cwd: Arg::literal(config.cwd.to_string_lossy()),
-            project: config.project.clone(),
-            home: config.env.get("HOME").map(PathBuf::from),
-            temporary: config.env.get("TMPDIR").unwrap_or("/tmp").into(),
-        };
+        let (start, uncopied) = ground.split(far_links);
         let mut warnings = Vec::new();
         let mut rules = Vec::new();
         for written in &settings.approval.rules {
@@ -154,16 +187,7 @@ impl Policy {
             rules,
             modes,
             start,
-            uncopied: Uncopied {
-                max_file_bytes: settings.undo.max_file_bytes,
-                hidden: settings
-                    .sandbox
-                    .hide
-                    .iter()
-                    .map(|path| config.project.join(path))
-                    .chain(config.home.snapshots().parent().map(PathBuf::from))
-                    .collect(),
-            },
+            uncopied,
             file: SavedFile { folder: config.home.project_state(&config.project) },
             state: Mutex::new(State { mode, ..State::default() }),
         };
@@ -206,6 +230,25 @@ impl Policy {
 
     /// For a command that deletes or overwrites, this may walk the folders that it names.
     pub fn rule_on(&self, call: &Call) -> Ruling {
+        match self.start.far_links {
+            None => self.rule(call, Source::Disk),
+            Some(_) => self.rule_with(call, &Findings::default()),
+        }
+    }
+
+    /// All that a ruling on `call` may need to know of another machine's disk.
+    pub fn inquiry(&self, call: &Call) -> Inquiry {
+        let inquiry = RefCell::default();
+        self.rule(&Call { is_covered: true, ..*call }, Source::Noting(&inquiry));
+        inquiry.into_inner()
+    }
+
+    /// What `findings` leave out is taken to be a danger.
+    pub fn rule_with(&self, call: &Call, findings: &Findings) -> Ruling {
+        self.rule(call, Source::Told(findings))
+    }
+
+    fn rule(&self, call: &Call, source: Source) -> Ruling {
         let state = self.state();
         if let Some(why) = self.modes[state.mode].refusal(call) {
             return Ruling::Deny(why);
@@ -219,6 +262,7 @@ impl Policy {
             start: &self.start,
             uncopied: &self.uncopied,
             call: call_if_confined,
+            source,
         };
         let is_remembered = || {
             let answer = Answer::to(call);

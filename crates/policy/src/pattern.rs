@@ -165,7 +165,9 @@ impl PathPattern {
         }
         // Calls name resolved paths, so the links before the first wildcard are resolved too.
         let fixed = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).count();
-        let folder = resolved(&base.join(parts[..fixed].join("/")));
+        let folder = base.join(parts[..fixed].join("/"));
+        let folder =
+            start.far_links.as_ref().map_or_else(|| resolved(&folder), |links| links.resolved(&folder));
         let folder = globset::escape(&folder.to_string_lossy().replace('\\', "\\\\"));
         let glob = match parts[fixed..].join("/") {
             rest if rest.is_empty() => folder,

@@ -137,6 +137,7 @@ fn converse(
         let tui = interface.take_if(|_| !options.repl).map(Tui::open).transpose()?;
         let session = prill_runtime::start(SessionOptions {
             config,
+            remote: None,
             database,
             choice: options.choice(),
             consent,

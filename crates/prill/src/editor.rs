@@ -106,6 +106,7 @@ impl Backend for Sessions {
         let session = prill_runtime::start(SessionOptions {
             database: settings::database(&options, &config),
             config,
+            remote: None,
             choice: options.choice(),
             consent: Consent { is_given: options.yes, can_ask: true },
             opening,

@@ -34,6 +34,10 @@ impl Letter {
         let mut parts = Vec::from_iter((!text.trim().is_empty()).then(|| Part::Text { text: text.into() }));
         parts.extend(mentions::attach(text, guards).await?);
         for name in &input.images {
+            if guards.site.has_guest() && !name.starts_with("data:image/") {
+                parts.push(mentions::picture(name, guards).await?);
+                continue;
+            }
             let (path, limits) = (guards.config.cwd.join(name), image_limits(&guards.config));
             let data = name.strip_prefix("data:image/").map(str::to_owned);
             let name = if data.is_some() { PASTED } else { name };

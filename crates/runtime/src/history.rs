@@ -5,7 +5,7 @@ use std::path::Path;
 use prill_agent::{Context, interrupted_results};
 use prill_protocol::{Entry, Partial, Record, TurnStatus};
 use prill_store::{Journal, SessionLog, Store, StoreError};
-use prill_undo::Tracker;
+use prill_undo::Keeper;
 
 pub fn open_store(path: &Path) -> Result<Store, StoreError> {
     Store::open(
@@ -32,19 +32,19 @@ pub fn read_conversation(store: &Store, number: i64) -> Result<Vec<Entry>, Store
 pub(crate) fn take_over(
     store: &Store,
     number: i64,
-    tracker: Option<&Tracker>,
+    keeper: Option<&dyn Keeper>,
 ) -> Result<(SessionLog, Vec<Entry>), StoreError> {
     let mut log = SessionLog::resume(store, number)?;
-    let entries = mend(&mut log, tracker)?;
+    let entries = mend(&mut log, keeper)?;
     Ok((log, entries))
 }
 
 /// Ends the turn that a crash left open, and returns the entries.
-pub(crate) fn mend(log: &mut SessionLog, tracker: Option<&Tracker>) -> Result<Vec<Entry>, StoreError> {
+pub(crate) fn mend(log: &mut SessionLog, keeper: Option<&dyn Keeper>) -> Result<Vec<Entry>, StoreError> {
     let mut entries = log.entries()?;
     let streamed = log.checkpointed()?;
     // Snapshots that cannot be read must not lock the user out of the conversation. Undo reports them.
-    if let Some(changed) = tracker.and_then(|tracker| tracker.recover(&log.info().uuid).ok()?) {
+    if let Some(changed) = keeper.and_then(|keeper| keeper.recover(&log.info().uuid).ok()?) {
         entries.push(log.append(changed)?);
     }
     if is_in_mid_turn(&entries) {

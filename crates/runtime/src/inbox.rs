@@ -1,7 +1,7 @@
 //! What waits for the next model call: the user's steering, hooks' context, and the instruction
 //! files of folders that the agent has begun to work in.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +13,8 @@ use tokio::sync::Notify;
 use crate::attachments::Letter;
 use crate::events::Events;
 use crate::prompt;
+use crate::remote::ComingGuidance;
+use crate::site::{Guidance, Site};
 
 pub(crate) struct Mailbox {
     config: Arc<Config>,
@@ -25,7 +27,8 @@ pub(crate) struct Mailbox {
 struct State {
     steering: Vec<Letter>,
     notes: Vec<Record>,
-    worked_in: BTreeSet<PathBuf>,
+    /// Each with what another machine has been asked about it.
+    worked_in: BTreeMap<PathBuf, Option<ComingGuidance>>,
     /// The instructions that the model has been given, as they were worded to it.
     given: HashSet<String>,
     /// The most of one instruction file that the model's window can spare.
@@ -60,8 +63,15 @@ impl Mailbox {
         self.state().notes.push(note);
     }
 
-    pub(crate) fn note_work_in(&self, path: PathBuf) {
-        self.state().worked_in.insert(path);
+    pub(crate) async fn note_work_in(&self, path: PathBuf, site: &Site) {
+        if self.state().worked_in.contains_key(&path) {
+            return;
+        }
+        let coming = match site.machine() {
+            Some(machine) => machine.send_for_guidance(&path).await,
+            None => None,
+        };
+        self.state().worked_in.insert(path, coming);
     }
 
     pub(crate) fn mark_given(&self, instructions: impl IntoIterator<Item = String>) {
@@ -82,11 +92,17 @@ impl Mailbox {
         *state = State { steering: mem::take(&mut state.steering), ..State::default() };
     }
 
-    pub(crate) fn take_notes(&self) -> Vec<Record> {
+    pub(crate) async fn take_notes(&self) -> Vec<Record> {
+        let (worked_in, mut guidance) = (mem::take(&mut self.state().worked_in), Vec::new());
+        for (path, coming) in worked_in {
+            guidance.extend(match coming {
+                Some(coming) => coming.arrive().await,
+                None => Some(instructions::governing(&self.config, &path).into()),
+            });
+        }
         let mut state = self.state();
         let mut notes = mem::take(&mut state.notes);
-        for path in mem::take(&mut state.worked_in) {
-            let (files, problems) = instructions::governing(&self.config, &path);
+        for Guidance { files, problems } in guidance {
             problems.iter().for_each(|problem| self.events.notice_once(Level::Warning, problem));
             for mut file in files {
                 if state.given.contains(&prompt::instructions(&file)) {

@@ -42,6 +42,15 @@ pub(crate) async fn attach(text: &str, guards: &Guards) -> Result<Vec<Part>, Str
     Ok(parts)
 }
 
+/// A guest's pictures are on the guest's machine.
+pub(crate) async fn picture(path: &str, guards: &Guards) -> Result<Part, String> {
+    let file = guards.host.locate(path).await.map_err(|error| error.to_string())?;
+    match read(&file, 0, guards).await? {
+        Some(image @ Part::Image(_)) => Ok(image),
+        _ => Err(format!("cannot attach {}: there is no picture there; check the path", file.name)),
+    }
+}
+
 pub(crate) fn own_words(text: &str) -> &str {
     let end = [PIPED_INPUT, Input::CONTEXT].iter().filter_map(|mark| text.find(mark)).min();
     &text[..end.unwrap_or(text.len())]
@@ -71,7 +80,11 @@ async fn locate(path: &str, guards: &Guards) -> Option<Location> {
     match guards.host.locate(path).await {
         Ok(file) => (guards.consent.can_ask || Path::new(&file.name).is_relative()).then_some(file),
         Err(error) => {
-            if guards.config.cwd.join(path).exists() {
+            let is_meant = match guards.site.is_remote() {
+                true => !matches!(error, HostError::BadPath(_) | HostError::Io { .. }),
+                false => guards.config.cwd.join(path).exists(),
+            };
+            if is_meant {
                 guards.events.notice(Level::Warning, format!("@{path} is not attached: {error}"));
             }
             None
@@ -99,7 +112,7 @@ async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Option<Pa
         }
         Err(_) => return Ok(None),
     };
-    let content = guards.masker().await.mask(&content).into_owned();
+    let content = guards.full_masker().await?.mask(&content).into_owned();
     Ok(Some(Part::Text { text: format!("<{tag} path={name:?}>\n{content}\n</{tag}>") }))
 }
 

@@ -1,15 +1,19 @@
 //! Revert, redo, fork and diff, for slash commands and for a conversation that is not open.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use prill_config::Config;
 use prill_protocol::{Event, Input, Question, Record, SessionInfo, turn_starts};
 use prill_store::{SessionLog, Store};
-use prill_undo::{Direction, Plan, Preview, Tracker, UndoError, What};
+use prill_undo::{Direction, Keeper, Logbook, Plan, Preview, UndoError, What};
 
 use crate::history::{read_conversation, take_over};
 use crate::questions::is_yes;
+use crate::recorder::Recorder;
+use crate::remote::Remote;
 use crate::session::Session;
+use crate::site::Site;
 use crate::workspace::{self, blocking};
 
 const RESET: &str =
@@ -26,11 +30,21 @@ pub enum Step {
 }
 
 impl Step {
-    fn plan(self, tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Plan, UndoError> {
+    fn plan(self, keeper: &dyn Keeper, log: &impl Logbook, force: bool) -> Result<Plan, UndoError> {
         match self {
-            Self::Revert { to, what } => prill_undo::plan_revert(tracker, log, to, what, force),
-            Self::Redo => prill_undo::plan_redo(tracker, log, force),
+            Self::Revert { to, what } => prill_undo::plan_revert(keeper, log, to, what, force),
+            Self::Redo => prill_undo::plan_redo(keeper, log, force),
         }
+    }
+}
+
+impl Logbook for &Recorder {
+    fn read<T>(&self, read: impl FnOnce(&SessionLog) -> T) -> T {
+        self.with_log(|log| read(log))
+    }
+
+    fn write<T>(&mut self, write: impl FnOnce(&mut SessionLog) -> T) -> T {
+        self.with_log(write)
     }
 }
 
@@ -38,18 +52,27 @@ impl Step {
 pub struct Rewinder {
     store: Store,
     session: SessionInfo,
-    tracker: Tracker,
+    site: Site,
     config: Config,
 }
 
 impl Rewinder {
     pub fn new(config: &Config, database: &Path, store: Store, session: SessionInfo) -> Self {
         Self {
-            tracker: workspace::tracker(config, Path::new(&session.project), database),
+            site: Site::Here(workspace::tracker(config, Path::new(&session.project), database)),
             store,
             session,
             config: config.clone(),
         }
+    }
+
+    /// For a conversation that works on another machine.
+    pub fn on(self, remote: Remote) -> Self {
+        Self { site: Site::There(remote.machine), ..self }
+    }
+
+    fn keeper(&self) -> Result<Arc<dyn Keeper>, UndoError> {
+        self.site.check_holds(&self.session).map(|()| self.site.keeper())
     }
 
     /// Shows the preview, and takes the step unless `show` returns false.
@@ -59,23 +82,25 @@ impl Rewinder {
         force: bool,
         show: impl FnOnce(&Preview) -> bool,
     ) -> Result<(), UndoError> {
-        let (mut log, _) = take_over(&self.store, self.session.number, Some(&self.tracker))?;
-        let plan = step.plan(&self.tracker, &log, force)?;
-        if show(&plan.preview) { prill_undo::apply(&plan, &self.tracker, &mut log) } else { Ok(()) }
+        let keeper = &*self.keeper()?;
+        let (mut log, _) = take_over(&self.store, self.session.number, Some(keeper))?;
+        let plan = step.plan(keeper, &log, force)?;
+        if show(&plan.preview) { prill_undo::apply(&plan, keeper, &mut log) } else { Ok(()) }
     }
 
     pub fn fork(&self, at: Option<u32>) -> Result<SessionInfo, UndoError> {
         read_conversation(&self.store, self.session.number)?;
-        prill_undo::fork(&self.tracker, &self.store, &self.session, at)
+        prill_undo::fork(&*self.keeper()?, &self.store, &self.session, at)
     }
 
-    /// Deletes the conversation, its sub-agents' worktrees, and the snapshots that only it used.
+    /// Deletes the conversation, its sub-agents' worktrees, and the snapshots that only it used. Without
+    /// their machine, those stay until they are pruned for age.
     pub fn delete(&self) -> Result<(), UndoError> {
         // A log that cannot be read must still be deletable.
         let entries = self.store.all_entries(self.session.number).unwrap_or_default();
         self.store.delete(self.session.number)?;
         let _ = crate::work::discard_worktrees(&entries, &self.config);
-        self.tracker.forget(&self.session.uuid)
+        self.keeper().map_or(Ok(()), |keeper| keeper.forget(&self.session.uuid))
     }
 }
 
@@ -123,16 +148,16 @@ impl Session {
     }
 
     async fn plan(&self, step: Step, force: bool) -> Result<Plan, UndoError> {
-        let (tracker, recorder) = (self.guards.tracker.clone(), self.conversation.recorder.clone());
-        blocking(move || recorder.with_log(|log| step.plan(&tracker, log, force))).await
+        let (keeper, recorder) = (self.guards.site.keeper(), self.conversation.recorder.clone());
+        blocking(move || step.plan(&*keeper, &&*recorder, force)).await
     }
 
     /// Not on another thread: a cancel must not come between moving the head and reading it back.
     fn apply(&mut self, plan: &Plan) -> Result<(), UndoError> {
-        let (tracker, recorder) = (&self.guards.tracker, &self.conversation.recorder);
-        let (applied, entries, is_half_reverted) = recorder.with_log(|log| {
-            (prill_undo::apply(plan, tracker, log), log.entries(), prill_undo::unfinished(log))
-        });
+        let mut recorder = &*self.conversation.recorder;
+        let applied = prill_undo::apply(plan, &*self.guards.site.keeper(), &mut recorder);
+        let (entries, is_half_reverted) =
+            recorder.with_log(|log| (log.entries(), prill_undo::unfinished(log)));
         if !plan.preview.has_conflicts() {
             self.replay(entries?);
             // Going on would do again what the user has just taken back.
@@ -145,7 +170,7 @@ impl Session {
     pub(crate) async fn fork(&mut self, at: Option<u32>) -> Result<String, UndoError> {
         self.save(None)?;
         let (source, store) = (self.conversation.recorder.info(), self.store()?);
-        let copy = prill_undo::fork(&self.guards.tracker, &store, &source, at)?;
+        let copy = prill_undo::fork(&*self.guards.site.keeper(), &store, &source, at)?;
         self.move_to(copy.number).await?;
         Ok(format!(
             "Going on in conversation {}, a fork of {}. No file was changed.",
@@ -155,10 +180,10 @@ impl Session {
 
     /// `turn` is `None` for the whole conversation.
     pub(crate) async fn diff(&self, turn: impl FnOnce(u32) -> Option<u32>) -> Result<String, UndoError> {
-        let (entries, tracker) =
-            (self.conversation.recorder.with_log(|log| log.entries())?, self.guards.tracker.clone());
+        let (entries, keeper) =
+            (self.conversation.recorder.with_log(|log| log.entries())?, self.guards.site.keeper());
         let turn = turn(turn_starts(&entries).len() as u32);
-        let diff = blocking(move || prill_undo::diff(&tracker, &entries, turn)).await?;
+        let diff = blocking(move || prill_undo::diff(&*keeper, &entries, turn)).await?;
         Ok(if diff.is_empty() { "No file was changed.".to_owned() } else { diff })
     }
 }

@@ -23,7 +23,7 @@ use crate::gate::{Guards, Passage};
 use crate::queries::{Clerk, Errand};
 use crate::session::{Session, SessionOptions};
 use crate::work::GoalWish;
-use crate::{mentions, status};
+use crate::{guest, mentions, status};
 
 pub(crate) const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
@@ -123,7 +123,9 @@ impl Desk {
         self.guards.host.shutdown().await;
         // A front end keeps its draft as it leaves, which may be after it has asked to.
         while let Ok(op) = self.ops.try_recv() {
-            if let Op::Remember(memo) = op {
+            if self.guards.takes(&op)
+                && let Op::Remember(memo) = op
+            {
                 self.clerk.send(Errand::Keep(memo));
             }
         }
@@ -237,6 +239,9 @@ impl Desk {
 
     async fn take(&mut self, op: Op, cancel: &CancellationToken) {
         match op {
+            op if !self.guards.takes(&op) => {
+                self.guards.events.notice(Level::Warning, guest::refusal("keeping or showing that"))
+            }
             Op::Submit { input, delivery } => {
                 match (Letter::from(&input, &self.guards).await, delivery) {
                     (Ok(letter), Delivery::Steer) => self.guards.mailbox.steer(letter),

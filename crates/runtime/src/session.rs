@@ -21,6 +21,7 @@ use crate::gate::{Consent, Guards, Passage, Place};
 use crate::history::{open_store, take_over};
 use crate::model::ModelSlot;
 use crate::recorder::{Payer, Recorder};
+use crate::remote::Remote;
 use crate::work::{GoalWish, Work};
 
 const TURNS_SHOWN_ON_RESUME: usize = 3;
@@ -28,6 +29,8 @@ const LONGEST_OWN_COMMAND: Duration = Duration::from_secs(4 * 3600);
 
 pub struct SessionOptions {
     pub config: Config,
+    /// `None` if the workspace is on this machine.
+    pub remote: Option<Remote>,
     pub database: PathBuf,
     pub choice: Choice,
     pub consent: Consent,
@@ -69,9 +72,10 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn open(options: SessionOptions, events: Events) -> Result<Self, UndoError> {
-        let SessionOptions { config, database, choice, consent, opening, scores, save_task, .. } = options;
-        let guards = Arc::new(Guards::new(config, database, consent, events));
-        let recorder = recorder(new_log(&guards.config), &guards);
+        let SessionOptions { config, remote, database, choice, consent, opening, scores, save_task, .. } =
+            options;
+        let guards = Arc::new(Guards::new(config, remote, database, consent, events));
+        let recorder = recorder(new_log(&guards), &guards);
         let work = Work::of(&[], recorder.clone(), &guards.config, &guards.events);
         let mut session = Self::new(guards, recorder, work, choice);
         (session.scores, session.save_task) = (scores, save_task);
@@ -84,7 +88,7 @@ impl Session {
             }
             Opening::Resume { store, number } => {
                 session.store = Some(store);
-                let (log, entries) = take_over(&session.store()?, number, Some(&session.guards.tracker))?;
+                let (log, entries) = session.take_over(number)?;
                 session.resume(log, entries)?;
                 session.take_up_model_and_mode();
             }
@@ -127,7 +131,7 @@ impl Session {
     }
 
     pub(crate) fn start_draft(&mut self) {
-        self.switch_to(new_log(&self.guards.config), "clear");
+        self.switch_to(new_log(&self.guards), "clear");
         if self.guards.consent.can_ask {
             self.replay(Vec::new());
         }
@@ -135,9 +139,26 @@ impl Session {
 
     /// Leaves the open conversation for a saved one, unless that cannot be had.
     pub(crate) async fn move_to(&mut self, number: i64) -> Result<(), UndoError> {
-        let (log, entries) = take_over(&self.store()?, number, Some(&self.guards.tracker))?;
+        let (log, entries) = self.take_over(number)?;
         self.leave("other").await;
         self.resume(log, entries)
+    }
+
+    fn take_over(&mut self, number: i64) -> Result<(SessionLog, Vec<Entry>), UndoError> {
+        let saved = self.find(&number.to_string())?;
+        self.guards.site.check_holds(&saved)?;
+        Ok(take_over(&self.store()?, number, Some(&*self.guards.site.keeper()))?)
+    }
+
+    /// For a guest, there are no conversations but those on its own machine.
+    pub(crate) fn find(&mut self, selector: &str) -> Result<SessionInfo, StoreError> {
+        let (site, store) = (self.guards.site.clone(), self.store()?);
+        match store.find(selector, Some(&site.project_and_folder(&self.guards.config).0)) {
+            Ok(found) if site.has_guest() && !site.holds(&found) => {
+                Err(StoreError::NotFound(selector.to_owned()))
+            }
+            found => found,
+        }
     }
 
     fn resume(&mut self, log: SessionLog, entries: Vec<Entry>) -> Result<(), UndoError> {
@@ -146,9 +167,9 @@ impl Session {
         self.switch_to(log, "resume");
         self.replay(entries);
 
-        let Guards { config, events, .. } = &*self.guards;
-        if config.project.to_string_lossy() != began_in {
-            let here = config.cwd.display();
+        let Guards { config, events, site, .. } = &*self.guards;
+        let (project, here) = site.project_and_folder(config);
+        if project != began_in {
             events.notice(
                 Level::Warning,
                 format!("conversation {number} began in {began_in}, and goes on in {here}"),
@@ -254,8 +275,9 @@ impl Session {
     }
 }
 
-fn new_log(config: &Config) -> SessionLog {
-    SessionLog::new(config.project.to_string_lossy().into(), config.cwd.to_string_lossy().into())
+fn new_log(guards: &Guards) -> SessionLog {
+    let (project, folder) = guards.site.project_and_folder(&guards.config);
+    SessionLog::new(project, folder)
 }
 
 fn recorder(log: SessionLog, guards: &Guards) -> Arc<Recorder> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use prill_config::{Config, ReasoningDisplay, SandboxSetting};
 use prill_host::Protection;
-use prill_protocol::Thinking;
+use prill_protocol::{Status, Thinking};
 
 use crate::gate::Guards;
 
@@ -18,7 +18,7 @@ pub(crate) fn show_first(guards: &Arc<Guards>) {
     let config = &guards.config;
     let sandbox = config.settings.sandbox.mode;
     let is_shown = guards.events.update_status(|status| {
-        status.folder = folder(config);
+        status.folder = guards.site.machine().map_or_else(|| folder(config), |machine| machine.folder());
         status.sandbox = match sandbox {
             SandboxSetting::Workspace => "workspace",
             SandboxSetting::ReadOnly => "read-only",
@@ -30,8 +30,9 @@ pub(crate) fn show_first(guards: &Arc<Guards>) {
             ReasoningDisplay::Indicator => Thinking::Folded,
             ReasoningDisplay::Inline => Thinking::Shown,
         };
-        (status.mode, status.branch) = (guards.policy.mode().name, branch(&config.project));
+        read_mode_and_branch(guards, status);
     });
+    ask_for_branch(guards);
     if is_shown.is_some() && sandbox != SandboxSetting::Off {
         let guards = Arc::downgrade(guards);
         tokio::spawn(async move {
@@ -47,9 +48,25 @@ pub(crate) fn show_first(guards: &Arc<Guards>) {
     }
 }
 
-pub(crate) fn refresh(guards: &Guards) {
-    guards.events.update_status(|status| {
-        (status.mode, status.branch) = (guards.policy.mode().name, branch(&guards.config.project));
+pub(crate) fn refresh(guards: &Arc<Guards>) {
+    guards.events.update_status(|status| read_mode_and_branch(guards, status));
+    ask_for_branch(guards);
+}
+
+fn read_mode_and_branch(guards: &Guards, status: &mut Status) {
+    status.mode = guards.policy.mode().name;
+    if !guards.site.is_remote() {
+        status.branch = branch(&guards.config.project);
+    }
+}
+
+/// The events are not held meanwhile, since their end is a front end's cue to exit.
+fn ask_for_branch(guards: &Arc<Guards>) {
+    let Some(machine) = guards.site.machine().filter(|_| guards.consent.can_ask).cloned() else { return };
+    let guards = Arc::downgrade(guards);
+    tokio::spawn(async move {
+        let branch = machine.branch().await;
+        guards.upgrade()?.events.update_status(|status| status.branch = branch)
     });
 }
 
@@ -61,7 +78,7 @@ fn folder(config: &Config) -> String {
 }
 
 /// Read from the files, since running git would cost more than the rest of the start.
-fn branch(project: &Path) -> Option<String> {
+pub(crate) fn branch(project: &Path) -> Option<String> {
     let read = |path: &Path| {
         let is_small = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 4096);
         is_small.then(|| fs::read_to_string(path).ok()).flatten()

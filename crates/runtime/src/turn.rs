@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prill_agent::{Context, Ending, JournalError, Tool, Turn};
-use prill_config::instructions;
 use prill_hooks::Occasion;
 use prill_llm::{Auth, ErrorKind};
 use prill_protocol::{
@@ -17,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 use crate::gate::Passage;
 use crate::prompt::{self, Prompt};
 use crate::session::Session;
+use crate::site::{Guidance, Site};
 use crate::work::{self, GoalWish};
-use crate::{compaction, workspace};
+use crate::{compaction, guest, workspace};
 
 /// A `Stop` hook that is never satisfied must not spend money for ever.
 const MOST_STOP_HOOK_PUSHES: u32 = 8;
@@ -226,7 +226,11 @@ impl Session {
         }
         found.ok_or(Ending::interrupted())?.map_err(|error| Setback {
             is_bad_settings: error.is_bad_settings(),
-            ending: Ending::failed(error),
+            ending: if self.guards.site.has_guest() {
+                Ending::failed(guest::NO_MODEL)
+            } else {
+                Ending::failed(error)
+            },
         })
     }
 
@@ -246,7 +250,9 @@ impl Session {
         let logged = self.conversation.context.setup().map(|setup| setup.tools.as_slice());
         tools.extend(guards.extensions.tools(passage, logged, endpoint.is_lean, window).await);
         let tools = work::tools(tools, passage, resolved);
-        let (files, problems) = instructions::at_start(&guards.config);
+        passage.send_for_secrets();
+        let guidance = passage.cancel.run_until_cancelled(guards.site.guidance(&guards.config)).await;
+        let Guidance { files, problems } = guidance.ok_or(Ending::interrupted())?.map_err(Ending::failed)?;
         problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
         guards.mailbox.mark_given(files.iter().map(prompt::instructions));
         guards.mailbox.set_room(prompt::result_chars(window));
@@ -275,8 +281,10 @@ impl Session {
             let Some(guards) = guards.upgrade().filter(|guards| !guards.policy.mode().is_read_only) else {
                 return;
             };
+            // Another machine began when it was asked for its secrets.
+            let Site::Here(tracker) = &guards.site else { return };
             if guards.config.settings.undo.enabled {
-                guards.tracker.warm_up();
+                tracker.warm_up();
             }
             guards.host.protection().await;
         });

@@ -13,26 +13,34 @@ use crate::prompt;
 
 /// `private` are prill's own files that may lie outside its home, which no tool may see.
 pub(crate) fn host(config: &Arc<Config>, private: &[PathBuf]) -> Arc<dyn Host> {
-    let sandbox = &config.settings.sandbox;
     Arc::new(LocalHost::new(LocalOptions {
         workspace: config.cwd.clone(),
         saved_output: saved_output(config),
         is_hidden_variable: hidden_variables(config),
         sandbox: SandboxOptions {
-            mode: match sandbox.mode {
-                SandboxSetting::Workspace => SandboxMode::Workspace,
-                SandboxSetting::ReadOnly => SandboxMode::ReadOnly,
-                SandboxSetting::Off => SandboxMode::Off,
-            },
             project: config.project.clone(),
-            network: sandbox.network,
-            writable: sandbox.writable.clone(),
-            hide: [&sandbox.hide, private].concat(),
-            expose: sandbox.expose.clone(),
             prill_home: config.home.path().to_owned(),
             user_home: config.env.get("HOME").map(PathBuf::from),
+            ..sandbox_options(config, private)
         },
     }))
+}
+
+/// Without the folders, which are those of the workspace's machine.
+pub(crate) fn sandbox_options(config: &Config, private: &[PathBuf]) -> SandboxOptions {
+    let sandbox = &config.settings.sandbox;
+    SandboxOptions {
+        mode: match sandbox.mode {
+            SandboxSetting::Workspace => SandboxMode::Workspace,
+            SandboxSetting::ReadOnly => SandboxMode::ReadOnly,
+            SandboxSetting::Off => SandboxMode::Off,
+        },
+        network: sandbox.network,
+        writable: sandbox.writable.clone(),
+        hide: [&sandbox.hide, private].concat(),
+        expose: sandbox.expose.clone(),
+        ..SandboxOptions::default()
+    }
 }
 
 pub(crate) fn saved_output(config: &Config) -> Option<PathBuf> {
@@ -70,19 +78,23 @@ pub(crate) fn database_files(database: &Path) -> Vec<PathBuf> {
 }
 
 pub(crate) fn tracker(config: &Config, root: &Path, database: &Path) -> Tracker {
-    let undo = &config.settings.undo;
     let hidden = config.settings.sandbox.hide.iter().map(|path| root.join(path));
     Tracker::new(TrackerOptions {
         root: root.to_owned(),
         store_dir: config.home.snapshots(),
         excluded: hidden.chain(database_files(database)).collect(),
-        limits: Limits {
-            max_file_bytes: undo.max_file_bytes,
-            max_store_bytes: undo.max_store_bytes,
-            keep_days: undo.keep_days,
-            ..Limits::default()
-        },
+        limits: undo_limits(config),
     })
+}
+
+pub(crate) fn undo_limits(config: &Config) -> Limits {
+    let undo = &config.settings.undo;
+    Limits {
+        max_file_bytes: undo.max_file_bytes,
+        max_store_bytes: undo.max_store_bytes,
+        keep_days: undo.keep_days,
+        ..Limits::default()
+    }
 }
 
 pub(crate) fn tool_options(config: &Config, lean: bool, window: u64) -> ToolOptions {

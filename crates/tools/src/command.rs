@@ -80,7 +80,7 @@ pub async fn process(kit: Kit, args: Args) -> Result<Action, ToolError> {
     };
     let id = args.count(ID)?.ok_or_else(|| invalid(ID, "is missing"))?;
     let id = ProcessId::try_from(id).map_err(|_| invalid(ID, "is too large"))?;
-    let processes = kit.host.processes().await.map_err(failed)?;
+    let processes = kit.host.started().await.map_err(failed)?;
     let process = processes.into_iter().find(|process| process.id == id);
     let ProcessInfo { command, escalation, .. } =
         process.ok_or(HostError::NoSuchProcess(id)).map_err(failed)?;

@@ -2,10 +2,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use prill_store::StoreError;
+use serde::{Deserialize, Serialize};
 
 pub(crate) type Result<T, E = UndoError> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum UndoError {
     #[error(
         "cannot keep snapshots in {path} ({cause}); check its permissions and free space, or set `undo.enabled: false`"
@@ -57,6 +58,12 @@ pub enum UndoError {
     MovedOn,
     #[error("turn {0} has not ended; wait for it, or fork at an earlier turn")]
     StillRunning(u32),
+    #[error("the snapshots are on the other machine: {0}")]
+    Unreachable(String),
+    #[error("conversation {number} works {place}; {remedy}")]
+    Elsewhere { number: i64, place: String, remedy: String },
+    /// The log never leaves its machine.
+    #[serde(skip)]
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -66,8 +73,13 @@ impl UndoError {
     pub fn is_bad_usage(&self) -> bool {
         match self {
             Self::Store(error) => error.is_bad_usage(),
-            other => matches!(other, Self::NoSuchTurn { .. }),
+            other => matches!(other, Self::NoSuchTurn { .. } | Self::Elsewhere { .. }),
         }
+    }
+
+    /// Trying again may do, so it is no reason to give a revert up.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Outdated(_) | Self::Unreachable(_) | Self::Store(_))
     }
 
     /// The sentence without its next step.

@@ -5,10 +5,15 @@ use prill_store::{SessionLog, Store};
 
 use crate::error::{Result, UndoError};
 use crate::ledger::Ledger;
-use crate::{Tracker, turns};
+use crate::{Keeper, turns};
 
 /// Saves a new conversation with `source`'s turns up to and including `at`, or all. No file changes.
-pub fn fork(tracker: &Tracker, store: &Store, source: &SessionInfo, at: Option<u32>) -> Result<SessionInfo> {
+pub fn fork(
+    keeper: &dyn Keeper,
+    store: &Store,
+    source: &SessionInfo,
+    at: Option<u32>,
+) -> Result<SessionInfo> {
     let mut path = store.entries(source.number)?;
     let (turn, span) = turns::find(&path, at)?;
     if !path[span.clone()].iter().any(|entry| matches!(entry.record, Record::TurnEnd { .. })) {
@@ -32,7 +37,7 @@ pub fn fork(tracker: &Tracker, store: &Store, source: &SessionInfo, at: Option<u
     if let Some(note) = ledger.note_for(&path) {
         log.append(note)?;
     }
-    tracker.snapshots.share(&source.uuid, &log.info().uuid)?;
+    keeper.share(&source.uuid, &log.info().uuid)?;
     log.save(store)?;
     Ok(log.info().clone())
 }

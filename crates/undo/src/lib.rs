@@ -6,6 +6,7 @@
 mod error;
 mod files;
 mod fork;
+mod keeper;
 mod ledger;
 mod preview;
 mod rewind;
@@ -14,11 +15,13 @@ mod turns;
 
 pub use error::UndoError;
 pub use files::{
-    Action, FilePreview, Gaps, Limits, Original, Scope, Ticket, TrackerOptions, is_private, is_repository,
+    Action, FilePreview, Gaps, Limits, Original, Recorded, Restoration, Scope, Ticket, TrackerOptions,
+    is_private, is_repository,
 };
 pub use fork::fork;
+pub use keeper::{Answer, Effort, Errand, Keeper};
 pub use preview::{Direction, Preview};
-pub use rewind::{Plan, What, apply, plan_redo, plan_revert, unfinished};
+pub use rewind::{Logbook, Plan, What, apply, plan_redo, plan_revert, unfinished};
 pub use tracker::Tracker;
 pub use turns::{TurnInfo, diff, originals, turns};
 

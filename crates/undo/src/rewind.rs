@@ -6,7 +6,7 @@ use prill_store::{SessionLog, path_to};
 use crate::error::{Result, UndoError};
 use crate::files::{Request, Restoration};
 use crate::ledger::{Ledger, Unfinished};
-use crate::{Direction, Preview, Tracker, turns};
+use crate::{Direction, Effort, Keeper, Preview, turns};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum What {
@@ -28,9 +28,26 @@ pub struct Plan {
     is_last_try: bool,
 }
 
+/// A log that others may share. It is held only for moments, and never while the keeper is asked.
+pub trait Logbook {
+    fn read<T>(&self, read: impl FnOnce(&SessionLog) -> T) -> T;
+    fn write<T>(&mut self, write: impl FnOnce(&mut SessionLog) -> T) -> T;
+}
+
+impl Logbook for SessionLog {
+    fn read<T>(&self, read: impl FnOnce(&SessionLog) -> T) -> T {
+        read(self)
+    }
+
+    fn write<T>(&mut self, write: impl FnOnce(&mut SessionLog) -> T) -> T {
+        write(self)
+    }
+}
+
 struct Planner<'a> {
-    tracker: &'a Tracker,
-    log: &'a SessionLog,
+    keeper: &'a dyn Keeper,
+    head: Option<EntryId>,
+    owner: String,
     all: Vec<Entry>,
     ledger: Ledger,
     force: bool,
@@ -40,17 +57,17 @@ struct Planner<'a> {
 /// changes they still hold. If a revert or redo was cut short, the plan only finishes that,
 /// and with `force` gives up what cannot be finished.
 pub fn plan_revert(
-    tracker: &Tracker,
-    log: &SessionLog,
+    keeper: &dyn Keeper,
+    log: &impl Logbook,
     to: Option<u32>,
     what: What,
     force: bool,
 ) -> Result<Plan> {
-    let planner = Planner::new(tracker, log, force)?;
+    let planner = Planner::new(keeper, log, force)?;
     if let Some(unfinished) = planner.ledger.unfinished.clone().filter(|_| what != What::Conversation) {
         return planner.finish(unfinished);
     }
-    let path = path_to(&planner.all, log.head());
+    let path = path_to(&planner.all, planner.head);
     let last_to_change = || {
         let latest = planner.ledger.effects.last()?.position;
         let count = turn_starts(&path).iter().filter(|start| path[**start].id <= latest).count();
@@ -67,13 +84,14 @@ pub fn plan_revert(
     let snapshots: Vec<String> = effects.iter().map(|effect| effect.snapshot.clone()).collect();
     let restoration =
         (!snapshots.is_empty()).then(|| planner.restore(Request::Undo(snapshots))).transpose()?;
-    let (left, parent) = if what == What::Files { (None, log.head()) } else { (log.head(), first.parent) };
+    let (left, parent) =
+        if what == What::Files { (None, planner.head) } else { (planner.head, first.parent) };
     let files = restoration.as_ref().map(|restoration| restoration.snapshot.clone());
     let step = Rewind::Revert { turn, start: first.id, left, files };
 
     let mut plan = planner.plan(Direction::Revert, turn, step, parent, restoration);
     plan.preview.message = Some(turns::message(first));
-    plan.preview.commits = tracker.snapshots.commits_since(first.created_ms);
+    plan.preview.commits = keeper.commits_since(first.created_ms);
     plan.preview.after_crash = after_crash;
     plan.preview.has_unrecorded = has_unrecorded;
     Ok(plan)
@@ -81,8 +99,8 @@ pub fn plan_revert(
 
 /// Takes back the latest revert, finished or not. Once a new turn has begun that takes `force`, and
 /// brings back only the files.
-pub fn plan_redo(tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Plan> {
-    let planner = Planner::new(tracker, log, force)?;
+pub fn plan_redo(keeper: &dyn Keeper, log: &impl Logbook, force: bool) -> Result<Plan> {
+    let planner = Planner::new(keeper, log, force)?;
     if let Some(unfinished) = planner.ledger.unfinished.clone().filter(|cut| cut.redone_at.is_some()) {
         return planner.finish(unfinished);
     }
@@ -92,14 +110,14 @@ pub fn plan_redo(tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Pla
     }
     let restoration = revert.files.map(|files| planner.restore(Request::Undo(vec![files]))).transpose();
     let restoration = match (restoration, planner.ledger.unfinished.clone()) {
-        (Err(error), Some(unfinished)) => return planner.give_up(&unfinished, &error),
+        (Err(error), Some(unfinished)) if !error.may_pass() => return planner.give_up(&unfinished, &error),
         (restoration, _) => restoration?,
     };
     let step = Rewind::Redo {
         files: restoration.as_ref().map(|restoration| restoration.snapshot.clone()),
         displaced: restoration.as_ref().and_then(|restoration| restoration.displaced.clone()),
     };
-    let parent = revert.left.filter(|_| !revert.is_stale).or(log.head());
+    let parent = revert.left.filter(|_| !revert.is_stale).or(planner.head);
     let message = planner.all.iter().find(|entry| entry.id == revert.start).map(turns::message);
     let mut plan = planner.plan(Direction::Redo, revert.turn, step, parent, restoration);
     plan.preview.message = message;
@@ -108,8 +126,8 @@ pub fn plan_redo(tracker: &Tracker, log: &SessionLog, force: bool) -> Result<Pla
 
 /// Fails with nothing touched if the plan has a conflict, or a file or the log has changed since it
 /// was made. Afterwards the conversation is `log.entries()`, also if writing a file failed.
-pub fn apply(plan: &Plan, tracker: &Tracker, log: &mut SessionLog) -> Result<()> {
-    apply_steps(plan, tracker, log, usize::MAX).map(drop)
+pub fn apply(plan: &Plan, keeper: &dyn Keeper, log: &mut impl Logbook) -> Result<()> {
+    apply_steps(plan, keeper, log, usize::MAX).map(drop)
 }
 
 /// Whether a revert or redo was cut short, so that the files are partly one way and partly the other.
@@ -120,56 +138,45 @@ pub fn unfinished(log: &SessionLog) -> Result<bool> {
 /// Stops after `limit` steps on disk, and says whether it came to the end first.
 pub(crate) fn apply_steps(
     plan: &Plan,
-    tracker: &Tracker,
-    log: &mut SessionLog,
+    keeper: &dyn Keeper,
+    log: &mut impl Logbook,
     limit: usize,
 ) -> Result<bool> {
-    if log.head() != plan.head {
+    if log.read(SessionLog::head) != plan.head {
         return Err(UndoError::Outdated("the conversation".to_owned()));
     }
-    let give_up = |log: &mut SessionLog, error: UndoError| {
-        log.append(Record::Rewind(Rewind::Done))?;
-        Err(UndoError::GivenUp(error.cause()))
+    let mut branch = || Ok(log.write(|log| log.branch(plan.parent, plan.records.clone()).map(drop))?);
+    let Some(files) = &plan.restoration else { return branch().map(|()| true) };
+    let effort = if plan.is_last_try { Effort::PastFailures } else { Effort::Steps(limit) };
+    let ending = match keeper.restore(files, effort, &mut branch) {
+        Ok(true) => Ok(true),
+        Err(error) if plan.is_last_try && !error.may_pass() => Err(UndoError::GivenUp(error.cause())),
+        unfinished => return unfinished,
     };
-    let writer = match plan.restoration.as_ref().map(|files| tracker.snapshots.prepare(files)).transpose() {
-        Err(error) if plan.is_last_try && !matches!(error, UndoError::Outdated(_)) => {
-            return give_up(log, error);
-        }
-        writer => writer?,
-    };
-    log.branch(plan.parent, plan.records.clone())?;
-    if let Some(writer) = writer {
-        if plan.is_last_try {
-            let failures: Vec<_> = writer.steps().filter_map(Result::err).collect();
-            if let Some(first) = failures.into_iter().next() {
-                return give_up(log, first);
-            }
-        } else if writer.steps().take(limit).try_fold(0, |count, step| step.map(|()| count + 1))? == limit {
-            return Ok(false);
-        }
-        log.append(Record::Rewind(Rewind::Done))?;
-    }
-    Ok(true)
+    log.write(|log| log.append(Record::Rewind(Rewind::Done)))?;
+    ending
 }
 
 impl<'a> Planner<'a> {
-    fn new(tracker: &'a Tracker, log: &'a SessionLog, force: bool) -> Result<Self> {
-        let all = log.all_entries()?;
-        Ok(Self { tracker, log, ledger: Ledger::of(&all), all, force })
+    fn new(keeper: &'a dyn Keeper, log: &impl Logbook, force: bool) -> Result<Self> {
+        let (all, head, owner) = log.read(|log| (log.all_entries(), log.head(), log.info().uuid.clone()));
+        let all = all?;
+        Ok(Self { keeper, head, owner, ledger: Ledger::of(&all), all, force })
     }
 
     fn restore(&self, request: Request) -> Result<Restoration> {
-        self.tracker.snapshots.plan(&self.log.info().uuid, &request, self.force)
+        self.keeper.plan(&self.owner, request, self.force)
     }
 
     fn finish(self, unfinished: Unfinished) -> Result<Plan> {
         let restoration = match self.restore(Request::Finish(unfinished.files.clone())) {
             Ok(restoration) => restoration,
+            Err(error) if error.may_pass() => return Err(error),
             Err(error) => return self.give_up(&unfinished, &error),
         };
         let step =
             Rewind::Finish { files: restoration.snapshot.clone(), displaced: restoration.displaced.clone() };
-        let (head, is_last_try) = (self.log.head(), self.force);
+        let (head, is_last_try) = (self.head, self.force);
         let plan = self.plan(unfinished.direction(), unfinished.turn, step, head, Some(restoration));
         Ok(Plan { is_last_try, ..plan })
     }
@@ -179,7 +186,7 @@ impl<'a> Planner<'a> {
         if !self.force {
             return Err(UndoError::Stuck(error.cause()));
         }
-        let head = self.log.head();
+        let head = self.head;
         let mut plan = self.plan(unfinished.direction(), unfinished.turn, Rewind::Done, head, None);
         plan.preview.gives_up = Some(error.cause());
         Ok(plan)
@@ -193,7 +200,7 @@ impl<'a> Planner<'a> {
         parent: Option<EntryId>,
         mut restoration: Option<Restoration>,
     ) -> Plan {
-        let head = self.log.head();
+        let head = self.head;
         self.ledger.take(self.all.last().map_or(1, |last| last.id + 1), &step);
         let note = self.ledger.note_for(&path_to(&self.all, parent));
         let preview = Preview {

@@ -42,25 +42,17 @@ impl Tracker {
 
     /// The record to log after the call's result, if it changed anything or was not covered.
     pub fn after(&self, ticket: Ticket) -> Result<Option<Record>> {
-        if !ticket.is_covered() {
-            return Ok(Some(Self::unrecorded()));
-        }
-        Ok(self.snapshots.after(ticket)?.map(|recorded| record(recorded, false)))
+        Ok(self.changes(ticket)?.map(|recorded| recorded.into_record(false)))
+    }
+
+    /// The same, for a log that is on another machine.
+    pub fn changes(&self, ticket: Ticket) -> Result<Option<Recorded>> {
+        if ticket.is_covered() { self.snapshots.after(ticket) } else { Ok(Some(Recorded::default())) }
     }
 
     /// The record to log for a call that may change files with no snapshot, so that a revert says so.
     pub fn unrecorded() -> Record {
-        record(Recorded { snapshot: String::new(), count: 0, paths: Vec::new() }, false)
-    }
-
-    /// The record for calls that a dead process left open. The caller holds the conversation's log.
-    pub fn recover(&self, conversation: &str) -> Result<Option<Record>> {
-        Ok(self.snapshots.recover(conversation)?.map(|recorded| record(recorded, true)))
-    }
-
-    /// Deletes what only this conversation used.
-    pub fn forget(&self, conversation: &str) -> Result<()> {
-        self.snapshots.forget(conversation)
+        Recorded::default().into_record(false)
     }
 }
 
@@ -68,6 +60,9 @@ pub(crate) fn is_unrecorded(changed: &ChangedFiles) -> bool {
     changed.snapshot.is_empty()
 }
 
-fn record(Recorded { snapshot, count, paths }: Recorded, recovered: bool) -> Record {
-    Record::Changed(ChangedFiles { snapshot, count, paths, recovered })
+impl Recorded {
+    pub fn into_record(self, recovered: bool) -> Record {
+        let Self { snapshot, count, paths } = self;
+        Record::Changed(ChangedFiles { snapshot, count: count as usize, paths, recovered })
+    }
 }

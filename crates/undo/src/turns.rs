@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::error::{Result, UndoError};
 use crate::tracker::is_unrecorded;
-use crate::{Original, Tracker};
+use crate::{Keeper, Original, Tracker};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct TurnInfo {
@@ -30,11 +30,11 @@ pub fn turns(entries: &[Entry]) -> Vec<TurnInfo> {
 }
 
 /// What one turn's calls changed, or with `None` every turn's, without the user's edits between them.
-pub fn diff(tracker: &Tracker, entries: &[Entry], turn: Option<u32>) -> Result<String> {
+pub fn diff(keeper: &dyn Keeper, entries: &[Entry], turn: Option<u32>) -> Result<String> {
     let span = if turn.is_some() { find(entries, turn)?.1 } else { 0..entries.len() };
-    let snapshots: Vec<&str> =
-        changes(&entries[span.clone()]).map(|changed| changed.snapshot.as_str()).collect();
-    let mut diff = if snapshots.is_empty() { String::new() } else { tracker.snapshots.diff(&snapshots)? };
+    let snapshots: Vec<String> =
+        changes(&entries[span.clone()]).map(|changed| changed.snapshot.clone()).collect();
+    let mut diff = if snapshots.is_empty() { String::new() } else { keeper.diff(snapshots)? };
     if has_unrecorded(&entries[span]) {
         diff += "Some calls ran with no snapshot, so what they did to files is not shown.\n";
     }

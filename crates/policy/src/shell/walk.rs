@@ -22,6 +22,8 @@ pub struct Start {
     pub project: PathBuf,
     pub home: Option<PathBuf>,
     pub temporary: PathBuf,
+    /// `None` if the disk is this machine's.
+    pub far_links: Option<crate::facts::FarLinks>,
 }
 
 #[derive(Debug)]

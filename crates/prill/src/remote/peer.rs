@@ -46,6 +46,7 @@ fn peer_options(options: &Options) -> Result<PeerOptions, Failure> {
         saved_output: config.home.saved_output(),
         project_of: prill_config::project_root,
         is_hidden_variable: prill_runtime::hidden_variables(&Arc::new(config.clone())),
+        calls: prill_runtime::peer_calls(),
         ..PeerOptions::new(config.home.path().to_owned(), user_home)
     })
 }

@@ -174,8 +174,13 @@ impl Peer {
         if envelope.is_cancelled {
             cancel.cancel();
         }
-        let context =
-            Context { site: Arc::clone(&host.site), cancel: cancel.clone(), outbox: self.outbox.clone(), id };
+        let context = Context {
+            site: Arc::clone(&host.site),
+            cancel: cancel.clone(),
+            ended: ended.clone(),
+            outbox: self.outbox.clone(),
+            id,
+        };
         let answer = self.options.calls.start(envelope.name, arguments, context)?;
         let earlier = host.clear.clone();
         let blocks_later =

@@ -18,6 +18,7 @@ pub struct Site {
     pub host: Arc<LocalHost>,
     pub place: Place,
     options: RemoteOptions,
+    is_hidden_variable: Arc<dyn Fn(&str) -> bool + Send + Sync>,
     states: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -28,10 +29,12 @@ impl Site {
             None => Again { place: find_place(&options, peer)?, shell: None, first_process: 1 },
         };
         let (names, is_key) = (options.hidden_variables.clone(), Arc::clone(&peer.is_hidden_variable));
+        let is_hidden_variable =
+            Arc::new(move |name: &str| names.iter().any(|it| it == name) || is_key(name));
         let host = LocalHost::new(LocalOptions {
             workspace: place.workspace.clone(),
             saved_output: options.saves_output.then(|| peer.saved_output.clone()),
-            is_hidden_variable: Arc::new(move |name| names.iter().any(|it| it == name) || is_key(name)),
+            is_hidden_variable: is_hidden_variable.clone(),
             sandbox: SandboxOptions {
                 project: place.project.clone(),
                 prill_home: peer.prill_home.clone(),
@@ -43,7 +46,7 @@ impl Site {
         if shell.is_some() {
             host.use_shell(shell.as_deref()).await?;
         }
-        Ok(Self { host, place, options, states: Mutex::default() })
+        Ok(Self { host, place, options, is_hidden_variable, states: Mutex::default() })
     }
 }
 
@@ -76,6 +79,7 @@ fn folder(path: &Path, peer: &PeerOptions) -> Result<PathBuf, HostError> {
 pub struct Context {
     pub(super) site: Arc<Site>,
     pub(super) cancel: CancellationToken,
+    pub(super) ended: CancellationToken,
     pub(super) outbox: Outbox,
     pub(super) id: u64,
 }
@@ -96,6 +100,16 @@ impl Context {
     /// Fires when the caller cancels, and when the link ends.
     pub fn cancel(&self) -> &CancellationToken {
         &self.cancel
+    }
+
+    /// Then no reply will arrive.
+    pub fn is_link_lost(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    /// Whether commands go without this environment variable.
+    pub fn hides_variable(&self, name: &str) -> bool {
+        (self.site.is_hidden_variable)(name)
     }
 
     pub fn output(&self, text: &str) {

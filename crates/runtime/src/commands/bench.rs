@@ -11,6 +11,7 @@ use prill_undo::Original;
 
 use super::Said;
 use crate::session::Session;
+use crate::site::Site;
 use crate::workspace::blocking;
 
 const FORM: &str = "the form is `/bench save [--setup \"COMMAND\"] [CHECK]`, as in `/bench save make test`";
@@ -28,6 +29,9 @@ pub struct TaskSeed {
 }
 
 pub(super) async fn bench(session: &mut Session, arguments: &str) -> Said {
+    let Site::Here(tracker) = session.guards.site.clone() else {
+        return Err("a task cannot be made from a remote workspace; run prill on that machine".into());
+    };
     let (setup, check) = commands(arguments).ok_or(FORM)?;
     let save =
         session.save_task.ok_or("tasks cannot be saved from here; open the conversation in a terminal")?;
@@ -39,7 +43,7 @@ pub(super) async fn bench(session: &mut Session, arguments: &str) -> Said {
     if request.is_empty() {
         return Err("the conversation has no request to save; ask for a change first".into());
     }
-    let (config, tracker) = (guards.config.clone(), guards.tracker.clone());
+    let config = guards.config.clone();
     let originals = blocking(move || prill_undo::originals(&tracker, &entries)).await?;
     let originals = originals.ok_or(
         "the starting files are not known, since some calls have no snapshot; a conversation with `undo.enabled` can be saved",

@@ -12,6 +12,9 @@ use crate::session::Session;
 pub(crate) async fn greet(session: &mut Session) {
     match session.model.get().await {
         Ok(_) => {}
+        Err(_) if session.guards.site.has_guest() => {
+            session.guards.events.notice(Level::Warning, crate::guest::NO_MODEL);
+        }
         Err(ProviderError::NothingConfigured) => {
             session.guards.events.notice(Level::Info, "No model is set up yet, so choose where to get one.");
             let said = connect(session, None).await;

@@ -93,8 +93,11 @@ pub(super) async fn resume(session: &mut Session, selector: &str) -> Said {
 
 fn saved(session: &mut Session, is_everywhere: bool, limit: u32) -> Result<Vec<Item>, String> {
     let SessionInfo { number: current, .. } = session.conversation.recorder.info();
-    let project = (!is_everywhere).then(|| session.guards.config.project.to_string_lossy().into_owned());
+    let site = session.guards.site.clone();
+    let project = (!is_everywhere).then(|| site.project_and_folder(&session.guards.config).0);
     let listed = session.store().and_then(|store| store.list(project.as_deref(), Some(limit)));
+    let is_shown = |info: &SessionInfo| !site.has_guest() || site.holds(info);
+    let listed = listed.map(|all| Vec::from_iter(all.into_iter().filter(is_shown)));
     let item = |info: SessionInfo| {
         let name = info.name.map(|name| format!("[{}] ", one_line(&name, 40))).unwrap_or_default();
         let details = [Some(ago(info.updated_ms)), info.model, is_everywhere.then_some(info.project)];
@@ -115,8 +118,7 @@ fn saved(session: &mut Session, is_everywhere: bool, limit: u32) -> Result<Vec<I
 }
 
 pub(super) async fn open(session: &mut Session, selector: &str) -> Said {
-    let project = session.guards.config.project.to_string_lossy().into_owned();
-    let number = session.store()?.find(selector.trim_start_matches('#'), Some(&project))?.number;
+    let number = session.find(selector.trim_start_matches('#'))?.number;
     if number == session.conversation.recorder.info().number {
         return Ok(format!("Conversation {number} is open already."));
     }

@@ -13,6 +13,9 @@ const MOST_TO_PICK: usize = 1000;
 const MOST_LISTED: usize = 30;
 
 pub(super) async fn import(session: &mut Session, arguments: &str) -> Said {
+    if session.guards.site.is_remote() {
+        return Err("other agents' conversations work on this machine; import them without --remote".into());
+    }
     let is_last = arguments.split_whitespace().any(|word| word == "--last");
     let rest = arguments.trim_start_matches("--last").trim_end_matches("--last").trim();
     let (harness, name) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));

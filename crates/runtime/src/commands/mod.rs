@@ -20,6 +20,7 @@ pub(crate) use self::model::on_offer as models_on_offer;
 pub use self::model::{Score, Scores};
 pub use self::work::token_budget;
 use crate::gate::{Guards, Passage};
+use crate::guest;
 use crate::session::Session;
 use crate::work::GoalWish;
 
@@ -49,6 +50,9 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
     }
     let (name, arguments) = Command::split(line).unwrap_or((line, ""));
     if let Some(command) = Command::named(name) {
+        if !passage.guards.offers(command) {
+            return Err(guest::refusal(&format!("/{name}")));
+        }
         let takes_none = COMMANDS.iter().any(|spec| spec.command == command && spec.arguments.is_empty());
         if takes_none && !arguments.is_empty() && command != Command::Help {
             return Err(format!("/{name} takes nothing after it; send the rest as a message of its own"));
@@ -58,6 +62,9 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
             return wish.map(Meaning::Goal);
         }
         return Ok(Meaning::BuiltIn(command, arguments.to_owned()));
+    }
+    if passage.guards.site.has_guest() {
+        return Err(format!("there is no command /{}; /help lists them", prill_text::one_line(name, 60)));
     }
     let own = own_commands(&passage.guards);
     if let Some(command) = own.iter().find(|command| command.name == name) {
@@ -176,8 +183,10 @@ fn help(guards: &Guards) -> String {
         _ if arguments.len() < 20 => [format!("/{name} {arguments}"), summary.to_owned()],
         _ => [format!("/{name} …"), format!("{summary}: {arguments}")],
     };
-    let built_in = COMMANDS.iter().map(|spec| row(&spec.names.join(", /"), spec.arguments, spec.summary));
-    let own = own_commands(guards);
+    let offered = COMMANDS.iter().filter(|spec| guards.offers(spec.command));
+    let built_in = offered.map(|spec| row(&spec.names.join(", /"), spec.arguments, spec.summary));
+    let has_guest = guards.site.has_guest();
+    let own = if has_guest { Vec::new() } else { own_commands(guards) };
     let own = own.iter().map(|command| {
         row(&command.name, command.arguments_hint.as_deref().unwrap_or_default(), &command.description)
     });
@@ -187,6 +196,7 @@ fn help(guards: &Guards) -> String {
         ["@PATH", "Attach a file to a message"],
         ["!COMMAND", "Run it yourself; after `!!` the model is not told"],
     ];
+    let others = others.into_iter().filter(|[form, _]| !has_guest || !form.starts_with('/'));
     columns(built_in.chain(own).chain(others.map(|row| row.map(String::from))))
 }
 

@@ -5,6 +5,7 @@ use prill_protocol::{Record, Thinking, turn_starts};
 
 use super::{Said, columns};
 use crate::gate::Guards;
+use crate::guest;
 use crate::session::Session;
 
 /// With no key, only what the user has set; `all` shows the defaults too.
@@ -64,6 +65,7 @@ pub(super) async fn thinking(session: &mut Session, arguments: &str) -> Said {
     let resolved = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
         [] => return last_reasoning(session),
         ["effort"] => session.model.get().await?,
+        ["effort", _] if session.guards.site.has_guest() => return Err(guest::refusal("the effort").into()),
         ["effort", level] => {
             let retuned = session.model.retune(|settings| {
                 let profiles = settings.models.profiles.values_mut();

@@ -40,6 +40,10 @@ impl Extensions {
         is_lean: bool,
         window: u64,
     ) -> Vec<Arc<dyn Tool>> {
+        // They all act on this machine, or from it.
+        if passage.guards.site.has_guest() {
+            return Vec::new();
+        }
         let mut tools = self.web.tools(passage, is_lean, window);
         tools.extend(passage.guards.language_servers.tools(passage, is_lean));
         tools.extend(self.skills.tool(passage, is_lean));

@@ -30,6 +30,7 @@ const MOST_FILES_NAMED: usize = 30;
 /// A broken collection must not bury the conversation. `/skills` shows them all.
 const MOST_WARNINGS: usize = 5;
 const HIDDEN: &str = "the sandbox hides it, so it was skipped; move it, or list it in `sandbox.expose`";
+const OUT_OF_REACH: &str = "\n\nThe workspace is on another machine, so you cannot read or run this skill's own files. Do without them.";
 
 pub(crate) struct Skills {
     config: Arc<Config>,
@@ -196,7 +197,8 @@ impl Skills {
         let (other_files, max_bytes) =
             (&other_files(skill, guards).await, guards.mailbox.room().saturating_mul(2));
         let text = Loading { skill, body: &body, other_files, arguments, max_bytes }.text();
-        let text = guards.masker().await.mask(&text).into_owned();
+        let text = guards.masker().await.mask(&text).into_owned()
+            + if guards.site.is_remote() { OUT_OF_REACH } else { "" };
         let about = NoteKind::Skill { name: skill.name.clone(), path: skill.file.display().to_string() };
         guards.mailbox.post(Record::Note { about, text });
         Ok(())
@@ -276,12 +278,17 @@ impl Skills {
     }
 }
 
+/// Another machine's sandbox has no say about the user's own skills.
 async fn is_hidden(skill: &Skill, guards: &Guards) -> bool {
-    matches!(guards.host.locate(&skill.file.to_string_lossy()).await, Err(HostError::Hidden(_)))
+    !guards.site.is_remote()
+        && matches!(guards.host.locate(&skill.file.to_string_lossy()).await, Err(HostError::Hidden(_)))
 }
 
 /// As the model's own tools would list them.
 async fn other_files(skill: &Skill, guards: &Guards) -> Vec<String> {
+    if guards.site.is_remote() {
+        return Vec::new();
+    }
     let Ok(root) = guards.host.locate(&skill.folder().to_string_lossy()).await else { return Vec::new() };
     let prefix = format!("{}/", root.name);
     let request = ListRequest { root, glob: Some("*".to_owned()), limit: MOST_FILES_NAMED };

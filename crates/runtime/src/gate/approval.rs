@@ -10,7 +10,6 @@ use prill_protocol::{Decision, Effect, Event, Intent, Level, Reach};
 use prill_text::one_line;
 
 use super::Passage;
-use crate::workspace::blocking;
 
 const REFRESH_EVERY: Duration = Duration::from_millis(500);
 
@@ -39,7 +38,7 @@ impl Passage {
             let (tool, intent) = (&request.tool.spec().name, &action.intent);
             self.guards.editor.refuse_unsaved(&intent.effect)?;
             self.warn_of_sandbox_gaps(&intent.effect).await;
-            let (ruling, is_covered) = self.rule_on(tool, intent).await;
+            let (ruling, is_covered) = self.rule_on(tool, intent).await?;
             let (why, hook_insists) = match (ruling, &request.by_hook) {
                 (Ruling::Deny(why), _) => {
                     return Err(ToolError::Failed(format!(
@@ -80,11 +79,11 @@ impl Passage {
         if let Some(reason) = hooked.block.or(hooked.stop) {
             return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
         }
-        let ruling = self.rule_on(tool, &self.prepare(step, &arguments).await?.intent).await.0;
+        let ruling = self.rule_on(tool, &self.prepare(step, &arguments).await?.intent).await?.0;
         let is_open =
             matches!(ruling, Ruling::Deny(_)) || matches!(hooked.permission, Some(HookPermission::Ask(_)));
         for intent in earlier.iter().filter(|_| !is_open) {
-            if self.rule_on(tool, intent).await.0 == ruling {
+            if self.rule_on(tool, intent).await?.0 == ruling {
                 return Ok(());
             }
         }
@@ -94,31 +93,6 @@ impl Passage {
 
     pub(crate) fn knows_secret_in(&self, text: &str) -> bool {
         self.masker().mask(text) != text
-    }
-
-    /// The ruling, and whether the sandbox confines the call and undo covers it. Both may read the disk.
-    pub(super) async fn rule_on(&self, tool: &str, intent: &Intent) -> (Ruling, bool) {
-        let (this, tool, intent) = (self.clone(), tool.to_owned(), self.as_in_project(intent));
-        blocking(move || {
-            // A server runs outside the sandbox, though its changes to the project are recorded.
-            let is_confined = intent.reach == Reach::Confined && !matches!(intent.effect, Effect::Mcp { .. });
-            let is_covered = is_confined && this.undo_covers(&intent.effect);
-            (this.guards.policy.rule_on(&Call { is_covered, ..call(&tool, &intent) }), is_covered)
-        })
-        .await
-    }
-
-    /// The rules speak of the project, and hold for a sub-agent's copy of it too.
-    fn as_in_project(&self, intent: &Intent) -> Intent {
-        let mut intent = intent.clone();
-        if let Some(isolation) = self.guards.isolation()
-            && let Effect::Read { path } | Effect::Write { path, .. } | Effect::Delete { path } =
-                &mut intent.effect
-            && let Ok(within) = std::path::Path::new(path).strip_prefix(&isolation.copy)
-        {
-            *path = isolation.project.join(within).to_string_lossy().into_owned();
-        }
-        intent
     }
 
     /// `None` if the file changed while the question waited, so that the call must be judged again.
@@ -213,7 +187,7 @@ impl Passage {
             Some(Err(error)) => events.notice(Level::Warning, error),
             None => {}
         }
-        if !matches!(intent.effect, Effect::Write { .. }) {
+        if !self.is_kept_fresh(intent) {
             return Ok(Some(action));
         }
         // The yes was for this diff, on whatever else the file holds by now.
@@ -221,9 +195,14 @@ impl Passage {
         Ok((fresh.intent == *intent).then_some(fresh))
     }
 
+    /// Another machine's file is not fetched again. If it has changed by the time of the write, that fails.
+    fn is_kept_fresh(&self, intent: &Intent) -> bool {
+        matches!(intent.effect, Effect::Write { .. }) && !self.guards.site.is_remote()
+    }
+
     /// Finishes once the call would no longer make the change that `shown` shows.
     async fn outdated(&self, request: &Request<'_>, shown: &Intent) {
-        if !matches!(shown.effect, Effect::Write { .. }) {
+        if !self.is_kept_fresh(shown) {
             return std::future::pending().await;
         }
         loop {
@@ -255,7 +234,7 @@ impl Passage {
     }
 }
 
-fn call<'a>(tool: &'a str, intent: &'a Intent) -> Call<'a> {
+pub(super) fn call<'a>(tool: &'a str, intent: &'a Intent) -> Call<'a> {
     let leaves_sandbox = match intent.reach {
         _ if matches!(intent.effect, Effect::Fetch { private: Some(_), .. }) => Some("private"),
         Reach::Confined | Reach::Unconfined => None,

@@ -8,7 +8,6 @@ use prill_hooks::Hooks;
 use prill_host::{Host, Links, Permit, Protection};
 use prill_policy::Policy;
 use prill_protocol::Level;
-use prill_undo::Tracker;
 
 use super::editor::Editor;
 use crate::events::Events;
@@ -16,6 +15,8 @@ use crate::extensions::{Extensions, LanguageServers};
 use crate::inbox::Mailbox;
 use crate::purse::Purse;
 use crate::questions::Questions;
+use crate::remote::{self, Remote};
+use crate::site::Site;
 use crate::work::{Isolation, Role};
 use crate::workspace;
 
@@ -40,7 +41,7 @@ pub(crate) struct Guards {
     pub hooks: Arc<Hooks>,
     pub extensions: Arc<Extensions>,
     pub language_servers: LanguageServers,
-    pub tracker: Tracker,
+    pub site: Site,
     /// Held by the call that may be changing the project, since a snapshot cannot tell two apart.
     pub pen: Arc<tokio::sync::Mutex<()>>,
     /// Its commands can. From a worktree that takes no sandbox, or a project in a folder that is always writable.
@@ -56,18 +57,38 @@ pub(crate) struct Guards {
 }
 
 impl Guards {
-    pub(crate) fn new(config: Config, database: PathBuf, consent: Consent, events: Events) -> Self {
+    pub(crate) fn new(
+        mut config: Config,
+        remote: Option<Remote>,
+        database: PathBuf,
+        consent: Consent,
+        events: Events,
+    ) -> Self {
+        let (site, policy, warnings) = match remote {
+            Some(Remote { machine, policy, mut warnings }) => {
+                warnings.extend(remote::fit(&mut config, &machine));
+                (Site::There(machine), policy, warnings)
+            }
+            None => {
+                let (policy, warnings) = Policy::new(&config);
+                (Site::Here(workspace::tracker(&config, &config.project, &database)), policy, warnings)
+            }
+        };
+        // They quote the settings.
+        if !site.has_guest() {
+            warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
+        }
         let config = Arc::new(config);
-        let (policy, warnings) = Policy::new(&config);
-        warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
-        let host = workspace::host(&config, &private_files(&database, &policy));
+        let host: Arc<dyn Host> = match site.machine() {
+            Some(machine) => machine.clone(),
+            None => workspace::host(&config, &private_files(&database, &policy)),
+        };
         let questions = Arc::new(Questions::new(events.clone()));
         let askable = consent.can_ask.then(|| questions.clone());
         Self {
             language_servers: LanguageServers::new(&config, &host, &events, askable),
             hooks: Arc::new(Hooks::new(&config)),
             extensions: Arc::new(Extensions::new(&config, &events)),
-            tracker: workspace::tracker(&config, &config.project, &database),
             pen: Arc::default(),
             editor: Arc::new(Editor::new(events.clone())),
             can_write_project: true,
@@ -79,6 +100,7 @@ impl Guards {
             main_config: config.clone(),
             config,
             host,
+            site,
             questions,
             database,
             events,

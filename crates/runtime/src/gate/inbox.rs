@@ -19,7 +19,8 @@ impl Inbox for Passage {
             None => (self.work.take_notes(), self.take_steering().await),
         };
         let diagnostics = self.guards.language_servers.late_note(self);
-        self.guards.mailbox.take_notes().into_iter().chain(diagnostics).chain(news).chain(steering).collect()
+        let notes = self.guards.mailbox.take_notes().await;
+        notes.into_iter().chain(diagnostics).chain(news).chain(steering).collect()
     }
 
     fn has_steering(&self) -> bool {

@@ -39,7 +39,7 @@ impl Tool for Proposal {
 impl Passage {
     /// Returns the diff, as people may see it; `None` if the files have changed since it was worked out.
     pub(crate) async fn merge(&self, child: &str, merge: Merge) -> Result<Option<String>, ToolError> {
-        self.gather_secrets().await;
+        self.gather_secrets().await?;
         let intent = |path: &Path, reach: &Reach, diff: &str| Intent {
             title: format!("the work of {child}"),
             effect: Effect::Write { path: path.to_string_lossy().into_owned(), diff: diff.to_owned() },
@@ -51,7 +51,7 @@ impl Passage {
         let mut strictest = (0, &self.guards.config.project, Reach::Confined);
         for path in &merge.paths {
             let reach = self.reach_of(path).await?;
-            let strictness = match self.rule_on(JUDGED_AS, &intent(path, &reach, "")).await.0 {
+            let strictness = match self.rule_on(JUDGED_AS, &intent(path, &reach, "")).await?.0 {
                 Ruling::Allow => 1,
                 Ruling::Warn(_) => 2,
                 Ruling::Ask(_) if reach == Reach::Confined => 3,

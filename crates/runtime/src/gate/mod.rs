@@ -8,6 +8,7 @@ mod hooks;
 mod inbox;
 mod merge;
 mod own_commands;
+mod ruling;
 mod secrets;
 mod snapshots;
 
@@ -19,6 +20,7 @@ use prill_hooks::Occasion;
 use prill_host::ProcessId;
 use prill_protocol::{Effect, Secret};
 use prill_text::Masker;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use self::approval::Request;
@@ -26,6 +28,7 @@ pub use self::guards::Consent;
 pub(crate) use self::guards::Guards;
 pub(crate) use self::own_commands::Place;
 pub(crate) use self::secrets::masker_of;
+pub(crate) use self::snapshots::not_undoable;
 use crate::recorder::Recorder;
 use crate::work::Work;
 
@@ -37,7 +40,7 @@ pub(crate) struct Passage {
     pub work: Arc<Work>,
     pub cancel: CancellationToken,
     key: Option<Secret>,
-    masker: Arc<OnceLock<Masker>>,
+    masker: Arc<OnceCell<Masker>>,
     has_run_command: Arc<OnceLock<()>>,
     /// Why a hook ended the turn.
     halt: Arc<OnceLock<String>>,
@@ -46,7 +49,7 @@ pub(crate) struct Passage {
 #[async_trait]
 impl Gate for Passage {
     async fn admit(&self, call_id: &str, tool: &dyn Tool, arguments: Arguments) -> Result<Action, ToolError> {
-        self.gather_secrets().await;
+        self.gather_secrets().await?;
         if let Some((real, arguments)) =
             tool.stands_for(&arguments).await.map_err(|it| self.mask_error(it))?
         {
@@ -83,7 +86,7 @@ impl Gate for Passage {
             let running = async {
                 // The user may have typed since the call was judged.
                 this.guards.editor.refuse_unsaved(&cleared.action.intent.effect)?;
-                this.run_masked(cleared.action, context).await
+                watch.over(this.run_masked(cleared.action, context)).await
             };
             let mut ran = approval::RUNNING_CALL.scope(call_id.clone(), running).await;
             if let Some(role) = this.guards.role.as_ref().filter(|_| stays) {
@@ -126,7 +129,7 @@ impl Passage {
     }
 
     async fn newest_process(&self) -> Option<ProcessId> {
-        self.guards.host.processes().await.ok()?.iter().map(|process| process.id).max()
+        self.guards.host.started().await.ok()?.iter().map(|process| process.id).max()
     }
 
     async fn prepare(&self, tool: &dyn Tool, arguments: &Arguments) -> Result<Action, ToolError> {
@@ -134,7 +137,7 @@ impl Passage {
         if let Effect::Read { path } | Effect::Write { path, .. } | Effect::Delete { path } =
             &action.intent.effect
         {
-            self.guards.mailbox.note_work_in(path.into());
+            self.guards.mailbox.note_work_in(path.into(), &self.guards.site).await;
         }
         Ok(action)
     }

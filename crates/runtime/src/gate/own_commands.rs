@@ -50,7 +50,7 @@ impl Passage {
             arguments
                 .extend([("escalate".into(), json!("all")), ("reason".into(), json!("the user typed it"))]);
         }
-        self.gather_secrets().await;
+        self.gather_secrets().await?;
         let action = tool.prepare(arguments).await?;
 
         let (recorder, call_id, intent) = (self.recorder.clone(), call_id.to_owned(), action.intent.clone());
@@ -66,7 +66,8 @@ impl Passage {
         let on_output = Arc::new(move |text: &str| {
             recorder.report(Event::ToolOutput { call_id: call_id.clone(), text: text.into() });
         });
-        let ran = self.run_masked(action, CallContext { cancel: self.cancel.clone(), on_output }).await;
+        let ran =
+            watch.over(self.run_masked(action, CallContext { cancel: self.cancel.clone(), on_output })).await;
         self.snapshot_after(watch).await;
         ran
     }

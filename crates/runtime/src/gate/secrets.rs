@@ -10,6 +10,7 @@ use prill_protocol::{Effect, Intent, Secret};
 use prill_text::{MASK, Masker};
 
 use super::{Guards, Passage};
+use crate::remote::Machine;
 
 /// Local servers take any word as a key, and masking `ollama` would garble the model's view.
 const SHORTEST_REAL_KEY: usize = 16;
@@ -32,14 +33,40 @@ async fn gather(config: &Config, host: &dyn Host, key: Option<&Secret>, elsewher
 }
 
 pub(crate) fn masker_of(config: &Config, key: Option<&Secret>, env_files: &[PathBuf]) -> Masker {
+    Masker::new(secrets_here(config, key, env_files))
+}
+
+fn secrets_here(config: &Config, key: Option<&Secret>, env_files: &[PathBuf]) -> Vec<String> {
     let is_key_variable = |name: &str| prill_providers::is_key_variable(config, name);
     let known = prill_config::known_secrets(config, &is_key_variable, env_files);
-    Masker::new(known.into_iter().chain(key.map(|key| key.expose().to_owned())))
+    known.into_iter().chain(key.map(|key| key.expose().to_owned())).collect()
+}
+
+/// The peer finds its own secrets, and is sent none.
+async fn joined(own: Vec<String>, machine: &Machine, warms_up: bool) -> Result<Masker, String> {
+    let theirs = machine.secrets(warms_up).await.map_err(|error| error.to_string())?;
+    Ok(Masker::new(own.into_iter().chain(theirs)))
 }
 
 impl Guards {
+    /// For text that does not come from a remote workspace, and so can do without its secrets.
     pub(crate) async fn masker(&self) -> Masker {
-        masker_of(&self.config, None, &self.host.env_files().await)
+        match self.site.is_remote() {
+            true => Masker::new(self.own_secrets(None)),
+            false => masker_of(&self.config, None, &self.host.env_files().await),
+        }
+    }
+
+    pub(crate) async fn full_masker(&self) -> Result<Masker, String> {
+        match self.site.machine() {
+            Some(machine) => joined(self.own_secrets(None), machine, false).await,
+            None => Ok(self.masker().await),
+        }
+    }
+
+    /// None for a guest, who could print guesses and learn a key from which of them are masked.
+    fn own_secrets(&self, key: Option<&Secret>) -> Vec<String> {
+        if self.site.has_guest() { Vec::new() } else { secrets_here(&self.config, key, &[]) }
     }
 }
 
@@ -51,18 +78,33 @@ impl Passage {
     }
 
     /// Once in a turn, before its first call.
-    pub(super) async fn gather_secrets(&self) {
-        if self.masker.get().is_none() {
-            let elsewhere = self.guards.isolation().map_or(&[][..], |isolation| &isolation.env_files);
-            let masker =
-                gather(&self.guards.main_config, &*self.guards.host, self.key.as_ref(), elsewhere).await;
-            self.masker.get_or_init(|| masker);
-        }
+    pub(super) async fn gather_secrets(&self) -> Result<(), ToolError> {
+        let (guards, key) = (&self.guards, self.key.as_ref());
+        let gathering = self.masker.get_or_try_init(|| async {
+            let Some(machine) = guards.site.machine() else {
+                let elsewhere = guards.isolation().map_or(&[][..], |isolation| &isolation.env_files);
+                return Ok(gather(&guards.main_config, &*guards.host, key, elsewhere).await);
+            };
+            joined(guards.own_secrets(key), machine, self.warms_up()).await
+        });
+        gathering.await.map(drop).map_err(ToolError::Failed)
+    }
+
+    /// Another machine is asked while the model thinks. If that fails, the first call asks again.
+    pub(crate) fn send_for_secrets(&self) {
+        let Some(machine) = self.guards.site.machine().cloned() else { return };
+        let (guards, key, masker) = (&self.guards, self.key.as_ref(), self.masker.clone());
+        let (own, warms_up) = (guards.own_secrets(key), self.warms_up());
+        tokio::spawn(async move { masker.get_or_try_init(|| joined(own, &machine, warms_up)).await.is_ok() });
+    }
+
+    fn warms_up(&self) -> bool {
+        self.guards.config.settings.undo.enabled && !self.guards.policy.mode().is_read_only
     }
 
     /// A hook may speak before any call. That does not wait for the project to be searched.
     pub(crate) fn masker(&self) -> Masker {
-        self.masker.get().cloned().unwrap_or_else(|| masker_of(&self.guards.config, self.key.as_ref(), &[]))
+        self.masker.get().cloned().unwrap_or_else(|| Masker::new(self.guards.own_secrets(self.key.as_ref())))
     }
 
     pub(super) async fn run_masked(

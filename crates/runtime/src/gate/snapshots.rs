@@ -1,36 +1,50 @@
 //! Snapshots round each call that can change files.
 
 use prill_agent::{Journal, ToolError};
-use prill_protocol::{Effect, Event, Level};
-use prill_undo::{Scope, Ticket, Tracker};
+use prill_protocol::{Effect, Event, Level, Record};
+use prill_undo::{Scope, Ticket, Tracker, UndoError};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Guards, Passage};
+use super::Passage;
+use crate::remote::{Aftermath, Rider};
+use crate::site::Site;
 use crate::workspace::blocking;
 
 /// A call that may be changing the project.
 #[derive(Default)]
 pub(super) struct Watch {
-    ticket: Option<Ticket>,
+    begun: Option<Begun>,
     _pen: Option<OwnedMutexGuard<()>>,
 }
 
+enum Begun {
+    Here(Tracker, Ticket),
+    /// The other machine takes both snapshots, in the same round trip as the change.
+    There(Rider),
+}
+
+impl Watch {
+    pub(super) async fn over<T>(&self, action: impl Future<Output = T>) -> T {
+        match &self.begun {
+            Some(Begun::There(rider)) => rider.ride(action).await,
+            _ => action.await,
+        }
+    }
+}
+
+pub(crate) fn not_undoable(error: &UndoError) -> String {
+    format!("Not run, because it could not be undone: {error}. Tell the user.")
+}
+
 impl Passage {
-    /// For a command, this waits for the first snapshot of the tree.
-    pub(super) fn undo_covers(&self, effect: &Effect) -> bool {
+    /// `None` if that depends on the snapshot of the tree.
+    pub(super) fn undo_covers(&self, effect: &Effect) -> Option<bool> {
         match scope(effect) {
-            None => true,
-            Some(scope) if self.stays_in_copy(&scope) => true,
-            Some(_) if !self.guards.config.settings.undo.enabled => false,
-            Some(Scope::File(_)) => true,
-            Some(Scope::Tree) => {
-                let Guards { tracker, events, .. } = &*self.guards;
-                let is_first = self.has_run_command.set(()).is_ok();
-                if let Some(warning) = is_first.then(|| tracker.gaps().ok()?.warning).flatten() {
-                    events.notice_once(Level::Warning, warning);
-                }
-                tracker.covers_tree()
-            }
+            None => Some(true),
+            Some(scope) if self.stays_in_copy(&scope) => Some(true),
+            Some(_) if !self.guards.config.settings.undo.enabled => Some(false),
+            Some(Scope::File(_)) => Some(true),
+            Some(Scope::Tree) => None,
         }
     }
 
@@ -55,7 +69,7 @@ impl Passage {
         }
         let pen = self.cancel.run_until_cancelled(self.guards.pen.clone().lock_owned()).await;
         let pen = pen.ok_or_else(ToolError::cancelled)?;
-        Ok(Watch { ticket: self.ticket(scope, counts_on_undo).await?, _pen: Some(pen) })
+        Ok(Watch { begun: self.begin(scope, counts_on_undo).await?, _pen: Some(pen) })
     }
 
     /// Then only the merge touches the project.
@@ -66,55 +80,81 @@ impl Passage {
         })
     }
 
-    async fn ticket(&self, scope: Scope, counts_on_undo: bool) -> Result<Option<Ticket>, ToolError> {
+    async fn begin(&self, scope: Scope, counts_on_undo: bool) -> Result<Option<Begun>, ToolError> {
         if !self.guards.config.settings.undo.enabled {
-            return self.go_unrecorded();
+            return self.go_unrecorded().map(|()| None);
         }
-        let (tracker, conversation) = (self.guards.tracker.clone(), self.work.recorder.info().uuid);
-        let taken = blocking(move || tracker.before(&conversation, scope)).await;
-        match taken {
+        let conversation = self.work.recorder.info().uuid;
+        let Site::Here(tracker) = self.guards.site.clone() else {
+            return Ok(Some(Begun::There(Rider::new(conversation, scope, counts_on_undo))));
+        };
+        let before = move || tracker.before(&conversation, scope).map(|ticket| Begun::Here(tracker, ticket));
+        match blocking(before).await {
             // The first snapshot of a large tree takes long enough for the user to have had enough.
-            Ok(ticket) if self.cancel.is_cancelled() => {
-                self.snapshot_after(Watch { ticket: Some(ticket), _pen: None }).await;
+            Ok(begun) if self.cancel.is_cancelled() => {
+                self.snapshot_after(Watch { begun: Some(begun), _pen: None }).await;
                 Err(ToolError::cancelled())
             }
-            Ok(ticket) => Ok(Some(ticket)),
+            Ok(begun) => Ok(Some(begun)),
             Err(error) => {
-                self.guards.events.notice_once(Level::Warning, format!("changes cannot be undone: {error}"));
+                self.warn_of_no_snapshots(&error.to_string());
                 match counts_on_undo {
-                    true => Err(ToolError::Failed(format!(
-                        "Not run, because it could not be undone: {error}. Tell the user."
-                    ))),
-                    false => self.go_unrecorded(),
+                    true => Err(ToolError::Failed(not_undoable(&error))),
+                    false => self.go_unrecorded().map(|()| None),
                 }
             }
         }
     }
 
+    fn warn_of_no_snapshots(&self, cause: &str) {
+        self.guards.events.notice_once(Level::Warning, format!("changes cannot be undone: {cause}"));
+    }
+
     /// So that a revert does not claim that no file changed.
-    fn go_unrecorded(&self) -> Result<Option<Ticket>, ToolError> {
+    fn go_unrecorded(&self) -> Result<(), ToolError> {
         self.note_change();
-        self.work
-            .recorder
-            .append(Tracker::unrecorded())
-            .map(|()| None)
-            .map_err(|error| ToolError::Failed(format!("Not run: {error}")))
+        let logged = self.work.recorder.append(Tracker::unrecorded());
+        logged.map_err(|error| ToolError::Failed(format!("Not run: {error}")))
     }
 
     /// What changed is logged before the call's result, so that no crash can part the two.
     pub(super) async fn snapshot_after(&self, watch: Watch) {
-        let Some(ticket) = watch.ticket else { return };
-        let (tracker, recorder) = (self.guards.tracker.clone(), self.work.recorder.clone());
-        let logged = blocking(move || match tracker.after(ticket) {
-            Ok(Some(changed)) => recorder.append(changed).map(|()| true).map_err(|error| error.to_string()),
-            Ok(None) => Ok(false),
-            Err(error) => Err(error.to_string()),
-        });
-        match logged.await {
+        let recorder = self.work.recorder.clone();
+        let log = move |changed: Option<Record>| {
+            let logged = changed.map(|changed| recorder.append(changed)).transpose();
+            logged.map(|logged| logged.is_some()).map_err(|error| error.to_string())
+        };
+        let logged = match watch.begun {
+            None => return,
+            Some(Begun::Here(tracker, ticket)) => {
+                blocking(move || tracker.after(ticket).map_err(|error| error.to_string()).and_then(log)).await
+            }
+            Some(Begun::There(rider)) => self.record_of(rider.aftermath()).await.and_then(log),
+        };
+        match logged {
             Ok(true) => self.note_change(),
             Ok(false) => {}
             Err(cause) => {
                 self.guards.events.notice(Level::Warning, format!("that call cannot be undone: {cause}"))
+            }
+        }
+    }
+
+    async fn record_of(&self, aftermath: Aftermath) -> Result<Option<Record>, String> {
+        match aftermath {
+            Aftermath::Unchanged => Ok(None),
+            Aftermath::Changed(recorded) => Ok(Some(recorded.into_record(false))),
+            Aftermath::Unwatched { cause, has_run } => {
+                self.warn_of_no_snapshots(&cause);
+                Ok(has_run.then(Tracker::unrecorded))
+            }
+            Aftermath::Unrecorded(cause) => Err(cause),
+            // As after a crash. Finding nothing does not show that nothing changed: the reply may have been lost.
+            Aftermath::Unknown => {
+                let (keeper, conversation) = (self.guards.site.keeper(), self.work.recorder.info().uuid);
+                let recover = blocking(move || keeper.recover(&conversation).ok().flatten());
+                let recovered = self.cancel.run_until_cancelled(recover).await.flatten();
+                Ok(Some(recovered.unwrap_or_else(Tracker::unrecorded)))
             }
         }
     }

@@ -48,7 +48,7 @@ impl Completer {
                 Some((Some(Command::Attach), "")) => {
                     self.files(word, guards).await.into_iter().map(|path| Item::new(path, "")).collect()
                 }
-                Some((Some(command), before)) => {
+                Some((Some(command), before)) if guards.offers(command) => {
                     let mut items = arguments(command, before, guards, log).await;
                     // Not fuzzy: a goal or a focus is free text, and must not be taken for a keyword.
                     items.retain(|item| item.value.starts_with(word));
@@ -106,12 +106,12 @@ pub(super) fn modes(guards: &Guards) -> Vec<Item> {
 }
 
 pub(super) fn all_commands(guards: &Guards, has_aliases: bool) -> Vec<Item> {
-    let built_in = COMMANDS.iter().flat_map(|spec| {
+    let built_in = COMMANDS.iter().filter(|spec| guards.offers(spec.command)).flat_map(|spec| {
         let names = spec.names.iter().take(if has_aliases { usize::MAX } else { 1 });
         names.map(|name| Item::new(format!("/{name}"), spec.summary))
     });
-    let own = definitions::commands(&guards.config).0.into_iter();
-    let own = own.filter(|command| Command::named(&command.name).is_none());
+    let own = if guards.site.has_guest() { Vec::new() } else { definitions::commands(&guards.config).0 };
+    let own = own.into_iter().filter(|command| Command::named(&command.name).is_none());
     let all = built_in.chain(own.map(|command| Item::new(format!("/{}", command.name), command.description)));
     let mut all = Vec::from_iter(all);
     let skills = guards.extensions.skills.command_items();

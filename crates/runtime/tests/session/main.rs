@@ -2,6 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod guests;
+mod peer;
+mod remote;
 mod turns;
 mod work;
 
@@ -45,6 +48,7 @@ impl Driver {
         let (database, choice) = (config.database(), Choice::default());
         let options = SessionOptions {
             config,
+            remote: None,
             database,
             choice,
             consent: Consent { is_given: false, can_ask: true },

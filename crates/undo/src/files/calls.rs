@@ -15,7 +15,7 @@ use super::vault::{CALLS, Vault, key, milliseconds, now_ms};
 use crate::error::Result;
 
 /// What a call may change.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scope {
     /// Anything in the project, as a command may.
     Tree,
@@ -29,7 +29,7 @@ pub struct Ticket {
     pub(super) owner: String,
     pub(super) began_ms: u64,
     pub(super) watched: Watched,
-    _marker: Option<TempPath>,
+    marker: Option<TempPath>,
 }
 
 pub(super) enum Watched {
@@ -53,12 +53,17 @@ pub(super) struct Marker {
 }
 
 impl Ticket {
+    /// Leaves the call open, as a crash would, so that what it changed can be recovered.
+    pub fn abandon(self) {
+        let _ = self.marker.map(TempPath::keep);
+    }
+
     pub(crate) fn is_covered(&self) -> bool {
         !matches!(self.watched, Watched::Nothing)
     }
 
     pub(super) fn uncovered(owner: &str) -> Self {
-        Self { owner: owner.to_owned(), began_ms: now_ms(), watched: Watched::Nothing, _marker: None }
+        Self { owner: owner.to_owned(), began_ms: now_ms(), watched: Watched::Nothing, marker: None }
     }
 
     pub(super) fn issue(vault: &Vault, owner: &str, start: &Start, watched: Watched) -> Result<Self> {
@@ -69,7 +74,7 @@ impl Ticket {
             Ok(marker.into_temp_path())
         };
         let marker = write().map_err(|error| vault.failure(error))?;
-        Ok(Self { watched, _marker: Some(marker), ..Self::uncovered(owner) })
+        Ok(Self { watched, marker: Some(marker), ..Self::uncovered(owner) })
     }
 }
 

@@ -24,13 +24,13 @@ pub(crate) enum Request {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Restoration {
+pub struct Restoration {
     steps: Vec<Step>,
-    pub files: Vec<FilePreview>,
+    pub(crate) files: Vec<FilePreview>,
     /// Of all that it writes. Undoing that takes the restoration back.
-    pub snapshot: String,
+    pub(crate) snapshot: String,
     /// Of the user's edits that force takes out. Undoing that brings them back.
-    pub displaced: Option<String>,
+    pub(crate) displaced: Option<String>,
 }
 
 /// A restoration that has been checked. No other is under way, and its objects cannot be pruned.

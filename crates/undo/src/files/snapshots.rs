@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::calls::{self, Scope, Start, Ticket, Watched};
 use super::gaps::Gaps;
 use super::index::Index;
@@ -25,7 +27,7 @@ const WARM_UP_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_COMMAND_MS: u64 = 30 * 60 * 1000;
 const MAX_NAMED: usize = 12;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TrackerOptions {
     pub root: PathBuf,
     /// `snapshots/` in prill's home. Neither is ever copied.
@@ -35,7 +37,7 @@ pub struct TrackerOptions {
     pub limits: Limits,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub max_file_bytes: u64,
     /// Beyond this, or half of `max_store_bytes`, a tree's largest files are left out.
@@ -65,10 +67,11 @@ impl Limits {
 }
 
 /// What a call changed.
-pub(crate) struct Recorded {
-    pub snapshot: String,
-    pub count: usize,
-    pub paths: Vec<String>,
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Recorded {
+    pub(crate) snapshot: String,
+    pub(crate) count: u32,
+    pub(crate) paths: Vec<String>,
 }
 
 pub(crate) struct Snapshots {
@@ -286,7 +289,7 @@ impl Snapshots {
         let roots = root.is_dir().then(|| root.into());
         Ok(Some(Recorded {
             snapshot: vault.put_changes(owner, changes, roots.as_slice())?,
-            count: changes.len(),
+            count: changes.len() as u32,
             paths,
         }))
     }

@@ -100,6 +100,9 @@ impl Role {
 fn all(guards: &Guards) -> Vec<AgentDefinition> {
     let parse = |(name, text)| AgentDefinition::parse(name, text).expect("the built-in agents are valid");
     let mut all = Vec::from(BUILT_IN.map(parse));
+    if guards.site.has_guest() {
+        return all;
+    }
     let (own, problems) = definitions::agents(&guards.main_config);
     problems.iter().for_each(|problem| guards.events.notice_once(Level::Warning, problem));
     for definition in own {

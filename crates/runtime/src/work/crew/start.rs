@@ -97,6 +97,9 @@ impl Starter {
             Some(_) => definitions::find(&order.agent, guards)?,
             None => self.definition(&order.agent)?,
         };
+        if order.has_worktree && guards.site.is_remote() {
+            return Err("A remote workspace has no worktrees, so leave `worktree` out.".to_owned());
+        }
         if order.has_worktree && guards.role.as_ref().is_some_and(|role| role.worktree.is_some()) {
             return Err("You are in a worktree already, so leave `worktree` out.".to_owned());
         }

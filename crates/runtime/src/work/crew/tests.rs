@@ -51,6 +51,7 @@ async fn a_panic_ends_only_that_sub_agent_and_frees_its_slot() {
     });
     let sound = prill_providers::resolve(&config, &Choice::default()).await.unwrap();
     let options = SessionOptions {
+        remote: None,
         database: config.database(),
         config,
         choice: Choice::default(),

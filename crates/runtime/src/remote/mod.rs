@@ -1,0 +1,170 @@
+//! A workspace on another machine.
+//!
+//! No path from there is ever opened here. `Config::project` is a path that does not exist, so code
+//! that looks for the project on this disk finds nothing, and never a folder of the same name.
+
+mod calls;
+mod host;
+mod machine;
+mod watched;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use prill_config::Config;
+use prill_host::{HostError, SandboxOptions};
+use prill_policy::{Ground, Policy};
+use prill_protocol::SessionInfo;
+use prill_remote::{Link, Place, RemoteHost, RemoteOptions};
+use prill_undo::TrackerOptions;
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+pub use self::calls::peer_calls;
+use self::calls::{Look, Temporary};
+pub(crate) use self::machine::{ComingGuidance, Machine};
+pub(crate) use self::watched::{Aftermath, Rider};
+use crate::workspace;
+
+const MAX_PATH_BYTES: usize = 4096;
+
+pub struct Destination {
+    /// A scheme and a name with no path, such as `ssh://me@box`. No other machine may be able to claim it.
+    pub origin: String,
+    /// Absolute, `~/…`, or relative to the peer's own folder.
+    pub workspace: PathBuf,
+    /// The person at the front end is the one at the peer, and may reach nothing on this machine.
+    pub is_guest: bool,
+}
+
+/// For one session, or one [`crate::Rewinder`].
+pub struct Remote {
+    pub(crate) machine: Arc<Machine>,
+    pub(crate) policy: Policy,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Remote {
+    /// `config` comes from [`prill_config::load_for_remote`].
+    pub async fn open(link: &Link, destination: Destination, config: &Config) -> Result<Self, String> {
+        let Destination { origin, workspace, is_guest } = destination;
+        if !config.is_for_remote || Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
+            return Err("a remote workspace needs `load_for_remote` and a runtime with worker threads".into());
+        }
+        if origin_of(&format!("{origin}/")) != Some(&origin) {
+            return Err(format!("`{origin}` does not name a machine; write it like ssh://HOST"));
+        }
+        let said = |error: HostError| error.to_string();
+        let options = RemoteOptions { workspace, ..RemoteOptions::default() };
+        let scout = RemoteHost::open(link, options).await.map_err(said)?;
+        let place = scout.place().clone();
+        let temporary = scout.call(Temporary).await.map_err(said)?;
+        let ground = ground(&place, temporary, config)?;
+
+        let mut filed = config.clone();
+        filed.file_under(&format!("{origin}{}", place.project.display()));
+        let look = async |inquiry| {
+            scout
+                .call(Look { inquiry, ground: ground.clone(), cover: None })
+                .await
+                .map(|(findings, _)| findings)
+        };
+        let (policy, warnings) = Policy::far(&filed, ground.clone(), look).await.map_err(said)?;
+
+        let unreadable = Vec::from_iter(policy.unreadable_globs().into_iter().map(PathBuf::from));
+        let options = RemoteOptions {
+            workspace: place.workspace.clone(),
+            sandbox: SandboxOptions {
+                project: place.project.clone(),
+                ..workspace::sandbox_options(config, &unreadable)
+            },
+            saves_output: config.settings.tool_output.store_full_output,
+            ..RemoteOptions::default()
+        };
+        let host = RemoteHost::open(link, options).await.map_err(said)?;
+        let snapshots = TrackerOptions {
+            root: place.project,
+            store_dir: prill_config::Home::at(place.prill_home).snapshots(),
+            excluded: ground.hidden.clone(),
+            limits: workspace::undo_limits(config),
+        };
+        let machine = Arc::new(Machine::new(host, origin, is_guest, ground, snapshots));
+        Ok(Self { machine, policy, warnings })
+    }
+
+    /// What its conversations are filed under, such as `ssh://me@box/srv/app`.
+    pub fn project(&self) -> String {
+        self.machine.project()
+    }
+}
+
+/// The address for `--remote`, if the conversation works on another machine.
+pub fn remote_address(session: &SessionInfo) -> Option<&str> {
+    origin_of(&session.project).map(|_| session.cwd.as_str())
+}
+
+/// `None` for a path on this machine.
+pub(crate) fn origin_of(project: &str) -> Option<&str> {
+    let (scheme, rest) = project.split_once("://").filter(|(scheme, _)| !scheme.contains('/'))?;
+    Some(&project[..scheme.len() + "://".len() + rest.find('/')?])
+}
+
+/// A path that is not absolute would run into the origin before it, and so could name another machine.
+fn ground(place: &Place, temporary: Option<String>, config: &Config) -> Result<Ground, String> {
+    let is_plain = |path: &Path| {
+        let is_short_text = |text: &str| text.len() <= MAX_PATH_BYTES && !text.contains(char::is_control);
+        path.is_absolute() && path.to_str().is_some_and(is_short_text)
+    };
+    let paths = [&place.workspace, &place.project, &place.prill_home].into_iter().chain(&place.user_home);
+    if let Some(path) = paths.into_iter().find(|path| !is_plain(path)) {
+        let path = prill_text::one_line(&format!("{path:?}"), 200);
+        return Err(format!("the remote folder {path} is not an absolute path in plain UTF-8; use another"));
+    }
+    let in_full = |path: &PathBuf| match (path.strip_prefix("~"), &place.user_home) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => place.project.join(path),
+    };
+    Ok(Ground {
+        cwd: place.workspace.clone(),
+        project: place.project.clone(),
+        home: place.user_home.clone(),
+        temporary: temporary
+            .map(PathBuf::from)
+            .filter(|path| is_plain(path))
+            .unwrap_or_else(|| "/tmp".into()),
+        hidden: config.settings.sandbox.hide.iter().map(in_full).chain([place.prill_home.clone()]).collect(),
+        max_file_bytes: config.settings.undo.max_file_bytes,
+    })
+}
+
+/// Turns off what would work on this machine's files, and says what the user will miss.
+pub(crate) fn fit(config: &mut Config, machine: &Machine) -> Vec<String> {
+    config.file_under(&machine.project());
+    let mut missed = Vec::new();
+    if !std::mem::take(&mut config.hooks).is_empty() {
+        missed.push(
+            "your hooks do not run in a remote workspace; use `approval.rules` for what must be refused"
+                .into(),
+        );
+    }
+    let settings = &mut config.settings;
+    settings.mcp.servers.retain(|name, server| {
+        let is_program = server.command.is_some();
+        if is_program && server.is_enabled() {
+            missed.push(format!(
+                "the MCP server `{name}` is off in a remote workspace, since it would work on this machine's files; \
+                 one with a `url` can be used"
+            ));
+        }
+        !is_program && !machine.has_guest
+    });
+    settings.lsp.enabled = false;
+    settings.skills.scan_project = false;
+    settings.tool_output.store_full_output = false;
+    settings.cli.history_file = None;
+    if machine.has_guest {
+        settings.skills.enabled = false;
+        settings.web.enabled = false;
+        settings.prompt.system_append.clear();
+    }
+    missed
+}
