@@ -19,7 +19,7 @@ open_web() {
     WEB=$(mktemp -d "$SCRATCH/web.XXXXXX")
     cp "$own"/* "$WEB"
     ln -s "$CACHE/web/node_modules" "$WEB"
-    for folder in crates/dashboard/page scripts/real/dashboard; do
+    for folder in crates/dashboard/page scripts/real/acp scripts/real/dashboard; do
         mkdir -p "$WEB/$folder"
         cp -R "$ROOT/$folder/." "$WEB/$folder"
     done

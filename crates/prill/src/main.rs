@@ -44,10 +44,9 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
-    let is_rpc = arguments.rpc_stdio;
-    let Arguments { options, command, message, .. } = arguments;
+    let Arguments { options, command, message, rpc_stdio, .. } = arguments;
+    let command = command.or(rpc_stdio.then_some(Command::Rpc { schema: false }));
     match command {
-        None if is_rpc => editor::rpc(options, false, console),
         None => chat::chat(&options, message, console),
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
         Some(Command::New { name, message }) => chat::new(&options, name, message, console),

@@ -51,13 +51,13 @@ impl Asker {
             .extend(reasons.into_iter().flatten().map(ToolCallContent::from));
 
         let mut buttons = vec![("Allow".to_owned(), Kind::AllowOnce, Decision::Allow)];
+        // Some editors bind one key to each kind, so a second of these could grant more than was meant.
         if can_remember {
             buttons.push((
                 "Allow in this conversation".into(),
                 Kind::AllowAlways,
                 Decision::AllowForConversation,
             ));
-            buttons.push(("Allow in this project".into(), Kind::AllowAlways, Decision::AllowForProject));
         }
         buttons.push(("Refuse".to_owned(), Kind::RejectOnce, REFUSE));
         let known = (child.is_none() && narrator.calls.is_open(&call_id)).then_some(call_id);

@@ -8,7 +8,7 @@ use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     ContentBlock, ErrorCode, PromptResponse, SetSessionConfigOptionResponse, StopReason,
 };
-use prill_protocol::{Event, Level, Op, Outcome, Query, Record, SessionHandle, TurnStatus};
+use prill_protocol::{Decision, Event, Level, Op, Outcome, Query, Record, SessionHandle, TurnStatus};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
@@ -92,10 +92,14 @@ impl Conversation {
                     Some(Order::Cancel) => self.cancel(),
                     Some(Order::Close) | None => break,
                 },
-                Some((id, decision)) = self.asker.answer(&self.narrator) => match decision {
-                    Some(decision) => self.session.send(Op::Decide { id, decision }),
-                    None => self.cancel(),
-                },
+                Some((id, decision)) = self.asker.answer(&self.narrator) => {
+                    if decision.is_none() {
+                        self.cancel();
+                    }
+                    // A sub-agent in the background may outlive the cancel, and must not wait for ever.
+                    let decision = decision.unwrap_or(Decision::Refuse { reason: None });
+                    self.session.send(Op::Decide { id, decision });
+                }
             }
             if !self.is_busy
                 && let Some((op, job)) = self.waiting.pop_front()

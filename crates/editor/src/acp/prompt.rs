@@ -13,57 +13,80 @@ pub(super) enum Meaning {
     NotHere(String),
 }
 
+#[derive(Default)]
+struct Prompt {
+    text: String,
+    /// `text` without the files that the editor attached by itself, as some do to every prompt.
+    typed: String,
+    ends_in_words: bool,
+    quoted: Vec<String>,
+    images: Vec<String>,
+}
+
 pub(super) fn read(blocks: Vec<ContentBlock>) -> Result<Meaning, Error> {
-    let (mut typed, mut text, mut quoted, mut images) =
-        (String::new(), String::new(), Vec::new(), Vec::new());
-    for block in blocks {
+    // Editors send files as text too, and one that starts with `!` must not run.
+    if let [ContentBlock::Text(only)] = &blocks[..]
+        && only.text.trim_start().starts_with('!')
+    {
+        return Ok(Meaning::Op(Op::Command { line: only.text.clone() }));
+    }
+    let mut prompt = Prompt::default();
+    blocks.into_iter().try_for_each(|block| prompt.add(block))?;
+    let Prompt { mut text, typed, quoted, images, .. } = prompt;
+    if !quoted.is_empty() {
+        text += &format!("{}{}\n</context>", Input::CONTEXT, quoted.join("\n"));
+    }
+    let Some((name, _)) = Command::split(&typed) else {
+        return Ok(Meaning::Op(Op::Submit { input: Input { text, images }, delivery: Delivery::FollowUp }));
+    };
+    let built_in = Command::named(name);
+    if let Some(advice) = built_in.and_then(instead_of) {
+        return Ok(Meaning::NotHere(format!("`/{name}` does not work in an editor; {advice}.")));
+    }
+    if !images.is_empty() {
+        return Err(invalid("a command takes no picture; send that in a message of its own"));
+    }
+    let takes_files = built_in.is_none() && Command::split(&text).is_some_and(|(first, _)| first == name);
+    Ok(Meaning::Op(Op::Command { line: if takes_files { text } else { typed } }))
+}
+
+impl Prompt {
+    fn add(&mut self, block: ContentBlock) -> Result<(), Error> {
         match block {
             ContentBlock::Text(block) => {
-                add(&mut typed, &block.text);
-                add(&mut text, &block.text);
+                let gap = if self.ends_in_words { "\n\n" } else { " " };
+                append(&mut self.text, gap, &block.text);
+                append(&mut self.typed, gap, &block.text);
+                self.ends_in_words = true;
             }
-            ContentBlock::ResourceLink(link) => match path_of(&link.uri) {
-                Some(path) => add(&mut text, &format!("@\"{path}\"")),
-                None => add(&mut text, &link.uri),
-            },
-            ContentBlock::Image(image) => images.push(data_url(&image.mime_type, &image.data)?),
+            ContentBlock::ResourceLink(link) => {
+                self.mention(&path_of(&link.uri).map_or(link.uri, |path| format!("@\"{path}\"")));
+            }
+            ContentBlock::Image(image) => self.images.push(data_url(&image.mime_type, &image.data)?),
             ContentBlock::Resource(embedded) => match embedded.resource {
                 Resource::TextResourceContents(file) => {
-                    let name = name_of(&file.uri);
-                    quoted
-                        .push(format!("<file path={name:?}>\n{}\n</file>", file.text.trim_end_matches('\n')));
-                    add(&mut text, &name);
+                    let (name, content) = (name_of(&file.uri), file.text.trim_end_matches('\n'));
+                    self.quoted.push(format!("<file path={name:?}>\n{content}\n</file>"));
+                    self.mention(&name);
                 }
                 Resource::BlobResourceContents(file) => {
-                    images.push(data_url(&file.mime_type.unwrap_or_default(), &file.blob)?);
+                    self.images.push(data_url(&file.mime_type.unwrap_or_default(), &file.blob)?);
                 }
                 _ => return Err(unreadable()),
             },
             _ => return Err(unreadable()),
         }
+        Ok(())
     }
-    if !quoted.is_empty() {
-        text += &format!("{}{}\n</context>", Input::CONTEXT, quoted.join("\n"));
+
+    /// One that the user typed follows a space.
+    fn mention(&mut self, name: &str) {
+        if self.typed.ends_with(' ') {
+            self.typed += name;
+        }
+        append(&mut self.text, " ", name);
+        self.ends_in_words = false;
     }
-    let name = Command::split(&typed).map(|(name, _)| name);
-    let built_in = name.and_then(Command::named);
-    if let Some(advice) = built_in.and_then(instead_of) {
-        return Ok(Meaning::NotHere(format!(
-            "`/{}` does not work in an editor; {advice}.",
-            name.unwrap_or_default()
-        )));
-    }
-    let is_shell = typed.trim_start().starts_with('!');
-    if name.is_none() && !is_shell {
-        return Ok(Meaning::Op(Op::Submit { input: Input { text, images }, delivery: Delivery::FollowUp }));
-    }
-    if !images.is_empty() {
-        return Err(invalid("a command takes no picture; send that in a message of its own"));
-    }
-    // Some editors attach the open file to every prompt. That is no part of a shell line, or of `/undo`.
-    let keeps_context = !is_shell && built_in.is_none();
-    let line = if keeps_context && Command::split(&text).is_some() { text } else { typed };
-    Ok(Meaning::Op(Op::Command { line }))
 }
 
 /// A session of ACP's is one conversation for good, and no form of its may ask for a key.
@@ -80,10 +103,10 @@ pub(super) fn instead_of(command: Command) -> Option<&'static str> {
     })
 }
 
-fn add(text: &mut String, more: &str) {
+fn append(text: &mut String, gap: &str, more: &str) {
     let is_apart =
         text.is_empty() || text.ends_with(char::is_whitespace) || more.starts_with(char::is_whitespace);
-    text.extend([if is_apart { "" } else { " " }, more]);
+    text.extend([if is_apart { "" } else { gap }, more]);
 }
 
 fn path_of(uri: &str) -> Option<String> {

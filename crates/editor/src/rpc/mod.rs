@@ -57,10 +57,7 @@ struct Request {
 
 impl Server<'_> {
     async fn take(&mut self, line: &str) {
-        let Request { id, method, params } = match parse(line) {
-            Ok(request) => request,
-            Err((id, error)) => return self.output.answer(&id, Err(error)),
-        };
+        let Some(Request { id, method, params }) = parse(line, &self.output) else { return };
         let answer = match Call::parse(&method, params) {
             Some(Ok(call)) => self.call(call).await,
             Some(Err(cause)) => {
@@ -144,35 +141,36 @@ impl Server<'_> {
     }
 }
 
-/// An error comes with the id to answer to.
-fn parse(line: &str) -> Result<Request, (Value, Error)> {
-    let invalid =
-        |id: Option<Value>, cause: &str| (id.unwrap_or_default(), Error::new(INVALID_REQUEST, cause));
+/// A line that is no request is answered here.
+fn parse(line: &str, output: &Output) -> Option<Request> {
+    let invalid = |id: Option<Value>, cause: &str| {
+        output.answer(&id.unwrap_or_default(), Err(Error::new(INVALID_REQUEST, cause)));
+        None
+    };
     let mut message = match serde_json::from_str(line) {
         Ok(Value::Object(message)) => message,
-        Ok(Value::Array(_)) => {
-            return Err(invalid(None, "batches are not served; send one request on each line"));
-        }
-        Ok(_) => return Err(invalid(None, "the message is not a request; send a JSON object")),
+        Ok(Value::Array(_)) => return invalid(None, "batches are not served; send one request on each line"),
+        Ok(_) => return invalid(None, "the message is not a request; send a JSON object"),
         Err(cause) => {
             let cause = format!("the message is not JSON ({cause}); send one request on each line");
-            return Err((Value::Null, Error::new(PARSE_ERROR, cause)));
+            output.answer(&Value::Null, Err(Error::new(PARSE_ERROR, cause)));
+            return None;
         }
     };
     let id = message.remove("id");
     if !id.as_ref().is_none_or(is_id) {
-        return Err(invalid(None, "`id` must be a string or a number"));
+        return invalid(None, "`id` must be a string or a number");
     }
     if message.get("jsonrpc").is_none_or(|version| version != "2.0") {
-        return Err(invalid(id, "`jsonrpc` must be \"2.0\""));
+        return invalid(id, "`jsonrpc` must be \"2.0\"");
     }
     let Some(Value::String(method)) = message.remove("method") else {
-        return Err(invalid(id, "`method` must be a string"));
+        return invalid(id, "`method` must be a string");
     };
     match message.remove("params").unwrap_or_default() {
-        Value::Null => Ok(Request { id, method, params: json!({}) }),
-        params @ (Value::Object(_) | Value::Array(_)) => Ok(Request { id, method, params }),
-        _ => Err(invalid(id, "`params` must be an object")),
+        Value::Null => Some(Request { id, method, params: json!({}) }),
+        params @ (Value::Object(_) | Value::Array(_)) => Some(Request { id, method, params }),
+        _ => invalid(id, "`params` must be an object"),
     }
 }
 

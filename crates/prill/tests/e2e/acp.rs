@@ -168,6 +168,44 @@ fn commands_run_unless_they_would_leave_the_conversation() {
 }
 
 #[test]
+fn what_an_editor_attaches_is_no_part_of_a_command() {
+    let project = Project::new([say("Read.")]);
+    let mut client = Client::acp(&project, json!({}));
+    let id = new_session(&mut client, &project.project());
+    let words = |text| json!({"type": "text", "text": text});
+    let open_file = json!({"type": "resource_link", "name": "a.txt", "uri": "file:///a.txt"});
+    client.call("session/prompt", json!({"sessionId": id, "prompt": [words("/mode planner"), open_file]}));
+    assert_has(&shown(&client), &["Mode: planner"]);
+    client.call("session/set_mode", json!({"sessionId": id, "modeId": "coder"}));
+    client
+        .call("session/prompt", json!({"sessionId": id, "prompt": [words("!touch made"), words("Explain")]}));
+    assert_eq!(said(&project.model.last_request()), ["!touch made\n\nExplain"]);
+    assert_eq!(project.read("made"), None);
+}
+
+#[test]
+fn a_sub_agent_asks_with_its_diff() {
+    let task = ("task", json!({"agent": "general", "prompt": "Mend it"}));
+    let project =
+        Project::new([calls(&[task]), calls(&[edit("a.txt", "one", "1")]), say("Mended."), say("Done.")]);
+    project.set(&format!("{ASKS}\nagents: {{verify: false}}"));
+    project.write("a.txt", "one\n");
+    let mut client = Client::acp(&project, json!({}));
+    let id = new_session(&mut client, &project.project());
+    let prompt = client.send("session/prompt", text(&id, "Go"));
+    let request = asked(&mut client);
+    let call = &request["params"]["toolCall"];
+    assert_has(&call["content"].to_string(), &["oldText", "Sub-agent a1 asks"]);
+    assert_eq!(updates(&client, "tool_call").pop().unwrap()["toolCallId"], call["toolCallId"]);
+    select(&mut client, &request, "allow");
+    assert_eq!(client.answer(prompt)["result"]["stopReason"], "end_turn");
+    let child =
+        updates(&client, "tool_call_update").into_iter().rfind(|it| it["toolCallId"] == "sub-agent-a1");
+    assert_has(&child.unwrap().to_string(), &["completed", "Mended."]);
+    assert_eq!(project.read("a.txt").unwrap(), "1\n");
+}
+
+#[test]
 fn pictures_links_and_selections_reach_the_model() {
     let project = Project::new([say("Seen.")]);
     project.set("app: {support_modal: [text, image]}");
