@@ -104,7 +104,11 @@ impl Compactor<'_> {
             self.begin(None).await?;
             return self.commit(context, snip).map(|_| true);
         }
-        if !may_drop || fixed >= room.window {
+        // Before any count, a guess can be half as much again, which is no ground to cut the user's words.
+        let may_yet_fit = !room.was_refused
+            && fixed + used * 2 / 3 < room.window
+            && !context.messages().iter().any(is_reply);
+        if !may_drop || may_yet_fit || fixed >= room.window {
             return Ok(false);
         }
 

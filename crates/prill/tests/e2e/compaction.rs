@@ -225,6 +225,18 @@ fn one_huge_message_keeps_its_ends_and_the_rest_can_be_searched() {
 }
 
 #[test]
+fn a_first_message_that_may_fit_is_cut_only_if_the_provider_refuses_it() {
+    let message = " apple".repeat(6000);
+    let small = ["--set", "app.max_context_tokens=8192", "--set", "app.prompt=lean", "-"];
+    let roomy = project(WINDOW, "", say(SUMMARY), |_| say("Read."));
+    roomy.run_with_input(&small, message.clone()).ok();
+    assert_has(&roomy.model.last_request().texts("user")[0], &[message.trim()]);
+
+    let tight = project(8192, "", say(SUMMARY), |_| say("Read."));
+    assert_has(&tight.run_with_input(&small, message).ok().stderr, &["too long for the window"]);
+}
+
+#[test]
 fn one_huge_round_is_cut_and_keeps_every_result() {
     let reads: Vec<_> = (0..30).map(|n| ("read_file", json!({"path": format!("src/{n}")}))).collect();
     let project = project(WINDOW, "", say(SUMMARY), move |asked| {
