@@ -1,5 +1,6 @@
 //! The command line. The comments here are the text of `--help`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
@@ -86,6 +87,9 @@ pub struct Options {
     /// Work in this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
+    /// Work in a folder on another machine: ssh://[USER@]HOST[:PORT]/PATH
+    #[arg(long, global = true, value_name = "ADDRESS")]
+    pub remote: Option<OsString>,
     /// One more settings file, over the user's and the project's
     #[arg(short, long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,

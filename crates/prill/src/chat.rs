@@ -12,12 +12,14 @@ use crate::arguments::Options;
 use crate::conversations::Shelf;
 use crate::failure::Failure;
 use crate::interface::interface;
-use crate::{block_on, settings, trust};
+use crate::remote::{self, Reached};
+use crate::{settings, trust};
 
 /// The settings, and the warnings about them that the full screen would cover if they were printed.
 struct Configured {
     config: Config,
     warnings: Vec<String>,
+    reached: Option<Reached>,
 }
 
 pub fn chat(options: &Options, words: Vec<String>, console: &mut Console) -> Result<u8, Failure> {
@@ -55,7 +57,7 @@ pub fn resume(
     console: &mut Console,
 ) -> Result<u8, Failure> {
     let configured = configure(options, &words, console)?;
-    let shelf = Shelf::open(options, &configured.config)?;
+    let shelf = Shelf::open(options, &configured.config)?.of(configured.reached.as_ref());
     let session = match selector.as_ref().or(options.session.as_ref()) {
         Some(selector) => shelf.find(selector)?,
         None => match shelf.pick(console)? {
@@ -88,7 +90,7 @@ fn can_draw(options: &Options, words: &[String]) -> bool {
 }
 
 fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Configured, Failure> {
-    let (mut config, mut problems) = settings::load(options, Vec::new())?;
+    let (mut config, mut problems) = remote::load_settings(options)?;
     if is_interactive(options, words) && trust::offer(&config, console)? {
         (config, problems) = settings::load(options, Vec::new())?;
     }
@@ -102,12 +104,13 @@ fn configure(options: &Options, words: &[String], console: &mut Console) -> Resu
     if let Some(name) = &options.mode {
         Policy::new(&config).0.switch_mode(name).map_err(Failure::usage)?;
     }
-    Ok(Configured { config, warnings })
+    let reached = remote::reach(options, &config, console)?;
+    Ok(Configured { config, warnings, reached })
 }
 
 fn converse(
     options: &Options,
-    Configured { config, warnings }: Configured,
+    Configured { config, warnings, reached }: Configured,
     opening: Opening,
     words: Vec<String>,
     console: &mut Console,
@@ -131,13 +134,13 @@ fn converse(
     };
     let database = settings::database(options, &config);
 
-    block_on(async {
+    remote::block_on(reached, async |remote| {
         let signals = Signals::catch()?;
         let mut interface = can_draw.then(|| interface(&config, images.clone(), warnings));
         let tui = interface.take_if(|_| !options.repl).map(Tui::open).transpose()?;
         let session = prill_runtime::start(SessionOptions {
             config,
-            remote: None,
+            remote,
             database,
             choice: options.choice(),
             consent,
@@ -147,10 +150,14 @@ fn converse(
             scores: Some(crate::bench::scores),
         })?;
         if let Some(tui) = tui {
-            return Ok(take_leave(tui.run(session, signals).await?, console));
+            return Ok(take_leave(tui.run(session, signals).await?, options, console));
         }
         if let Some(interface) = interface {
-            return Ok(take_leave(prill_terminal::scrollback(session, interface, signals).await?, console));
+            return Ok(take_leave(
+                prill_terminal::scrollback(session, interface, signals).await?,
+                options,
+                console,
+            ));
         }
         let printer = Printer::new(console, format);
         Ok(match message {
@@ -160,9 +167,10 @@ fn converse(
     })
 }
 
-fn take_leave(farewell: Farewell, console: &mut Console) -> u8 {
+fn take_leave(farewell: Farewell, options: &Options, console: &mut Console) -> u8 {
     if let Some(session) = farewell.session {
-        console.notice(Level::Info, &format!("To go on with this conversation: prill -r {}", session.number));
+        let (remote, number) = (remote::as_argument(options), session.number);
+        console.notice(Level::Info, &format!("To go on with this conversation: prill {remote}-r {number}"));
     }
     farewell.exit_code
 }

@@ -12,6 +12,7 @@ use prill_text::one_line;
 
 use crate::arguments::{ExportFormat, Options};
 use crate::failure::Failure;
+use crate::remote::{self, Reached};
 use crate::settings;
 
 const PICKER_ROWS: u32 = 500;
@@ -34,6 +35,19 @@ impl Shelf {
     /// Broken settings must not stand between the user and what they have saved.
     pub fn open_anyway(options: &Options) -> Result<Self, Failure> {
         Ok(Self::open(options, &settings::load(options, Vec::new())?.0)?)
+    }
+
+    /// The same with `--remote`, where only the other machine knows which project a folder is in.
+    fn reach(options: &Options, needs_project: bool, console: &mut Console) -> Result<Self, Failure> {
+        let (config, _) = remote::load_settings(options)?;
+        let reached =
+            if needs_project && !options.all { remote::reach(options, &config, console)? } else { None };
+        Ok(Self::open(options, &config)?.of(reached.as_ref()))
+    }
+
+    /// As seen from the project on another machine, if there is one.
+    pub fn of(self, reached: Option<&Reached>) -> Self {
+        Self { project: self.project.map(|here| reached.map_or(here, Reached::project)), ..self }
     }
 
     pub fn into_store(self) -> Result<Store, StoreError> {
@@ -96,7 +110,7 @@ pub fn local_time(ms: i64) -> String {
 }
 
 pub fn list(options: &Options, limit: Option<u32>, console: &mut Console) -> Result<u8, Failure> {
-    let shelf = Shelf::open_anyway(options)?;
+    let shelf = Shelf::reach(options, true, console)?;
     let sessions = shelf.list(limit)?;
     if options.json {
         console.print_json(&sessions);
@@ -112,7 +126,7 @@ pub fn list(options: &Options, limit: Option<u32>, console: &mut Console) -> Res
 }
 
 pub fn show(options: &Options, selector: &str, console: &mut Console) -> Result<u8, Failure> {
-    let (session, entries) = Shelf::open_anyway(options)?.read(selector)?;
+    let (session, entries) = Shelf::reach(options, selector == "latest", console)?.read(selector)?;
     if options.json {
         console.print_json(&export::json(&session, &entries));
     } else {
@@ -127,7 +141,7 @@ pub fn export(
     format: Option<ExportFormat>,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let (session, entries) = Shelf::open_anyway(options)?.read(selector)?;
+    let (session, entries) = Shelf::reach(options, selector == "latest", console)?.read(selector)?;
     match format.unwrap_or(if options.json { ExportFormat::Json } else { ExportFormat::Markdown }) {
         ExportFormat::Markdown => console.print(&export::markdown(&session, &entries)),
         ExportFormat::Json => console.print_json(&export::json(&session, &entries)),

@@ -22,6 +22,10 @@ impl Failure {
         Self { message: message.to_string(), exit_code: Outcome::BAD_USAGE }
     }
 
+    pub fn interrupted(message: impl ToString) -> Self {
+        Self { message: message.to_string(), exit_code: TurnStatus::Interrupted.exit_code() }
+    }
+
     pub fn noting(self, sentence: &str) -> Self {
         Self { message: format!("{}. {sentence}", self.message.trim_end_matches('.')), ..self }
     }

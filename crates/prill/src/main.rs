@@ -24,6 +24,7 @@ use clap::CommandFactory;
 use prill_runtime::Step;
 use prill_terminal::Console;
 use prill_undo::What;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::arguments::{Arguments, Command};
 use crate::failure::Failure;
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
     let Arguments { options, command, message, rpc_stdio, .. } = arguments;
     let command = command.or(rpc_stdio.then_some(Command::Rpc { schema: false }));
+    remote::check_usage(command.as_ref(), &options)?;
     match command {
         None => chat::chat(&options, message, console),
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
@@ -90,8 +92,14 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
 /// Runs `work` on the main thread. Sessions get one worker beside it, so that a terminal or a
 /// pipe that is slow to take output never holds up the agent.
 fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    let runtime = builder.worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build()?;
+    finish_on(new_runtime()?, work)
+}
+
+fn new_runtime() -> std::io::Result<Runtime> {
+    Builder::new_multi_thread().worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build()
+}
+
+fn finish_on<T>(runtime: Runtime, work: impl Future<Output = T>) -> T {
     let done = runtime.block_on(work);
     runtime.shutdown_background();
     done

@@ -3,11 +3,12 @@
 use prill_protocol::{Level, SessionInfo};
 use prill_runtime::{Rewinder, Step};
 use prill_terminal::Console;
+use prill_undo::UndoError;
 
 use crate::arguments::{Options, RewindOptions};
 use crate::conversations::Shelf;
 use crate::failure::Failure;
-use crate::settings;
+use crate::{remote, settings};
 
 pub fn rewind(
     step: Step,
@@ -15,18 +16,22 @@ pub fn rewind(
     options: &Options,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let (rewinder, _) = open(&wanted.selector, options)?;
-    rewinder.take(step, wanted.force, |preview| {
-        match (options.json, wanted.dry_run) {
-            (true, _) => console.print_json(preview),
-            (false, true) => console.print(&format!("{}{preview}", preview.diff())),
-            (false, false) => console.print(&preview.to_string()),
-        }
-        !wanted.dry_run
+    with_rewinder(&wanted.selector, options, console, |rewinder, console| {
+        rewinder.take(step, wanted.force, |preview| {
+            match (options.json, wanted.dry_run) {
+                (true, _) => console.print_json(preview),
+                (false, true) => console.print(&format!("{}{preview}", preview.diff())),
+                (false, false) => console.print(&preview.to_string()),
+            }
+            !wanted.dry_run
+        })
     })?;
+    let remote = remote::as_argument(options);
     let last_word = match (wanted.dry_run, step) {
         (true, _) => "That was a dry run; nothing was changed.".to_owned(),
-        (false, Step::Revert { .. }) => format!("Done. `prill redo {}` takes it back.", wanted.selector),
+        (false, Step::Revert { .. }) => {
+            format!("Done. `prill {remote}redo {}` takes it back.", wanted.selector)
+        }
         (false, Step::Redo) => "Done.".to_owned(),
     };
     console.notice(Level::Info, &last_word);
@@ -39,8 +44,7 @@ pub fn fork(
     options: &Options,
     console: &mut Console,
 ) -> Result<u8, Failure> {
-    let (rewinder, source) = open(selector, options)?;
-    let copy = rewinder.fork(at)?;
+    let (copy, source) = with_rewinder(selector, options, console, |rewinder, _| rewinder.fork(at))?;
     if options.json {
         console.print_json(&copy);
     } else {
@@ -53,8 +57,7 @@ pub fn fork(
 }
 
 pub fn delete(selector: &str, options: &Options, console: &mut Console) -> Result<u8, Failure> {
-    let (rewinder, session) = open(selector, options)?;
-    rewinder.delete()?;
+    let ((), session) = with_rewinder(selector, options, console, |rewinder, _| rewinder.delete())?;
     if options.json {
         console.print_json(&session);
     } else {
@@ -64,12 +67,20 @@ pub fn delete(selector: &str, options: &Options, console: &mut Console) -> Resul
 }
 
 /// Broken settings must not stand in the way of taking back the turn that broke them.
-fn open(selector: &str, options: &Options) -> Result<(Rewinder, SessionInfo), Failure> {
-    let (config, _) = settings::load(options, Vec::new())?;
-    let shelf = Shelf::open(options, &config)?;
+fn with_rewinder<T>(
+    selector: &str,
+    options: &Options,
+    console: &mut Console,
+    work: impl FnOnce(&Rewinder, &mut Console) -> Result<T, UndoError>,
+) -> Result<(T, SessionInfo), Failure> {
+    let (config, _) = remote::load_settings(options)?;
+    let reached = remote::reach(options, &config, console)?;
+    let shelf = Shelf::open(options, &config)?.of(reached.as_ref());
     let session = shelf.find(selector)?;
-    Ok((
-        Rewinder::new(&config, &settings::database(options, &config), shelf.into_store()?, session.clone()),
-        session,
-    ))
+    let database = settings::database(options, &config);
+    let rewinder = Rewinder::new(&config, &database, shelf.into_store()?, session.clone());
+    remote::block_on(reached, async |remote| {
+        let rewinder = remote.into_iter().fold(rewinder, Rewinder::on);
+        Ok((work(&rewinder, console)?, session))
+    })
 }

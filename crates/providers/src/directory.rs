@@ -9,11 +9,7 @@ use crate::{ProviderError, registry};
 /// Whether commands should be kept from seeing this variable.
 pub fn is_key_variable(config: &Config, name: &str) -> bool {
     let settings = &config.settings;
-    let sections = [&settings.app.model].into_iter().chain(settings.models.profiles.values());
-    let mut chosen = sections
-        .map(|section: &ModelSettings| &section.api_key_env)
-        .chain(settings.providers.iter().map(|entry| &entry.api_key_env));
-    if chosen.any(|variable| variable.as_deref() == Some(name)) {
+    if chosen_key_variables(config).any(|variable| variable == name) {
         return true;
     }
     if !["KEY", "TOKEN"].iter().any(|word| name.contains(word)) {
@@ -28,6 +24,16 @@ pub fn is_key_variable(config: &Config, name: &str) -> bool {
                 .map(custom)
                 .chain(registry::providers())
                 .any(|other| reads_it(&other))
+}
+
+/// The names that the settings give in `api_key_env`.
+pub fn chosen_key_variables(config: &Config) -> impl Iterator<Item = &str> {
+    let settings = &config.settings;
+    let sections = [&settings.app.model].into_iter().chain(settings.models.profiles.values());
+    sections
+        .map(|section: &ModelSettings| &section.api_key_env)
+        .chain(settings.providers.iter().map(|entry| &entry.api_key_env))
+        .filter_map(Option::as_deref)
 }
 
 pub(crate) struct Directory<'a> {

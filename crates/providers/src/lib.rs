@@ -27,7 +27,7 @@ pub use catalog::{ModelList, ProviderInfo, check, models, models_with, provider,
 pub use checks::{Finding, Status, Tested, diagnose, test_connection};
 pub use cloud::bedrock::s3_signer;
 pub use connect::{ConnectError, Connected, Connecting, Interview, connect};
-pub use directory::is_key_variable;
+pub use directory::{chosen_key_variables, is_key_variable};
 pub use error::ProviderError;
 pub use info::ModelInfo;
 pub use local::{LocalServer, discover};

@@ -1,3 +1,104 @@
 //! `--remote`, and the peer at its other end.
 
 pub mod peer;
+mod ssh;
+
+use std::ffi::OsStr;
+
+use prill_config::{Config, Problem};
+use prill_remote::Link;
+use prill_runtime::{Destination, Remote};
+use prill_terminal::Console;
+use tokio::runtime::Runtime;
+use tokio::signal::ctrl_c;
+use tokio::task::JoinHandle;
+
+use crate::arguments::{Command, Options};
+use crate::failure::Failure;
+use crate::{finish_on, new_runtime, settings};
+
+/// A workspace on another machine, and the runtime that its link lives on.
+pub struct Reached {
+    remote: Remote,
+    runtime: Runtime,
+    /// Once Ctrl+C has been caught, it no longer ends prill unless something makes it.
+    interrupts: JoinHandle<()>,
+}
+
+impl Reached {
+    pub fn project(&self) -> String {
+        self.remote.project()
+    }
+}
+
+/// A command that ignored `--remote` would work on this machine's files.
+pub fn check_usage(command: Option<&Command>, options: &Options) -> Result<(), Failure> {
+    use Command::{Chat, Delete, Export, Fork, List, New, Redo, Resume, Revert, Show};
+    match command {
+        _ if options.remote.is_none() => Ok(()),
+        _ if options.cwd.is_some() => {
+            Err(Failure::usage("--remote names the folder to work in; leave --cwd out"))
+        }
+        None => Ok(()),
+        Some(Chat { .. } | New { .. } | Resume { .. } | List { .. } | Show { .. } | Export { .. }) => Ok(()),
+        Some(Revert { .. } | Redo(_) | Fork { .. } | Delete { .. }) => Ok(()),
+        Some(_) => Err(Failure::usage("this command works only on this machine; leave --remote out")),
+    }
+}
+
+/// With `--remote`, the folder that prill was started in is not the project.
+pub fn load_settings(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
+    match options.remote {
+        Some(_) => Ok(prill_config::load_for_remote(&settings::load_options(options, Vec::new())?)),
+        None => settings::load(options, Vec::new()),
+    }
+}
+
+/// `None` without `--remote`. It may ask questions, so it comes before any front end opens.
+pub fn reach(options: &Options, config: &Config, console: &mut Console) -> Result<Option<Reached>, Failure> {
+    let Some(address) = &options.remote else { return Ok(None) };
+    let runtime = new_runtime()?;
+    let open = async {
+        let (link, destination) = dial(address, options, config, console).await?;
+        Remote::open(&link, destination, config).await.map_err(Failure::new)
+    };
+    let remote = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            Ok(()) = ctrl_c() => Err(Failure::interrupted("interrupted while connecting")),
+            remote = open => remote,
+        }
+    })?;
+    let interrupts = runtime.spawn(async {
+        if ctrl_c().await.is_ok() {
+            std::process::exit(prill_protocol::TurnStatus::Interrupted.exit_code().into());
+        }
+    });
+    Ok(Some(Reached { remote, runtime, interrupts }))
+}
+
+async fn dial(
+    address: &OsStr,
+    options: &Options,
+    config: &Config,
+    console: &mut Console,
+) -> Result<(Link, Destination), Failure> {
+    ssh::dial(address, options, config, console).await
+}
+
+/// As [`crate::block_on`], with the remote workspace if there is one.
+pub fn block_on<T>(
+    reached: Option<Reached>,
+    work: impl AsyncFnOnce(Option<Remote>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let Some(Reached { remote, runtime, interrupts }) = reached else { return crate::block_on(work(None)) };
+    interrupts.abort();
+    finish_on(runtime, work(Some(remote)))
+}
+
+/// The option again, for a command that the user is told to run. It ends with a space, or is empty.
+pub fn as_argument(options: &Options) -> String {
+    let Some(address) = &options.remote else { return String::new() };
+    let address = address.to_string_lossy();
+    format!("--remote {} ", shlex::try_quote(&address).unwrap_or_default())
+}

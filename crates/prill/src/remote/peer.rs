@@ -43,10 +43,10 @@ fn peer_options(options: &Options) -> Result<PeerOptions, Failure> {
     let user_home = config.env.get("HOME").map(PathBuf::from);
     Ok(PeerOptions {
         folder,
+        calls: prill_runtime::peer_calls(),
         saved_output: config.home.saved_output(),
         project_of: prill_config::project_root,
         is_hidden_variable: prill_runtime::hidden_variables(&Arc::new(config.clone())),
-        calls: prill_runtime::peer_calls(),
         ..PeerOptions::new(config.home.path().to_owned(), user_home)
     })
 }

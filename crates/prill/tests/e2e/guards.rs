@@ -113,7 +113,8 @@ fn hidden_paths_start_at_the_projects_root_and_a_bare_pattern_holds_at_any_depth
         Project::new([calls(&paths.map(|path| ("read_file", json!({"path": path})))), say("Done.")]);
     paths.iter().for_each(|path| project.write(format!("sub/{path}"), "the words"));
     project.set("sandbox: {hide: [private, '*.pem']}");
-    project.run(&["--cwd", "sub", "go"]).ok();
+    let [option, folder] = project.way_to("sub");
+    project.run(&[&option, &folder, "go"]).ok();
     let is_read: Vec<bool> =
         project.model.last_request().results().iter().map(|text| text.contains("the words")).collect();
     assert_eq!(is_read, [false, false, true]);

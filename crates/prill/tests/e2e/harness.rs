@@ -1,16 +1,19 @@
 use std::io::Write;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use prill_testkit::model::ScriptedModel;
-use prill_testkit::{Response, Scratch};
+use prill_testkit::{Response, Scratch, Transport};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 pub const PRILL: &str = env!("CARGO_BIN_EXE_prill");
 
-/// A scratch project whose default model is a scripted one.
+/// A scratch project whose default model is a scripted one. If the environment names a transport, prill
+/// reaches it through that.
 pub struct Project {
+    transport: Option<Transport>,
     scratch: Scratch,
     pub model: ScriptedModel,
 }
@@ -29,11 +32,36 @@ impl Project {
     }
 
     pub fn with(model: ScriptedModel) -> Self {
-        Self { scratch: Scratch::default(), model }
+        let project = Self { transport: None, scratch: Scratch::default(), model };
+        if std::env::var_os(Transport::VARIABLE).is_some() { project.on_a_peer() } else { project }
+    }
+
+    pub fn on_a_peer(mut self) -> Self {
+        self.transport.get_or_insert_with(|| Transport::start(self.scratch.root(), PRILL));
+        self
+    }
+
+    /// prill's home on the machine that has the project.
+    pub fn home_there(&self) -> PathBuf {
+        self.transport.as_ref().map_or_else(|| self.home(), Transport::home)
+    }
+
+    /// The arguments that lead prill to a folder of the project.
+    pub fn way_to(&self, folder: &str) -> [String; 2] {
+        let folder = self.project().join(folder).components().as_path().display().to_string();
+        match &self.transport {
+            Some(transport) => ["--remote".into(), format!("{}{folder}", transport.origin)],
+            None => ["--cwd".into(), folder],
+        }
     }
 
     pub fn prill(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(PRILL);
+        if let Some(transport) = &self.transport {
+            // Away from the project, so that nothing works by finding it on this side.
+            command.env("PATH", transport.path_variable()).current_dir(self.home());
+            command.args(self.way_to("").iter().filter(|_| !arguments.contains(&"--remote")));
+        }
         command.args(arguments).env("DEFAULT_PROVIDER", "compatible").env("COMPATIBLE_MODEL", "mock");
         command.env("COMPATIBLE_BASE_URL", self.model.base_url());
         command
@@ -42,8 +70,9 @@ impl Project {
     /// prill as started by another program, which gets `own` arguments first.
     pub fn through(&self, program: &str, own: &[&str], arguments: &[&str]) -> Command {
         let mut command = self.command(program);
-        command.envs(self.prill(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command.args(own).arg(PRILL).args(arguments);
+        let prill = self.prill(arguments);
+        command.envs(prill.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.args(own).arg(PRILL).args(prill.get_args());
         command
     }
 

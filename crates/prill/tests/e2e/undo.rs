@@ -87,7 +87,7 @@ fn a_command_that_was_killed_can_be_taken_back() {
 fn a_missing_snapshot_is_an_error_and_deletes_nothing() {
     let project = obedient();
     project.run(&["--yes", "$ echo changed > a"]).ok();
-    std::fs::remove_dir_all(project.home().join("snapshots")).unwrap();
+    std::fs::remove_dir_all(project.home_there().join("snapshots")).unwrap();
     project.run(&["revert", "1"]).refused(1, &["snapshot", "missing"]);
     assert_eq!(project.read("a").unwrap(), "changed\n");
 }
@@ -100,7 +100,7 @@ fn hidden_files_are_never_copied_into_the_snapshots() {
         project.write("deep/k.pem", "private");
         project.run(&["--yes", "$ true"]).ok();
         let found = crate::harness::run(
-            project.command("find").arg(project.home().join("snapshots/objects")).args(["-type", "f"]),
+            project.command("find").arg(project.home_there().join("snapshots/objects")).args(["-type", "f"]),
         );
         found.ok().stdout.lines().count()
     };

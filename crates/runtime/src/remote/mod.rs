@@ -78,7 +78,7 @@ impl Remote {
                 ..workspace::sandbox_options(config, &unreadable)
             },
             saves_output: config.settings.tool_output.store_full_output,
-            ..RemoteOptions::default()
+            hidden_variables: prill_providers::chosen_key_variables(config).map(str::to_owned).collect(),
         };
         let host = RemoteHost::open(link, options).await.map_err(said)?;
         let snapshots = TrackerOptions {
