@@ -4,6 +4,7 @@ use prill_testkit::Response;
 use prill_testkit::model::{Asked, ScriptedModel, call, calls, say};
 use serde_json::{Value, json};
 
+use crate::client::Client;
 use crate::harness::{Project, Sleeper, assert_has, command, run};
 
 /// A sub-agent's job, from its first message; `None` for the main agent.
@@ -120,6 +121,22 @@ fn a_child_passes_the_parents_rules_also_in_a_worktree() {
     assert_has(&requests_of(&project, Some("edit")).pop().unwrap().results()[0], &["Refused"]);
     assert_has(&last_of_main(&project).results()[0], &["failed", "Nothing was merged", "Refused", "kept at"]);
     assert_eq!((project.read("keep/f"), project.read("keep/g")), (None, None));
+}
+
+#[test]
+fn a_worktree_is_not_merged_into_a_file_that_is_unsaved_in_the_editor() {
+    let project = team([
+        ("", vec![start("general", "edit", json!({"worktree": true})), say("Save it.")]),
+        ("edit", vec![write("new", "x"), say("Wrote it.")]),
+        ("Check", vec![say("VERDICT: PASS")]),
+    ]);
+    commit(&project);
+    let mut client = Client::rpc(&project);
+    client.open(json!({}));
+    client.op(json!({"type": "unsaved", "paths": [project.project().join("new")]}));
+    client.turn("go");
+    assert_has(&last_of_main(&project).results()[0], &["Nothing was merged", "unsaved changes", "kept at"]);
+    assert_eq!(project.read("new"), None);
 }
 
 #[test]
