@@ -185,7 +185,10 @@ impl Found {
             if is_key_variable(name) {
                 self.add(value);
             }
-            self.named(name, value, by_form);
+            // The shell's folder, however many capitals it has, and not a password.
+            if name != "PWD" || !value.starts_with('/') {
+                self.named(name, value, by_form);
+            }
         }
     }
 

@@ -89,6 +89,11 @@ MODEL=claude-sonnet-4-5-20250929\nCA=\"-----BEGIN CERTIFICATE-----\n{RANDOM}\""
 }
 
 #[test]
+fn the_shells_folder_is_no_password() {
+    assert_eq!(secrets(&Machine::new().env(&[("PWD", "/Users/JB/ML2")])), [""; 0]);
+}
+
+#[test]
 fn a_huge_file_cannot_crowd_out_the_users_keys() {
     let lines: String = (0..9000).map(|number| format!("S{number}_SECRET={RANDOM}{number:08}\n")).collect();
     let found = secrets(&Machine::new().env(&[("VENDOR", "own-k7x1")]).file("repo/.env", lines));
