@@ -20,6 +20,7 @@ pub fn interface(config: &Config, images: Vec<String>, mut warnings: Vec<String>
     let composer = ComposerOptions {
         keymap,
         cwd: config.cwd.clone(),
+        is_remote: config.is_for_remote,
         home: config.env.get("HOME").map(PathBuf::from),
         scratch: config.home.cache().join("clipboard"),
         images,

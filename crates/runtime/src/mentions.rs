@@ -110,6 +110,7 @@ async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Option<Pa
             let found = guards.host.list(request).await.map_err(|error| error.to_string())?;
             ("folder", found.items.join("\n") + if found.has_more { "\n[and more]" } else { "" })
         }
+        Err(error @ HostError::Link(_)) => return Err(error.to_string()),
         Err(_) => return Ok(None),
     };
     let content = guards.full_masker().await?.mask(&content).into_owned();

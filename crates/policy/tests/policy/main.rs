@@ -4,6 +4,7 @@
 
 mod auto;
 mod commands;
+mod far;
 mod memory;
 mod modes;
 mod outside;

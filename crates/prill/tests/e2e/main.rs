@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod acp;
+mod apart;
 mod bench;
 mod bench_scores;
 mod client;

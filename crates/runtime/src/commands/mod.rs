@@ -24,6 +24,9 @@ use crate::guest;
 use crate::session::Session;
 use crate::work::GoalWish;
 
+const REMOTE_LIMITS: &str =
+    "\nThis workspace is remote, so it has no language servers, worktrees, hooks, /import or /bench.";
+
 type Said = Result<String, Box<dyn Error + Send + Sync>>;
 
 pub(crate) enum Meaning {
@@ -197,7 +200,8 @@ fn help(guards: &Guards) -> String {
         ["!COMMAND", "Run it yourself; after `!!` the model is not told"],
     ];
     let others = others.into_iter().filter(|[form, _]| !has_guest || !form.starts_with('/'));
-    columns(built_in.chain(own).chain(others.map(|row| row.map(String::from))))
+    let limits = if guards.site.is_remote() && !has_guest { REMOTE_LIMITS } else { "" };
+    columns(built_in.chain(own).chain(others.map(|row| row.map(String::from)))) + limits
 }
 
 fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -65,7 +65,8 @@ impl Guards {
         events: Events,
     ) -> Self {
         let (site, policy, warnings) = match remote {
-            Some(Remote { machine, policy, mut warnings }) => {
+            Some(Remote { machine, policy, mut warnings, about_project }) => {
+                about_project.iter().for_each(|text| events.notice(Level::Warning, text));
                 warnings.extend(remote::fit(&mut config, &machine));
                 (Site::There(machine), policy, warnings)
             }
@@ -74,7 +75,6 @@ impl Guards {
                 (Site::Here(workspace::tracker(&config, &config.project, &database)), policy, warnings)
             }
         };
-        // They quote the settings.
         if !site.has_guest() {
             warnings.iter().for_each(|warning| events.notice(Level::Warning, warning));
         }

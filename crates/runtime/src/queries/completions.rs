@@ -45,7 +45,8 @@ impl Completer {
             commands(&word[1..], guards)
         } else {
             match Command::split(&text[..from]).map(|(name, before)| (Command::named(name), before)) {
-                Some((Some(Command::Attach), "")) => {
+                // It takes the front end's files, and the other machine's names are not theirs.
+                Some((Some(Command::Attach), "")) if !guards.site.is_remote() || guards.site.has_guest() => {
                     self.files(word, guards).await.into_iter().map(|path| Item::new(path, "")).collect()
                 }
                 Some((Some(command), before)) if guards.offers(command) => {

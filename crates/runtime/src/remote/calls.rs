@@ -6,7 +6,7 @@ use std::sync::Arc;
 use prill_config::{Config, instructions};
 use prill_host::{Host, HostError, Location};
 use prill_policy::{Findings, Ground, Inquiry};
-use prill_remote::{Call, Calls, Context, calls};
+use prill_remote::{Call, Calls, Context, Place, calls};
 use prill_text::Masker;
 use prill_undo::{Answer, Errand, Keeper, Tracker, TrackerOptions, UndoError};
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ use crate::workspace::blocking;
 /// All that a peer answers.
 pub fn peer_calls() -> Calls {
     Calls::default()
-        .with::<Temporary>()
+        .with::<Survey>()
         .with::<Guide>()
         .with::<Secrets>()
         .with::<Branch>()
@@ -42,16 +42,22 @@ fn folders(peer: &Context) -> Config {
     Config { cwd: peer.place().workspace.clone(), project: peer.place().project.clone(), ..Config::default() }
 }
 
+/// The temporary folder, and which of these paths the project has.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Temporary;
+pub(super) struct Survey(pub Vec<String>);
 
-impl Call for Temporary {
-    const NAME: &'static str = "temporary folder";
+impl Call for Survey {
+    const NAME: &'static str = "survey";
     const CHANGES: bool = false;
-    type Reply = Option<String>;
+    const IS_BRIEF: bool = true;
+    const MAX_REPLY_BYTES: usize = 16 << 10;
+    type Reply = (Option<String>, Vec<bool>);
 
-    async fn answer(self, _: &Context) -> Result<Self::Reply, HostError> {
-        Ok(std::env::var("TMPDIR").ok())
+    async fn answer(self, peer: &Context) -> Result<Self::Reply, HostError> {
+        let Place { project, user_home, .. } = peer.place();
+        // In the home folder they are the user's own.
+        let has = |path: &String| Some(project) != user_home.as_ref() && project.join(path).exists();
+        Ok((std::env::var("TMPDIR").ok(), self.0.iter().map(has).collect()))
     }
 }
 

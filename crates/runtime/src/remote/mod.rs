@@ -11,7 +11,7 @@ mod watched;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prill_config::Config;
+use prill_config::{Config, Source};
 use prill_host::{HostError, SandboxOptions};
 use prill_policy::{Ground, Policy};
 use prill_protocol::SessionInfo;
@@ -20,12 +20,28 @@ use prill_undo::TrackerOptions;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 pub use self::calls::peer_calls;
-use self::calls::{Look, Temporary};
+use self::calls::{Look, Survey};
 pub(crate) use self::machine::{ComingGuidance, Machine};
 pub(crate) use self::watched::{Aftermath, Rider};
 use crate::workspace;
 
 const MAX_PATH_BYTES: usize = 4096;
+/// What a project on this machine would be asked for.
+const UNUSED: [&str; 13] = [
+    ".prill/config.yaml",
+    ".prill/hooks.json",
+    ".prill/skills",
+    ".prill/commands",
+    ".prill/agents",
+    ".mcp.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/skills",
+    ".claude/commands",
+    ".claude/agents",
+    ".agents/skills",
+    ".codex/hooks.json",
+];
 
 pub struct Destination {
     /// A scheme and a name with no path, such as `ssh://me@box`. No other machine may be able to claim it.
@@ -40,7 +56,9 @@ pub struct Destination {
 pub struct Remote {
     pub(crate) machine: Arc<Machine>,
     pub(crate) policy: Policy,
+    /// About this machine's settings, which they quote.
     pub(crate) warnings: Vec<String>,
+    pub(crate) about_project: Option<String>,
 }
 
 impl Remote {
@@ -57,7 +75,7 @@ impl Remote {
         let options = RemoteOptions { workspace, ..RemoteOptions::default() };
         let scout = RemoteHost::open(link, options).await.map_err(said)?;
         let place = scout.place().clone();
-        let temporary = scout.call(Temporary).await.map_err(said)?;
+        let (temporary, present) = scout.call(Survey(UNUSED.map(String::from).into())).await.map_err(said)?;
         let ground = ground(&place, temporary, config)?;
 
         let mut filed = config.clone();
@@ -88,7 +106,12 @@ impl Remote {
             limits: workspace::undo_limits(config),
         };
         let machine = Arc::new(Machine::new(host, origin, is_guest, ground, snapshots));
-        Ok(Self { machine, policy, warnings })
+        let unused =
+            Vec::from_iter(UNUSED.into_iter().zip(present).filter_map(|(path, has)| has.then_some(path)));
+        let about_project = (!unused.is_empty()).then(|| {
+            format!("of a remote project, only the instruction files are used, and not {}", unused.join(", "))
+        });
+        Ok(Self { machine, policy, warnings, about_project })
     }
 
     /// What its conversations are filed under, such as `ssh://me@box/srv/app`.
@@ -146,6 +169,7 @@ pub(crate) fn fit(config: &mut Config, machine: &Machine) -> Vec<String> {
                 .into(),
         );
     }
+    let is_lsp_set = config.source("lsp") != Source::Default;
     let settings = &mut config.settings;
     settings.mcp.servers.retain(|name, server| {
         let is_program = server.command.is_some();
@@ -157,7 +181,11 @@ pub(crate) fn fit(config: &mut Config, machine: &Machine) -> Vec<String> {
         }
         !is_program && !machine.has_guest
     });
-    settings.lsp.enabled = false;
+    if std::mem::take(&mut settings.lsp.enabled) && is_lsp_set {
+        missed.push(
+            "language servers are off in a remote workspace; have the agent run a checker there".into(),
+        );
+    }
     settings.skills.scan_project = false;
     settings.tool_output.store_full_output = false;
     settings.cli.history_file = None;

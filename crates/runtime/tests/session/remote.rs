@@ -241,6 +241,7 @@ async fn what_works_on_this_machines_files_is_off_and_says_so() {
 
     let shown = format!("{:?}", driver.deciding("go", Decision::Allow).await);
     assert!(shown.contains("your hooks do not run") && shown.contains("the MCP server `files` is off"));
+    assert!(shown.contains("are used, and not .prill/config.yaml"));
     let request = driver.model.last_request();
     assert!(request.results()[0].contains("has no worktrees"));
     assert!(!request.tool_names().iter().any(|name| name.starts_with("lsp") || name.starts_with("mcp")));

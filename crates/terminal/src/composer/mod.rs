@@ -44,6 +44,8 @@ pub struct ComposerOptions {
     pub keymap: Keymap,
     /// What relative paths start from.
     pub cwd: PathBuf,
+    /// The workspace is on another machine, so `@path` names a file there, and only pictures can be attached from here.
+    pub is_remote: bool,
     /// What `~` stands for.
     pub home: Option<PathBuf>,
     /// Where pictures from the clipboard are saved. It is made when the first one is.

@@ -102,6 +102,11 @@ impl Composer {
     /// `/attach`, which is at `command` in the draft. If it fails, the draft stays to be put right.
     pub(super) fn attach(&mut self, command: Range<usize>, argument: &str) {
         match self.files_in(argument) {
+            Some(files) if self.options.is_remote && !files.iter().all(|file| paths::is_picture(file)) => {
+                self.notice = Some(
+                    "only pictures go from here to a remote workspace; @PATH names a file there".to_owned(),
+                )
+            }
             Some(files) => {
                 self.buffer.replace(command, "");
                 self.insert_files(&files);

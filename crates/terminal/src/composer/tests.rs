@@ -175,6 +175,12 @@ fn a_pasted_picture_is_attached_however_its_path_is_spelled() {
     composer.press("/attach nope<enter>");
     assert_eq!(composer.take_notice().unwrap(), "cannot attach nope: there is no such file; check the path");
     assert_eq!(composer.text(), "/attach nope");
+
+    let options =
+        ComposerOptions { cwd: folder.path().into(), is_remote: true, ..ComposerOptions::default() };
+    let mut composer = Composer::new(options);
+    composer.press("/attach notes.txt<enter>");
+    assert!(composer.take_notice().unwrap().starts_with("only pictures go"));
 }
 
 #[test]
