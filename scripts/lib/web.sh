@@ -1,12 +1,16 @@
 # shellcheck shell=bash
 # Node, Chromium and the tools that check the dashboard's page. Building prill needs none of them. Needs base.sh.
 
-# Sets $WEB to a scratch copy of the dashboard's JavaScript with the pinned tools beside it, where Node
-# looks for them, and puts Node on $PATH.
-open_web() {
-    local own=$ROOT/scripts/lib/web wanted folder
+use_node() {
     conda_env node 'nodejs >=22.13,<23'
     PATH=$CACHE/node/bin:$PATH
+}
+
+# Sets $WEB to a scratch copy of the dashboard's and the suites' JavaScript with the pinned tools beside it,
+# where Node looks for them, and puts Node on $PATH.
+open_web() {
+    local own=$ROOT/scripts/lib/web wanted folder
+    use_node
     wanted=$(cksum <"$own/package-lock.json")
     if ! is_installed web "$wanted"; then
         say "Installing $CACHE/web."
@@ -19,7 +23,7 @@ open_web() {
     WEB=$(mktemp -d "$SCRATCH/web.XXXXXX")
     cp "$own"/* "$WEB"
     ln -s "$CACHE/web/node_modules" "$WEB"
-    for folder in crates/dashboard/page scripts/real/acp scripts/real/dashboard; do
+    for folder in crates/dashboard/page scripts/real/acp scripts/real/dashboard scripts/real/vscode; do
         mkdir -p "$WEB/$folder"
         cp -R "$ROOT/$folder/." "$WEB/$folder"
     done
