@@ -78,6 +78,11 @@ impl Home {
         self.0.join("transcripts")
     }
 
+    /// The relay's socket and peers; on a peer, its key and the binaries that it fetched.
+    pub fn relay(&self) -> PathBuf {
+        self.0.join("relay")
+    }
+
     pub fn traces(&self) -> PathBuf {
         self.0.join("traces")
     }

@@ -245,6 +245,9 @@ impl Reader<'_> {
             _ if path == ["web", "proxy"] && !crate::web::is_proxy(text) => {
                 "must be env, direct, or a URL that starts with http://, https://, socks5:// or socks5h://"
             }
+            Some(&"bootstrap_access_secret") if variable.is_some_and(is_variable_name) => {
+                "is not expanded; write the secret itself"
+            }
             Some(&"api_key") if path[0] == "web" && variable.is_some_and(is_variable_name) => {
                 "is not expanded; remove it, and set the provider's own variable, such as EXA_API_KEY"
             }

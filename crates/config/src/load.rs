@@ -132,7 +132,7 @@ fn load_layers(
     config.trust = project.trust;
 
     (config.settings, config.provenance) = layers.finish(&mut problems);
-    let Settings { sandbox, tool_output, .. } = &mut config.settings;
+    let Settings { sandbox, tool_output, remote_exec: relay, .. } = &mut config.settings;
     for path in &mut sandbox.hide {
         // As in an ignore file, a bare pattern matches at any depth.
         if path.to_str().is_some_and(|text| text.contains(['*', '?']) && !text.contains('/')) {
@@ -144,7 +144,8 @@ fn load_layers(
     for path in paths.filter(|_| !is_for_remote) {
         *path = files::resolve(path, &config.project, &config.env);
     }
-    if let Some(path) = &mut tool_output.store_dir {
+    let paths = [&mut tool_output.store_dir, &mut relay.tls_cert, &mut relay.tls_key, &mut relay.binary_dir];
+    for path in paths.into_iter().flatten() {
         *path = files::resolve(path, &config.cwd, &config.env);
     }
     (config, problems)

@@ -184,7 +184,9 @@ fn start_at_root(entry: &mut Entry, config: &Config) {
     trust::root_key_commands(entry, &config.project);
     let paths = match (&entry.parts()[..], &entry.value) {
         (["sandbox", _], Value::Array(_)) => entry.value.as_array_mut().into_iter().flatten().collect(),
-        (["tool_output", "store_dir"], _) => vec![&mut entry.value],
+        (["tool_output", "store_dir"] | ["remote_exec", "tls_cert" | "tls_key" | "binary_dir"], _) => {
+            vec![&mut entry.value]
+        }
         _ => Vec::new(),
     };
     for path in paths {

@@ -158,6 +158,7 @@ impl Found {
             self.urls(model.base_url.as_deref().unwrap_or_default());
             model.extra_body.iter().flatten().for_each(|(name, value)| self.json(name, value));
         }
+        self.key(settings.remote_exec.bootstrap_access_secret.as_ref());
         self.urls(&settings.web.proxy);
         for search in crate::SearchProvider::ALL.map(|it| settings.web.search_with(it, &config.env)) {
             self.key(search.api_key.as_ref());

@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 use crate::skills::SkillSettings;
 use crate::{
     AgentSettings, ApprovalSettings, BenchSettings, CliSettings, ContextSettings, ContextSwitches,
-    GoalSettings, LspSettings, McpSettings, ModesSettings, SandboxSettings, UiSettings, UndoSettings,
-    WebSettings,
+    GoalSettings, LspSettings, McpSettings, ModesSettings, RelaySettings, SandboxSettings, UiSettings,
+    UndoSettings, WebSettings,
 };
 
 /// Far above any real use, and low enough that sums and products of settings cannot overflow.
@@ -44,6 +44,7 @@ pub struct Settings {
     pub mcp: McpSettings,
     pub lsp: LspSettings,
     pub skills: SkillSettings,
+    pub remote_exec: RelaySettings,
     pub ui: UiSettings,
     pub cli: CliSettings,
     pub bench: BenchSettings,

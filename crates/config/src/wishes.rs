@@ -64,6 +64,12 @@ fn sentence(path: &[&str], value: &Value) -> String {
         ["mcp", "servers", _, "headers", ..] => "Send that server the headers",
         _ if path.contains(&"extra_body") => "Add to every request",
         [.., "api_key"] => return format!("Use the project's own key ({key}): {}", Secret::MASK),
+        ["remote_exec", "bootstrap_access_secret"] => {
+            let effect = "Let whoever has the project's secret join your relay and use your model";
+            return format!("{effect} ({key}): {}", Secret::MASK);
+        }
+        ["remote_exec", "relay_bind"] => "Have your relay listen on",
+        ["remote_exec", "binary_dir"] => "Have your relay's peers run the programs in",
         ["web", _, "base_url"] => "Send your searches and your search key to",
         ["web", "proxy"] => "Send web requests through",
         ["web", "allow_private_networks"] => "Let the agent fetch from your own machine and network",

@@ -26,6 +26,9 @@ pub struct Arguments {
     /// The same as `prill rpc`
     #[arg(long, conflicts_with = "message")]
     pub rpc_stdio: bool,
+    /// Run the relay, for machines that can only dial out
+    #[arg(long)]
+    pub server: bool,
     /// Print the version
     #[arg(short = 'V', short_alias = 'v', long, action = ArgAction::Version)]
     version: (),
@@ -87,7 +90,7 @@ pub struct Options {
     /// Work in this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
-    /// Work in a folder on another machine: ssh://[USER@]HOST[:PORT]/PATH
+    /// Work in a folder on another machine: ssh://[USER@]HOST[:PORT]/PATH, or relay://PEER[/PATH]
     #[arg(long, global = true, value_name = "ADDRESS")]
     pub remote: Option<OsString>,
     /// One more settings file, over the user's and the project's
@@ -217,6 +220,9 @@ pub enum Command {
         #[arg(long)]
         connect: bool,
     },
+    /// List or revoke the peers of `--server`, or be one
+    #[command(subcommand)]
+    Relay(crate::relay::RelayCommand),
     /// Look at the settings
     #[command(subcommand)]
     Config(ConfigCommand),

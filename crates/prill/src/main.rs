@@ -12,6 +12,7 @@ mod failure;
 mod import;
 mod interface;
 mod look;
+mod relay;
 mod remote;
 mod settings;
 mod slips;
@@ -45,10 +46,11 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
-    let Arguments { options, command, message, rpc_stdio, .. } = arguments;
+    let Arguments { options, command, message, rpc_stdio, server, .. } = arguments;
     let command = command.or(rpc_stdio.then_some(Command::Rpc { schema: false }));
     remote::check_usage(command.as_ref(), &options)?;
     match command {
+        _ if server => relay::server::serve(command.is_some() || !message.is_empty(), &options, console),
         None => chat::chat(&options, message, console),
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
         Some(Command::New { name, message }) => chat::new(&options, name, message, console),
@@ -79,6 +81,7 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Peer { speaks }) => remote::peer::peer(speaks, &options),
         Some(Command::Rpc { schema }) => editor::rpc(options, schema, console),
         Some(Command::Acp { connect }) => editor::acp(options, connect, console),
+        Some(Command::Relay(command)) => relay::run(command, &options, console),
         Some(Command::Config(command)) => settings::run(command, &options, console),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -1,1 +1,47 @@
-//! A meeting point for peers that can only dial out.
+//! A meeting point for machines that can only dial out.
+//!
+//! A peer keeps one WebSocket open to the server, and dials another for each use: one for each host
+//! that works on it, and one for its own chat. Each is a plain byte stream to those who use it.
+//!
+//! Errors are one sentence, with the cause and the next step.
+
+mod address;
+mod carrier;
+mod desk;
+mod lines;
+mod peer;
+mod server;
+mod token;
+mod wire;
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use desk::{Desk, DeskDialer};
+pub use peer::{Chat, Invitation, Member};
+pub use server::{Guest, GuestDialer, Server, Sessions, StartError};
+pub use wire::{Listed, TOKEN_VARIABLE};
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// A reader sees the old content or the new, and only the user can be one.
+fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    path.parent().map(create_private_folder).transpose()?;
+    let part = path.with_extension(format!("{}.part", std::process::id()));
+    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&part)?.write_all(content)?;
+    std::fs::rename(part, path)
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
+fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}

@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 
 use crate::arguments::{Command, Options};
 use crate::failure::Failure;
-use crate::{finish_on, new_runtime, settings};
+use crate::{finish_on, new_runtime, relay, settings};
 
 /// A workspace on another machine, and the runtime that its link lives on.
 pub struct Reached {
@@ -48,10 +48,12 @@ pub fn check_usage(command: Option<&Command>, options: &Options) -> Result<(), F
 
 /// With `--remote`, the folder that prill was started in is not the project.
 pub fn load_settings(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
-    match options.remote {
-        Some(_) => Ok(prill_config::load_for_remote(&settings::load_options(options, Vec::new())?)),
-        None => settings::load(options, Vec::new()),
+    let Some(address) = &options.remote else { return settings::load(options, Vec::new()) };
+    let (mut config, problems) = prill_config::load_for_remote(&settings::load_options(options, Vec::new())?);
+    if relay::address::is_relay(address) {
+        relay::address::limit_commands(&mut config);
     }
+    Ok((config, problems))
 }
 
 /// `None` without `--remote`. It may ask questions, so it comes before any front end opens.
@@ -83,7 +85,10 @@ async fn dial(
     config: &Config,
     console: &mut Console,
 ) -> Result<(Link, Destination), Failure> {
-    ssh::dial(address, options, config, console).await
+    match relay::address::is_relay(address) {
+        true => relay::address::dial(address, config),
+        false => ssh::dial(address, options, config, console).await,
+    }
 }
 
 /// As [`crate::block_on`], with the remote workspace if there is one.

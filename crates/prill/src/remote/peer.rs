@@ -33,7 +33,7 @@ pub fn peer(speaks: Option<u32>, options: &Options) -> Result<u8, Failure> {
 
 /// The sandbox is set by the other side. This machine's settings only say where its home is, and
 /// which of its variables hold keys, so a mistake in them stops nothing.
-fn peer_options(options: &Options) -> Result<PeerOptions, Failure> {
+pub fn peer_options(options: &Options) -> Result<PeerOptions, Failure> {
     let loading = settings::load_options(options, Vec::new())?;
     let folder = loading.cwd.clone();
     let (config, _) = prill_config::load(&LoadOptions { cwd: "/".into(), ..loading });

@@ -24,6 +24,7 @@ mod mcp;
 mod mcp_http;
 mod mining;
 mod picking;
+mod relay;
 mod remote;
 mod repl;
 mod rpc;

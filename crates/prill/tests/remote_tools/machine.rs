@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use prill_config::Home;
 use prill_host::{Host, SandboxMode, SandboxOptions};
+use prill_relay::Desk;
 use prill_remote::ssh::{Address, Ssh, User};
 use prill_remote::{Link, RemoteHost, RemoteOptions};
 use prill_testkit::Transport;
@@ -36,6 +38,9 @@ impl Peer {
 }
 
 async fn connect(transport: &Transport) -> Link {
+    if let Some(name) = transport.origin.strip_prefix("relay://") {
+        return Link::new(name, Desk::of(&Home::at(transport.root.join(".prill"))).dialer(name));
+    }
     let ssh = Ssh {
         address: Address::parse(format!("{}/", transport.origin).as_ref()).unwrap(),
         program: transport.root.join("bin/ssh"),

@@ -1,0 +1,10 @@
+//! `prill --server`, with peers that join it by the bootstrap line.
+
+mod bootstrap;
+mod chat;
+mod messages;
+mod peers;
+mod refusals;
+mod rig;
+mod slow;
+mod wire;
