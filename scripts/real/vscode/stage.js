@@ -43,6 +43,8 @@ const QUIET_EDITOR = {
   'remote.autoForwardPorts': false,
   'security.workspace.trust.startupPrompt': 'never',
   'editor.minimap.enabled': false,
+  'diffEditor.renderSideBySide': false,
+  'diffEditor.renderOverviewRuler': false,
   'files.autoSave': 'off',
   'git.enabled': false,
 };

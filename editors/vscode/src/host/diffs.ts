@@ -71,8 +71,8 @@ export class Diffs implements vscode.TextDocumentContentProvider {
 
   /** A diff that covered their file would take their keys, and Ctrl+Enter would approve it. */
   private isUserEditing(): boolean {
-    const isDirty = vscode.window.tabGroups.activeTabGroup.activeTab?.isDirty;
-    return isDirty || Date.now() - this.lastKeyMs < STILL_EDITING_MS;
+    const { activeTab } = vscode.window.tabGroups.activeTabGroup;
+    return !!activeTab && (activeTab.isDirty || Date.now() - this.lastKeyMs < STILL_EDITING_MS);
   }
 
   private follow(): void {

@@ -1,5 +1,7 @@
 // The window's one session: starting it, losing it, and what it has said and asked.
 
+import { setTimeout } from 'node:timers/promises';
+
 import { t } from '@vscode/l10n';
 import { JSONRPCErrorException } from 'json-rpc-2.0';
 import * as vscode from 'vscode';
@@ -17,6 +19,9 @@ const BROKEN_SETTINGS = -32001;
 /** prill's own ids are never negative. */
 const TRUST_QUESTION = -1;
 const LAST_CONVERSATION = 'conversation';
+/** After a reload, the last window's prill can still hold the conversation while it stops its turn. */
+const RESUME_TRIES = 4;
+const RESUME_PAUSE_MS = 700;
 
 type Completions = Extract<EventOf<'reply'>['reply'], { about: 'completions' }>;
 
@@ -128,13 +133,14 @@ export class Session {
     }
   }
 
-  private async resume(connection: Connection): Promise<Workspace> {
+  private async resume(connection: Connection, triesLeft = RESUME_TRIES): Promise<Workspace> {
     const resume = this.memory.get<string>(LAST_CONVERSATION);
     if (!resume) this.transcript.load([]);
     try {
       return await connection.request('session/open', { resume });
     } catch (error) {
       if (!resume || !(error instanceof JSONRPCErrorException) || error.code !== REQUEST_FAILED) throw error;
+      if (triesLeft > 1) return setTimeout(RESUME_PAUSE_MS).then(() => this.resume(connection, triesLeft - 1));
       await this.memory.update(LAST_CONVERSATION, undefined);
       const opened = await this.resume(connection);
       const message = t('This is a new conversation, since the last one did not open: {0}', error.message);
