@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use prill_config::LoadOptions;
-use prill_remote::{PeerOptions, Stream, VERSION};
+use prill_remote::{LinkError, PeerOptions, Stream, VERSION};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
@@ -27,7 +27,12 @@ pub fn peer(speaks: Option<u32>, options: &Options) -> Result<u8, Failure> {
     let options = peer_options(options)?;
     block_on(async {
         let stream = Stream::new(tokio::io::stdin(), tokio::io::stdout());
-        prill_remote::serve(stream, options).await.map(|()| 0).map_err(Failure::new)
+        prill_remote::serve(stream, options).await.map(|()| 0).map_err(|error| match error {
+            LinkError::NoGreeting { cause, .. } => {
+                Failure::new(format!("no prill spoke on stdin ({cause}); let `prill --remote` start this"))
+            }
+            error => Failure::new(error),
+        })
     })
 }
 

@@ -49,6 +49,7 @@ fn what_cannot_work_remotely_is_refused() {
     project.run(&["trust"]).refused(2, &["only on this machine"]);
     project.run(&["--cwd", ".", "go"]).refused(2, &["leave --cwd out"]);
     project.run(&["--remote", "box:/srv", "go"]).refused(2, &["ssh://[USER@]HOST[:PORT]/PATH"]);
+    assert_has(&here(&project, &["peer"]).exited(1).stderr, &["no prill spoke on stdin"]);
     let [option, nowhere] = project.way_to("nowhere");
     project.run(&[&option, &nowhere, "go"]).refused(1, &["nowhere", "has no such folder"]);
 }
