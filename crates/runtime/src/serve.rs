@@ -147,7 +147,11 @@ impl Desk {
                     self.attend(Box::pin(session.turn(message, wish, cancel.clone())), &cancel).await;
                 let has_plan = outcome.status == TurnStatus::Completed && !outcome.text.is_empty();
                 self.settle(outcome, spent);
-                if has_plan && self.waiting.is_empty() && self.unreported.is_none() {
+                if has_plan
+                    && self.guards.consent.can_ask
+                    && self.waiting.is_empty()
+                    && self.unreported.is_none()
+                {
                     let verdict =
                         self.attend(cancel.run_until_cancelled(session.offer_plan()), &cancel).await;
                     return verdict.flatten().map(|message| Job::Turn(message, None));

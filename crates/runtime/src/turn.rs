@@ -293,7 +293,7 @@ impl Session {
     /// After a turn in `planner`, the user's verdict on the plan, as their next message.
     pub(crate) async fn offer_plan(&mut self) -> Option<UserMessage> {
         let guards = &self.guards;
-        if !guards.consent.can_ask || guards.policy.mode().name != "planner" {
+        if guards.policy.mode().name != "planner" {
             return None;
         }
         let question = Question {
