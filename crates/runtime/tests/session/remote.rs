@@ -25,7 +25,7 @@ async fn measured(
     calls: &[(&'static str, Value)],
 ) -> Vec<(String, [Counters; 2])> {
     let readings = Arc::new(Mutex::new(Vec::new()));
-    let (link, taken, mut left) = (peer.link.clone(), readings.clone(), calls.to_vec().into_iter());
+    let (link, taken, mut left) = (peer.link.clone(), readings.clone(), Vec::from(calls).into_iter());
     let model = ScriptedModel::answering(move |_| {
         taken.lock().unwrap().push(link.counters());
         left.next().map_or_else(|| say("Done."), |(tool, arguments)| call(tool, arguments))
