@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::poll_immediate;
 use prill_agent::Ending;
 use prill_protocol::{
     ChildState, Command, Delivery, Event, Input, Level, Op, Outcome, SessionHandle, Spend, TurnStatus,
@@ -235,7 +236,13 @@ impl Desk {
         loop {
             tokio::select! {
                 done = &mut job => return done,
-                op = self.ops.recv(), if !self.is_closing => self.take(op.unwrap_or(Op::Shutdown), cancel).await,
+                op = self.ops.recv(), if !self.is_closing => {
+                    self.take(op.unwrap_or(Op::Shutdown), cancel).await;
+                    // The job sees each op before the next, or a yes and a cancel would count as the yes alone.
+                    if let Some(done) = poll_immediate(&mut job).await {
+                        return done;
+                    }
+                }
                 _ = ticks.tick() => self.passage.recorder.checkpoint(),
             }
         }
