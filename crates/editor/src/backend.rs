@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 pub trait Backend: Send + Sync {
     async fn open(&self, wanted: Wanted) -> Result<Opened, Refusal>;
 
+    /// Fails as `open` would, except for a conversation that is in use. It starts nothing.
+    fn vet(&self, wanted: &Wanted) -> Result<(), Refusal>;
+
     /// The latest first: those of the project that holds `cwd`, or with `all`, of every project.
     async fn list(&self, cwd: Option<PathBuf>, all: bool, limit: u32) -> Result<Vec<SessionInfo>, Refusal>;
 

@@ -1,7 +1,9 @@
 //! `prill rpc` and `prill acp`.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use prill_config::{Config, McpServerSettings};
@@ -20,6 +22,8 @@ use crate::arguments::{ConnectOptions, Options};
 use crate::conversations::Shelf;
 use crate::failure::Failure;
 use crate::{block_on, settings, trust};
+
+const UPLOADS_LAST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub fn rpc(options: Options, prints_schema: bool, console: &mut Console) -> Result<u8, Failure> {
     if prints_schema {
@@ -64,29 +68,29 @@ fn serve(options: Options, server: impl AsyncFnOnce(Sessions, Wire)) -> Result<u
 
 struct Sessions(Options);
 
+struct Prepared {
+    options: Options,
+    config: Config,
+    problems: Vec<prill_config::Problem>,
+    opening: Opening,
+}
+
 impl Sessions {
     fn options_in(&self, cwd: Option<PathBuf>) -> Options {
         Options { cwd: cwd.or_else(|| self.0.cwd.clone()), ..self.0.clone() }
     }
-}
 
-#[async_trait]
-impl Backend for Sessions {
-    async fn open(&self, wanted: Wanted) -> Result<Opened, Refusal> {
-        let options = self.options_in(wanted.cwd);
-        let (mut config, problems) = settings::load(&options, Vec::new()).map_err(failed)?;
+    fn prepare(&self, wanted: &Wanted) -> Result<Prepared, Refusal> {
+        let options = self.options_in(wanted.cwd.clone());
+        let (config, problems) = settings::load(&options, Vec::new()).map_err(failed)?;
         if let Err(failure) = settings::stop_on_error(&problems) {
             return Err(Refusal::Settings(failure.to_string(), for_editor(problems)));
         }
         if let Some(name) = &options.mode {
             Policy::new(&config).0.switch_mode(name).map_err(failed)?;
         }
-        // The user's rules and sign-ins go by a server's name, so the client cannot take one over.
-        for (name, server) in wanted.servers {
-            config.settings.mcp.servers.entry(name).or_insert_with(|| server_settings(server));
-        }
-        let opening = match wanted.resume {
-            Some(selector) => resumption(&selector, &options, &config).map_err(|error| match error {
+        let opening = match &wanted.resume {
+            Some(selector) => resumption(selector, &options, &config).map_err(|error| match error {
                 StoreError::NotFound(_) | StoreError::NoLatest => {
                     Refusal::NoSuchConversation(error.to_string())
                 }
@@ -94,9 +98,24 @@ impl Backend for Sessions {
             })?,
             None => Opening::Draft,
         };
+        Ok(Prepared { options, config, problems, opening })
+    }
+}
+
+#[async_trait]
+impl Backend for Sessions {
+    async fn open(&self, wanted: Wanted) -> Result<Opened, Refusal> {
+        let Prepared { options, mut config, problems, opening } = self.prepare(&wanted)?;
+        // The user's rules and sign-ins go by a server's name, so the client cannot take one over.
+        for (name, server) in wanted.servers {
+            config.settings.mcp.servers.entry(name).or_insert_with(|| server_settings(server));
+        }
         let uploads = config.home.uploads();
         // A home that cannot be written is reported by whatever first needs it.
-        let _ = config.home.create().and_then(|()| std::fs::create_dir_all(&uploads));
+        let _ = config.home.create().and_then(|()| fs::create_dir_all(&uploads));
+        if !uploads.is_symlink() {
+            remove_old_uploads(&uploads);
+        }
         let workspace = Workspace {
             cwd: config.cwd.display().to_string(),
             project: config.project.display().to_string(),
@@ -115,6 +134,10 @@ impl Backend for Sessions {
             scores: Some(crate::bench::scores),
         });
         Ok(Opened { session: session.map_err(failed)?, workspace })
+    }
+
+    fn vet(&self, wanted: &Wanted) -> Result<(), Refusal> {
+        self.prepare(wanted).map(drop)
     }
 
     async fn list(&self, cwd: Option<PathBuf>, all: bool, limit: u32) -> Result<Vec<SessionInfo>, Refusal> {
@@ -151,6 +174,19 @@ impl Backend for Sessions {
                 Err(failed("what this project asks for has changed since it was shown; review it again"))
             }
             None => Ok(()),
+        }
+    }
+}
+
+/// It follows no link, and a folder goes only once it is empty.
+fn remove_old_uploads(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (Ok(found), path) = (entry.metadata(), entry.path()) else { continue };
+        if found.is_dir() {
+            remove_old_uploads(&path);
+        }
+        if found.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UPLOADS_LAST)) {
+            let _ = if found.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };
         }
     }
 }

@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
 use prill_protocol::{Effect, Intent, ToolResult};
 use serde_json::Value;
 
-use super::markdown::fenced;
+use super::markdown::{fenced, visible};
 
 /// An update replaces a call's content, so each carries only the end of the output so far.
 const MOST_LIVE_BYTES: usize = 4 << 10;
@@ -123,7 +123,7 @@ fn title(tool: &str, subject: &str) -> String {
     let name = if kind(tool) == ToolKind::Execute && !subject.is_empty() { "" } else { tool };
     let line = [name].into_iter().chain(subject.split_whitespace()).collect::<Vec<_>>().join(" ");
     let cut = line.char_indices().nth(MOST_TITLE_CHARS).map(|(at, _)| format!("{}…", &line[..at]));
-    cut.unwrap_or(line).trim().to_owned()
+    visible(cut.unwrap_or(line).trim())
 }
 
 fn kind(tool: &str) -> ToolKind {

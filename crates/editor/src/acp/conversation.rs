@@ -25,6 +25,15 @@ pub(super) enum Order {
     Close,
 }
 
+impl Order {
+    /// For one that came as its conversation closed.
+    pub(super) fn turn_away(self) {
+        if let Self::Do(_, responder) = self {
+            let _ = responder.respond_with_error(not_open());
+        }
+    }
+}
+
 pub(super) enum Work {
     Prompt(Vec<ContentBlock>),
     Mode(String),
@@ -93,8 +102,9 @@ impl Conversation {
                     Some(Order::Close) | None => break,
                 },
                 Some((id, decision)) = self.asker.answer(&self.narrator) => {
+                    // A prompt that waits may have been sent after the cancel that this answer belongs to.
                     if decision.is_none() {
-                        self.cancel();
+                        self.stop_turn();
                     }
                     // A sub-agent in the background may outlive the cancel, and must not wait for ever.
                     let decision = decision.unwrap_or(Decision::Refuse { reason: None });
@@ -120,13 +130,17 @@ impl Conversation {
                 Kind::Mode | Kind::Option => Err(not_open()),
             });
         }
+        inbox.close();
+        while let Some(order) = inbox.recv().await {
+            order.turn_away();
+        }
     }
 
     fn queue(&mut self, work: Work, responder: Box<Responder>) {
         let (kind, op) = match work {
             Work::Mode(name) => (Kind::Mode, self.menus.choose(menus::MODE, &name)),
             Work::Option(id, value) => (Kind::Option, self.menus.choose(&id, &value)),
-            Work::Prompt(blocks) => match prompt::read(blocks) {
+            Work::Prompt(blocks) => match prompt::read(blocks, |name| self.menus.has_command(name)) {
                 Ok(Meaning::Op(op)) => (Kind::Prompt, Ok(op)),
                 Ok(Meaning::NotHere(why)) => {
                     self.narrator.say(&why);
@@ -152,10 +166,12 @@ impl Conversation {
     }
 
     fn cancel(&mut self) {
-        let (prompts, others) = self.waiting.drain(..).partition(|(_, job)| job.kind == Kind::Prompt);
-        self.waiting = others;
-        VecDeque::into_iter(prompts)
-            .for_each(|(_, job)| drop(job.responder.respond(stopped(StopReason::Cancelled))));
+        for (op, job) in std::mem::take(&mut self.waiting) {
+            match job.kind {
+                Kind::Prompt => drop(job.responder.respond(stopped(StopReason::Cancelled))),
+                Kind::Mode | Kind::Option => self.waiting.push_back((op, job)),
+            }
+        }
         self.stop_turn();
     }
 

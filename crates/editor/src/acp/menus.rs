@@ -97,6 +97,10 @@ impl Menus {
         Ok(Op::Command { line: format!("/{option} {value}") })
     }
 
+    pub(super) fn has_command(&self, name: &str) -> bool {
+        self.commands.iter().any(|item| item.value.trim_start_matches('/') == name)
+    }
+
     fn model(&self) -> Option<&String> {
         self.status.profile.as_ref().or(self.status.model.as_ref())
     }

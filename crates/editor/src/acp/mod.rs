@@ -12,7 +12,7 @@ mod prompt;
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use agent_client_protocol::schema::ProtocolVersion;
@@ -100,76 +100,71 @@ impl Hub {
         responder: Responder,
         client: Connection,
     ) -> Result<(), Error> {
-        let (hub, start) = (
-            self.clone(),
-            match request {
-                ClientRequest::InitializeRequest(request) => {
-                    let introduction = introduction(&request.client_capabilities);
-                    self.state().abilities = request.client_capabilities;
-                    return responder.respond(json!(introduction));
-                }
-                // Connecting happens in a terminal, and the next `session/new` finds out whether it has.
-                ClientRequest::AuthenticateRequest(request) if &*request.method_id.0 == CONNECT => {
-                    return responder.respond(json!({}));
-                }
-                ClientRequest::AuthenticateRequest(_) => {
-                    return responder.respond_with_error(invalid(format!("the only method is `{CONNECT}`")));
-                }
-                ClientRequest::ListSessionsRequest(request) => {
-                    let hub = self.clone();
-                    self.spawn(async move { drop(responder.respond_with_result(hub.list(request).await)) });
-                    return Ok(());
-                }
-                ClientRequest::PromptRequest(it) => {
-                    return self.order(&it.session_id, Work::Prompt(it.prompt), responder);
-                }
-                ClientRequest::SetSessionModeRequest(it) => {
-                    return self.order(&it.session_id, Work::Mode(it.mode_id.to_string()), responder);
-                }
-                ClientRequest::SetSessionConfigOptionRequest(it) => {
-                    let value = it.value.as_value_id().map(ToString::to_string).unwrap_or_default();
-                    return self.order(
-                        &it.session_id,
-                        Work::Option(it.config_id.to_string(), value),
-                        responder,
-                    );
-                }
-                ClientRequest::CloseSessionRequest(request) => {
-                    let Some(orders) = self.find(&request.session_id) else {
-                        return responder.respond_with_error(not_open());
-                    };
-                    let _ = orders.send(Order::Close);
-                    self.spawn(async move {
-                        orders.closed().await;
-                        let _ = responder.respond(json!({}));
-                    });
-                    return Ok(());
-                }
-                ClientRequest::NewSessionRequest(it) => {
-                    Start { id: None, replays: false, cwd: it.cwd, servers: it.mcp_servers }
-                }
-                ClientRequest::LoadSessionRequest(it) => {
-                    Start { id: Some(it.session_id), replays: true, cwd: it.cwd, servers: it.mcp_servers }
-                }
-                ClientRequest::ResumeSessionRequest(it) => {
-                    Start { id: Some(it.session_id), replays: false, cwd: it.cwd, servers: it.mcp_servers }
-                }
-                _ => return responder.respond_with_error(Error::method_not_found()),
-            },
-        );
+        let start = match request {
+            ClientRequest::InitializeRequest(request) => {
+                let introduction = introduction(&request.client_capabilities);
+                self.state().abilities = request.client_capabilities;
+                return responder.respond(json!(introduction));
+            }
+            // Connecting happens in a terminal, and the next `session/new` finds out whether it has.
+            ClientRequest::AuthenticateRequest(request) if &*request.method_id.0 == CONNECT => {
+                return responder.respond(json!({}));
+            }
+            ClientRequest::AuthenticateRequest(_) => {
+                return responder.respond_with_error(invalid(format!("the only method is `{CONNECT}`")));
+            }
+            ClientRequest::ListSessionsRequest(request) => {
+                let hub = self.clone();
+                self.spawn(async move { drop(responder.respond_with_result(hub.list(request).await)) });
+                return Ok(());
+            }
+            ClientRequest::PromptRequest(it) => {
+                return self.order(&it.session_id, Work::Prompt(it.prompt), responder);
+            }
+            ClientRequest::SetSessionModeRequest(it) => {
+                return self.order(&it.session_id, Work::Mode(it.mode_id.to_string()), responder);
+            }
+            ClientRequest::SetSessionConfigOptionRequest(it) => {
+                let value = it.value.as_value_id().map(ToString::to_string).unwrap_or_default();
+                return self.order(&it.session_id, Work::Option(it.config_id.to_string(), value), responder);
+            }
+            ClientRequest::CloseSessionRequest(request) => {
+                let Some(orders) = self.find(&request.session_id) else {
+                    return responder.respond_with_error(not_open());
+                };
+                let _ = orders.send(Order::Close);
+                self.spawn(async move {
+                    orders.closed().await;
+                    let _ = responder.respond(json!({}));
+                });
+                return Ok(());
+            }
+            ClientRequest::NewSessionRequest(it) => {
+                Start { id: None, replays: false, cwd: it.cwd, servers: it.mcp_servers }
+            }
+            ClientRequest::LoadSessionRequest(it) => {
+                Start { id: Some(it.session_id), replays: true, cwd: it.cwd, servers: it.mcp_servers }
+            }
+            ClientRequest::ResumeSessionRequest(it) => {
+                Start { id: Some(it.session_id), replays: false, cwd: it.cwd, servers: it.mcp_servers }
+            }
+            _ => return responder.respond_with_error(Error::method_not_found()),
+        };
+        let hub = self.clone();
         self.spawn(async move { opening::serve(&hub, start, responder, client).await });
         Ok(())
     }
 
     fn order(&self, id: &SessionId, work: Work, responder: Responder) -> Result<(), Error> {
+        let order = Order::Do(work, Box::new(responder));
         match self.find(id) {
-            Some(orders) => drop(orders.send(Order::Do(work, Box::new(responder)))),
-            None => responder.respond_with_error(not_open())?,
+            Some(orders) => orders.send(order).unwrap_or_else(|unsent| unsent.0.turn_away()),
+            None => order.turn_away(),
         }
         Ok(())
     }
 
-    /// The cursor counts the conversations that have been listed.
+    /// The cursor counts the conversations that have been listed. Those of other machines cannot be loaded.
     async fn list(&self, request: ListSessionsRequest) -> Result<Value, Error> {
         let skipped = request.cursor.map_or(Ok(0), |cursor| cursor.parse::<u32>());
         let skipped =
@@ -179,7 +174,8 @@ impl Hub {
         let found = self.backend.list(cwd.clone(), cwd.is_none(), end.saturating_add(1)).await?;
         let next = (found.len() > end as usize).then(|| end.to_string());
         let page = found.into_iter().take(end as usize).skip(skipped as usize);
-        let sessions = page.filter(|it| real.as_ref().is_none_or(|real| *real == *it.cwd)).map(|it| {
+        let local = page.filter(|it| Path::new(&it.cwd).is_absolute());
+        let sessions = local.filter(|it| real.as_ref().is_none_or(|real| *real == *it.cwd)).map(|it| {
             let updated = jiff::Timestamp::from_millisecond(it.updated_ms).unwrap_or_default();
             SessionInfo::new(it.uuid, cwd.clone().unwrap_or_else(|| it.cwd.into()))
                 .title(it.name.unwrap_or(it.preview))

@@ -82,12 +82,16 @@ pub(super) async fn serve(hub: &Hub, start: Start, responder: Responder, client:
 
 async fn open(hub: &Hub, Start { id, cwd, servers, .. }: Start) -> Result<Opened, Error> {
     let (cwd, servers) = (absolute(cwd)?, servers.into_iter().map(server).collect::<Result<_, _>>()?);
+    if !cwd.is_dir() {
+        return Err(invalid(format!("{} is not a folder; give one that exists as `cwd`", cwd.display())));
+    }
+    let wanted = Wanted { cwd: Some(cwd), resume: id.as_ref().map(ToString::to_string), servers };
     // A conversation has one writer, so loading one that is open here takes it over.
-    if let Some(earlier) = id.as_ref().and_then(|id| hub.find(id)) {
+    if let Some(earlier) = id.and_then(|id| hub.find(&id)) {
+        hub.backend.vet(&wanted)?;
         let _ = earlier.send(Order::Close);
         earlier.closed().await;
     }
-    let wanted = Wanted { cwd: Some(cwd), resume: id.map(|id| id.to_string()), servers };
     Ok(hub.backend.open(wanted).await?)
 }
 

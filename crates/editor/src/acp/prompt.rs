@@ -23,20 +23,23 @@ struct Prompt {
     images: Vec<String>,
 }
 
-pub(super) fn read(blocks: Vec<ContentBlock>) -> Result<Meaning, Error> {
+pub(super) fn read(blocks: Vec<ContentBlock>, is_offered: impl Fn(&str) -> bool) -> Result<Meaning, Error> {
     // Editors send files as text too, and one that starts with `!` must not run.
     if let [ContentBlock::Text(only)] = &blocks[..]
         && only.text.trim_start().starts_with('!')
     {
         return Ok(Meaning::Op(Op::Command { line: only.text.clone() }));
     }
+    let may_start_with_file = matches!(blocks[..], [ContentBlock::Text(_), ContentBlock::Text(_), ..]);
     let mut prompt = Prompt::default();
     blocks.into_iter().try_for_each(|block| prompt.add(block))?;
     let Prompt { mut text, typed, quoted, images, .. } = prompt;
     if !quoted.is_empty() {
         text += &format!("{}{}\n</context>", Input::CONTEXT, quoted.join("\n"));
     }
-    let Some((name, _)) = Command::split(&typed) else {
+    // Nor is one that starts with `/target` a mistyped command.
+    let is_command = |name| !may_start_with_file || Command::named(name).is_some() || is_offered(name);
+    let Some((name, _)) = Command::split(&typed).filter(|&(name, _)| is_command(name)) else {
         return Ok(Meaning::Op(Op::Submit { input: Input { text, images }, delivery: Delivery::FollowUp }));
     };
     let built_in = Command::named(name);
@@ -60,7 +63,8 @@ impl Prompt {
                 self.ends_in_words = true;
             }
             ContentBlock::ResourceLink(link) => {
-                self.mention(&path_of(&link.uri).map_or(link.uri, |path| format!("@\"{path}\"")));
+                let file = path_of(&link.uri).map(|path| format!("@\"{path}\"{}", lines_of(&link.uri)));
+                self.mention(&file.unwrap_or(link.uri));
             }
             ContentBlock::Image(image) => self.images.push(data_url(&image.mime_type, &image.data)?),
             ContentBlock::Resource(embedded) => match embedded.resource {
@@ -115,9 +119,12 @@ fn path_of(uri: &str) -> Option<String> {
 }
 
 /// A selection's lines are in the fragment, as in `#L3:7`.
+fn lines_of(uri: &str) -> &str {
+    uri.find('#').map_or("", |at| &uri[at..])
+}
+
 fn name_of(uri: &str) -> String {
-    let lines = uri.find('#').map_or("", |at| &uri[at..]);
-    path_of(uri).map_or_else(|| uri.to_owned(), |path| path + lines)
+    path_of(uri).map_or_else(|| uri.to_owned(), |path| path + lines_of(uri))
 }
 
 fn data_url(media_type: &str, base64: &str) -> Result<String, Error> {

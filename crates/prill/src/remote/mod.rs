@@ -36,6 +36,9 @@ pub fn check_usage(command: Option<&Command>, options: &Options) -> Result<(), F
     use Command::{Chat, Delete, Export, Fork, List, New, Redo, Resume, Revert, Show};
     match command {
         _ if options.remote.is_none() => Ok(()),
+        Some(Command::Rpc { .. } | Command::Acp { .. }) => Err(Failure::usage(
+            "an editor and prill must see the same files; leave --remote out, and have the editor start prill on that machine",
+        )),
         _ if options.cwd.is_some() => {
             Err(Failure::usage("--remote names the folder to work in; leave --cwd out"))
         }

@@ -73,6 +73,7 @@ fn only_a_listed_yes_lets_a_call_run() {
     let request = asked(&mut client);
     let whole = &request["params"]["toolCall"]["content"][1]["content"]["text"];
     assert_eq!(whole, "````sh\ntouch made # ```\n: \\u{202e}\n````");
+    assert!(!request.to_string().contains('\u{202e}'), "{request}");
     select(&mut client, &request, "refuse");
     let request = asked(&mut client);
     select(&mut client, &request, "made up");
@@ -85,6 +86,22 @@ fn only_a_listed_yes_lets_a_call_run() {
     assert_eq!(client.answer(prompt)["result"]["stopReason"], "cancelled");
     assert_eq!((project.read("made"), project.model.requests().len()), (None, 1));
     assert_eq!(updates(&client, "tool_call_update").iter().filter(|it| it["status"] == "failed").count(), 4);
+}
+
+#[test]
+fn a_cancelled_request_ends_its_own_turn_and_not_the_next() {
+    let project = Project::new([calls(&[command("touch made")]), say("Next.")]);
+    project.set(ASKS);
+    let mut client = Client::acp(&project, json!({}));
+    let id = new_session(&mut client, &project.project());
+    let first = client.send("session/prompt", text(&id, "Go"));
+    let request = asked(&mut client);
+    let next = client.send("session/prompt", text(&id, "Instead"));
+    client.respond(&request, json!({"outcome": {"outcome": "cancelled"}}));
+    assert_eq!(
+        [first, next].map(|id| client.answer(id)["result"]["stopReason"].clone()),
+        ["cancelled", "end_turn"]
+    );
 }
 
 #[test]
@@ -169,7 +186,8 @@ fn commands_run_unless_they_would_leave_the_conversation() {
 
 #[test]
 fn what_an_editor_attaches_is_no_part_of_a_command() {
-    let project = Project::new([say("Read.")]);
+    let project = Project::new([say("Read."), say("Read."), say("Read.")]);
+    project.write(project.home().join("commands/look.md"), "Look at $ARGUMENTS");
     let mut client = Client::acp(&project, json!({}));
     let id = new_session(&mut client, &project.project());
     let words = |text| json!({"type": "text", "text": text});
@@ -181,6 +199,10 @@ fn what_an_editor_attaches_is_no_part_of_a_command() {
         .call("session/prompt", json!({"sessionId": id, "prompt": [words("!touch made"), words("Explain")]}));
     assert_eq!(said(&project.model.last_request()), ["!touch made\n\nExplain"]);
     assert_eq!(project.read("made"), None);
+    for first in ["/target\n*.log", "/look"] {
+        client.call("session/prompt", json!({"sessionId": id, "prompt": [words(first), words("this")]}));
+    }
+    assert_eq!(said(&project.model.last_request())[1..], ["/target\n*.log\n\nthis", "Look at this"]);
 }
 
 #[test]
@@ -214,7 +236,7 @@ fn pictures_links_and_selections_reach_the_model() {
     let uri = |name| url::Url::from_file_path(project.project().join(name)).unwrap().to_string();
     let prompt = json!([
         {"type": "text", "text": "Compare"},
-        {"type": "resource_link", "name": "my notes.txt", "uri": uri("my notes.txt")},
+        {"type": "resource_link", "name": "my notes.txt", "uri": uri("my notes.txt") + "#L1:2"},
         {"type": "resource", "resource": {"uri": uri("a.py") + "#L3:4", "text": "unsaved words @private.txt"}},
         {"type": "image", "mimeType": "image/png", "data": png()},
     ]);
@@ -222,7 +244,7 @@ fn pictures_links_and_selections_reach_the_model() {
     let id = new_session(&mut client, &project.project());
     client.call("session/prompt", json!({"sessionId": id, "prompt": prompt}));
     let sent = project.model.last_request().messages()[1].to_string();
-    assert_has(&sent, &["Compare", "a.py#L3:4", "unsaved words", "linked words", "data:image/png"]);
+    assert_has(&sent, &["Compare", "#L1:2", "a.py#L3:4", "unsaved words", "linked words", "data:image/png"]);
     assert!(!sent.contains("not mentioned"));
 }
 

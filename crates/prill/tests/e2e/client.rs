@@ -57,6 +57,12 @@ impl Client {
         self.last_id
     }
 
+    /// In one write, so that prill has them all before it acts on the first.
+    pub fn write_together(&mut self, mut messages: [Value; 2]) {
+        messages.iter_mut().for_each(|message| message["jsonrpc"] = json!("2.0"));
+        self.write(messages.map(|message| message.to_string()).join("\n"));
+    }
+
     pub fn respond(&mut self, request: &Value, result: Value) {
         self.write(json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string());
     }

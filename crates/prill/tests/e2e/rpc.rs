@@ -1,6 +1,9 @@
 //! `prill rpc`, as the VS Code extension uses it.
 
+use std::fs::File;
+use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prill_testkit::model::{call, calls, say};
@@ -123,7 +126,7 @@ fn an_unsaved_file_is_not_changed_until_it_is_saved() {
     project.write("a.txt", "one\n");
     project.write("b.txt", "one\n");
     let link = project.home().with_file_name("link");
-    std::os::unix::fs::symlink(project.project(), &link).unwrap();
+    symlink(project.project(), &link).unwrap();
     let mut client = opened(&project);
 
     client.op(json!({"type": "unsaved", "paths": [link.join("a.txt")]}));
@@ -179,6 +182,30 @@ fn the_model_reads_uploads_and_nothing_else_in_the_home() {
 
     client.op(json!({"type": "submit", "text": "And this", "images": ["data:image/png;base64,***"]}));
     assert_has(client.event("result")["error"].as_str().unwrap(), &["not in base64"]);
+}
+
+#[test]
+fn old_uploads_go_and_what_a_link_leads_to_stays() {
+    let project = Project::new([]);
+    let (uploads, own) = (project.home().join("uploads"), project.project().join("own"));
+    let at = |name: &str| uploads.join(name);
+    for name in ["gone/old", "mixed/old", "mixed/new"] {
+        project.write(at(name), "");
+    }
+    project.write("own/old", "");
+    symlink(&own, at("link")).unwrap();
+    let long_ago = SystemTime::now() - Duration::from_secs(31 * 24 * 60 * 60);
+    for name in ["gone/old", "gone", "mixed/old", "mixed", "link/old"] {
+        File::open(at(name)).unwrap().set_modified(long_ago).unwrap();
+    }
+    let mut client = opened(&project);
+    let left = ["gone", "mixed/old", "mixed/new", "link/old"].map(|name| at(name).exists());
+    assert_eq!(left, [false, false, true, true]);
+
+    std::fs::remove_dir_all(&uploads).unwrap();
+    symlink(&own, &uploads).unwrap();
+    client.open(json!({}));
+    assert!(own.join("old").exists());
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! Bad input to `prill rpc` and `prill acp`, and the ways in which they end.
 
-use prill_testkit::model::{calls, say};
+use prill_testkit::model::{ScriptedModel, calls, say};
 use prill_testkit::wait_until;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::acp::{new_session, text};
 use crate::client::Client;
-use crate::harness::{Project, Sleeper, assert_has, command, signal};
+use crate::harness::{PRILL, Project, Sleeper, assert_has, command, signal};
+use crate::tui::{said, unfinished};
 
 #[track_caller]
 fn assert_refused(client: &mut Client, line: impl AsRef<[u8]>, id: Value, code: i32) {
@@ -71,7 +72,7 @@ fn acp_answers_bad_input_and_lives() {
     client.refused("session/new", json!({"cwd": project.project(), "mcpServers": sse}), -32602);
     client.refused("session/new", json!({"cwd": "relative", "mcpServers": []}), -32602);
     let missing = json!({"cwd": project.project().join("missing"), "mcpServers": []});
-    assert_has(&client.refused("session/new", missing, -32603).to_string(), &["cannot work in"]);
+    assert_has(&client.refused("session/new", missing, -32602).to_string(), &["is not a folder"]);
     client.refused(
         "session/load",
         json!({"sessionId": "none", "cwd": project.project(), "mcpServers": []}),
@@ -150,4 +151,64 @@ fn a_message_on_the_command_line_is_refused() {
     let project = Project::new([]);
     project.run(&["rpc", "-p", "Hi"]).refused(2, &["the client", "--prompt"]);
     project.run(&["acp", "-r", "1"]).refused(2, &["the client", "--session"]);
+}
+
+#[test]
+fn another_machine_is_refused_and_its_conversations_are_not_offered() {
+    let project = Project::new([say("There.")]).on_a_peer();
+    for server in ["rpc", "--rpc-stdio", "acp"] {
+        project.run(&[server]).refused(2, &["the same files", "leave --remote out"]);
+    }
+    project.run(&["Hi"]).ok();
+    let mut client = Client::spawn(project.command(PRILL).arg("acp"));
+    client.call("initialize", json!({"protocolVersion": 1}));
+    assert_eq!(client.call("session/list", json!({}))["sessions"], json!([]));
+}
+
+/// A session that took both before it looked at either would lose the cancel in about one round of three.
+#[test]
+fn a_cancel_counts_on_either_side_of_a_yes() {
+    let project = Project::with(ScriptedModel::answering(|asked| match said(asked).last() {
+        Some(last) if last.contains("I approve") => unfinished("Working"),
+        _ => say("The plan."),
+    }));
+    let mut client = Client::rpc(&project);
+    client.open(json!({}));
+    let op = |op| json!({"method": "op", "params": op});
+    for is_yes_first in [false, true].repeat(10) {
+        client.op(json!({"type": "command", "line": "/mode planner"}));
+        client.event("idle");
+        client.op(json!({"type": "submit", "text": "Plan it"}));
+        let id = client.event("question")["id"].clone();
+        let yes = op(json!({"type": "decide", "id": id, "decision": {"answer": "allow"}}));
+        let cancel = op(json!({"type": "cancel"}));
+        if is_yes_first {
+            client.write_together([yes, cancel]);
+            assert_eq!(client.event("result")["status"], "interrupted");
+        } else {
+            client.write_together([cancel, yes]);
+            assert_eq!(client.event("question_withdrawn")["id"], id);
+        }
+        client.event("idle");
+    }
+}
+
+#[test]
+fn a_load_that_fails_leaves_the_conversation_open_and_a_close_turns_prompts_away() {
+    let project = Project::new([say("One."), say("Two.")]);
+    let mut client = Client::acp(&project, json!({}));
+    let id = new_session(&mut client, &project.project());
+    let load = json!({"sessionId": id, "cwd": project.project(), "mcpServers": []});
+    client.refused("session/load", load.clone(), -32002);
+    client.call("session/prompt", text(&id, "First"));
+    project.set("app: {max_tokens: many}");
+    client.refused("session/load", load, -32603);
+    client.call("session/prompt", text(&id, "Second"));
+
+    client.write_together([
+        json!({"id": 100, "method": "session/close", "params": {"sessionId": id}}),
+        json!({"id": 101, "method": "session/prompt", "params": text(&id, "Late")}),
+    ]);
+    assert_eq!(client.answer(101)["error"]["code"], -32002);
+    assert_eq!(client.answer(100)["result"], json!({}));
 }
