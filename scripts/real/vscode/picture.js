@@ -32,7 +32,10 @@ model.replies.push(
 await page.setViewportSize({ width: 1360, height: 700 });
 await openFile('src/cart.ts');
 await page.locator('.view-line', { hasText: 'function' }).click({ position: { x: 1, y: 5 } });
-await page.locator('.view-line', { hasText: /^}$/ }).last().click({ modifiers: ['Shift'] });
+await page
+  .locator('.view-line', { hasText: /^}$/ })
+  .last()
+  .click({ modifiers: ['Shift'] });
 await command('prill: Add Selection to prill');
 await view.locator('.chips').waitFor();
 await command('View: Toggle Primary Side Bar Visibility');

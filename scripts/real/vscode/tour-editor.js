@@ -65,7 +65,9 @@ export const editing = ({
     await say('Count the lines');
     await view.getByText('Run this command?').waitFor();
     await inspect('command');
-    await button('Approve').press('Enter');
+    await box.press('Shift+Tab');
+    assert.equal(await view.locator(':focus').innerText(), 'Approve');
+    await page.keyboard.press('Enter');
     await replied('Counted.');
     assert.match(model.heard(), /13 src\/cart.ts/);
     assert(await box.evaluate((it) => it === document.activeElement));

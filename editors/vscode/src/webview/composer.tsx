@@ -99,7 +99,7 @@ export function Composer({ state, prompts }: { state: State; prompts: string[] }
   function onKeyDown(event: KeyboardEvent) {
     // Enter also ends a word in an input method.
     if (event.isComposing) return;
-    if (steerMenu(event) || recall(event)) return event.preventDefault();
+    if (steerMenu(event) || recall(event) || enterCard(event)) return event.preventDefault();
     if (event.key === 'Enter' && !event.shiftKey) {
       event.preventDefault();
       send(event.altKey ? 'follow_up' : 'steer');
@@ -178,6 +178,13 @@ export function Composer({ state, prompts }: { state: State; prompts: string[] }
       </div>
     </div>
   );
+}
+
+/** Whether Shift+Tab went to an open question. By itself it would reach the last answer, which allows the most. */
+function enterCard({ key, shiftKey }: KeyboardEvent): boolean {
+  const first = key === 'Tab' && shiftKey && document.querySelector<HTMLElement>('.card :is(input, .primary)');
+  if (first) first.focus();
+  return !!first;
 }
 
 function Choice({ label, value, onPress }: { label: string; value: string; onPress: () => void }) {
