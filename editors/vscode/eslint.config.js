@@ -7,7 +7,7 @@ const PARSES_HTML = '/^(innerHTML|outerHTML|insertAdjacentHTML|setHTMLUnsafe|dan
 export default defineConfig({ ignores: ['src/shared/protocol.ts'] }, js.configs.recommended, {
   files: ['**/*.ts', '**/*.tsx'],
   extends: [typescript.configs.recommendedTypeChecked],
-  languageOptions: { parserOptions: { projectService: true } },
+  languageOptions: { parserOptions: { project: true } },
   rules: {
     eqeqeq: ['error', 'always', { null: 'ignore' }],
     'max-lines': ['error', 300],

@@ -50,7 +50,10 @@ export async function openWindow(browser, link, deviceScaleFactor = 1) {
       if (await input.isVisible()) await input.press('Escape', { timeout: 5000 });
       await page.locator('.command-center-center').click({ timeout: 5000 });
       await input.fill(typed, { timeout: 5000 });
-      await page.locator('.quick-input-list .monaco-list-row', { hasText: row }).first().click({ timeout: 5000 });
+      await page
+        .locator('.quick-input-list .monaco-list-row', { hasText: row, hasNotText: '(proposed' })
+        .first()
+        .click({ timeout: 5000 });
     });
   }
 
@@ -61,8 +64,7 @@ export async function openWindow(browser, link, deviceScaleFactor = 1) {
   async function openFile(path) {
     const name = path.split('/').at(-1) ?? '';
     await quickly(path, name);
-    await page.locator('.tab.active', { hasText: name }).waitFor();
-    await page.locator('.editor-instance .monaco-editor.focused').waitFor();
+    await page.locator(`.monaco-editor.focused[data-uri$="/${path}"]`).waitFor();
   }
 
   async function say(/** @type {string} */ text, key = 'Enter') {
