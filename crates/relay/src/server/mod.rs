@@ -72,7 +72,7 @@ pub struct Server {
     unread: mpsc::Receiver<(Level, String)>,
     /// Where it listens.
     pub url: String,
-    /// What peers dial.
+    /// What peers dial, with `<HOST>` if only the user can know.
     pub public_url: String,
 }
 
@@ -88,9 +88,13 @@ impl Server {
             let advice = "choose another address with `remote_exec.relay_bind`";
             StartError::System(format!("cannot listen on {} ({error}); {advice}", plan.address))
         })?;
-        let url = format!("{}://{address}", if plan.tls.is_some() { "https" } else { "http" });
-        let public_url = plan.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/'));
-        let public_url = public_url.to_owned();
+        let scheme = if plan.tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{address}");
+        let public_url = match &plan.public_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None if address.ip().is_unspecified() => format!("{scheme}://<HOST>:{}", address.port()),
+            None => url.clone(),
+        };
 
         let (news, unread) = mpsc::channel(MAX_UNREAD_NEWS);
         let news = News(news);

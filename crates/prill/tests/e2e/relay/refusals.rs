@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use prill_testkit::{Scratch, wait_until};
 
-use super::rig::{Relay, SECRET, system};
-use super::wire::{bearer, registration};
+use super::rig::{Relay, SECRET, join, system};
+use super::wire::{Wire, bearer, registration};
 use crate::harness::{Project, assert_has, run};
 
 #[test]
@@ -75,10 +75,14 @@ fn a_page_or_a_strangers_name_is_refused_even_with_the_secret() {
 }
 
 #[test]
-fn plain_http_off_loopback_is_a_choice_with_a_warning() {
-    let mut relay = Relay::new([], &["public_url: 'http://relay.test'", "allow_plain_http: true"]);
+fn plain_http_off_loopback_is_a_choice_with_a_warning_and_goes_through_a_proxy() {
+    let mut relay = Relay::new([], &["public_url: 'http://0.0.0.0'", "allow_plain_http: true"]);
     relay.server.wait_for("warning: this relay speaks plain HTTP");
-    assert_has(&relay.ask_for_script(SECRET, &["Host: relay.test"]).1, &["rc_allows_plain='true'"]);
+    // No loopback address, and yet this test's own server.
+    let (url, machine) = (relay.url.replace("127.0.0.1", "0.0.0.0"), Scratch::default());
+    let proxy = Wire::to(&relay);
+    let _peer = join(relay.quiet_line(&machine).env("RC_HOST", url).env("http_proxy", &proxy.url), &machine);
+    assert!(relay.dial("/remote/control", &proxy.peer_token()).is_ok());
 }
 
 #[test]

@@ -51,15 +51,16 @@ fn a_read_that_the_peer_does_not_answer_is_given_up() {
     let peer = Arc::new(OnceLock::<Running>::new());
     let known = Arc::downgrade(&peer);
     let model = ScriptedModel::answering(move |asked| {
-        let is_first = asked.results().is_empty();
-        known.upgrade().unwrap().get().unwrap().signal(if is_first { Signal::STOP } else { Signal::CONT });
-        if is_first { call("read_file", json!({"path": "a"})) } else { say("Slow.") }
+        // After the first read, nothing that the turn prepares is still under way.
+        let reads = asked.results().len();
+        known.upgrade().unwrap().get().unwrap().signal(if reads == 1 { Signal::STOP } else { Signal::CONT });
+        if reads < 2 { call("read_file", json!({"path": format!("{reads}.txt")})) } else { say("Slow.") }
     });
     let relay = Relay::of(Project::with(model), &["default_tool_timeout_sec: 5"], &[]);
     let machine = Scratch::default();
     peer.get_or_init(|| relay.join(&machine));
     relay.host.run(&["--remote", "relay://box", "go"]).ok();
-    assert_has(&relay.host.model.last_request().results()[0], &["5 s"]);
+    assert_has(&relay.host.model.last_request().results()[1], &["5 s"]);
 }
 
 #[test]
