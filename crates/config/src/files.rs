@@ -154,3 +154,14 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
 pub(crate) fn listed_words(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
 }
+
+/// For a path whose disk is out of reach, so that its links cannot be followed.
+pub fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut done, component| {
+        match component {
+            Component::ParentDir => _ = done.pop(),
+            other => done.push(other),
+        }
+        done
+    })
+}

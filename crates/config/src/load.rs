@@ -133,12 +133,7 @@ fn load_layers(
 
     (config.settings, config.provenance) = layers.finish(&mut problems);
     let Settings { sandbox, tool_output, remote_exec: relay, .. } = &mut config.settings;
-    for path in &mut sandbox.hide {
-        // As in an ignore file, a bare pattern matches at any depth.
-        if path.to_str().is_some_and(|text| text.contains(['*', '?']) && !text.contains('/')) {
-            *path = Path::new("**").join(&path);
-        }
-    }
+    hide_at_any_depth(&mut sandbox.hide);
     // From the project's root, so that a guard does not depend on the folder that prill starts in.
     let paths = [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose].into_iter().flatten();
     for path in paths.filter(|_| !is_for_remote) {
@@ -149,6 +144,15 @@ fn load_layers(
         *path = files::resolve(path, &config.cwd, &config.env);
     }
     (config, problems)
+}
+
+/// As in an ignore file, a bare pattern matches at any depth.
+pub(crate) fn hide_at_any_depth(hidden: &mut [PathBuf]) {
+    for path in hidden {
+        if path.to_str().is_some_and(|text| text.contains(['*', '?']) && !text.contains('/')) {
+            *path = Path::new("**").join(&path);
+        }
+    }
 }
 
 fn find_home(options: &LoadOptions) -> Option<Home> {

@@ -51,13 +51,15 @@ pub(crate) fn read(
         hooks.clear();
     }
     layer.iter_mut().for_each(|entry| start_at_root(entry, config));
-    let (additions, layer) = layer
-        .into_iter()
-        .partition(|entry| matches!(entry.parts()[..], ["approval", "rules"] | ["sandbox", "hide"]));
+    let (additions, layer) = layer.into_iter().partition(is_addition);
     Project { layer, additions, hooks, trust }
 }
 
-fn source(path: PathBuf) -> Source {
+pub(crate) fn is_addition(entry: &Entry) -> bool {
+    matches!(entry.parts()[..], ["approval", "rules"] | ["sandbox", "hide"])
+}
+
+pub(crate) fn source(path: PathBuf) -> Source {
     Source::Project { path, line: 1 }
 }
 
@@ -123,7 +125,7 @@ pub(crate) fn trust_after_edit(config: &Config, before: &str, after: &str) -> Op
 }
 
 /// The file's path, if it exists and is the project's own.
-fn own_file(
+pub(crate) fn own_file(
     config: &Config,
     name: &str,
     extra: Option<&Path>,
@@ -147,7 +149,7 @@ fn own_file(
 }
 
 /// The active entries. The rules that only tighten become an entry of their own, since they need no trust.
-fn with_rules_apart(layer: Vec<Entry>) -> Vec<Entry> {
+pub(crate) fn with_rules_apart(layer: Vec<Entry>) -> Vec<Entry> {
     let split = |entry: Entry| match &entry.value {
         Value::Array(rules) if entry.path == ["approval", "rules"] => {
             let (tighter, looser): (Vec<_>, Vec<_>) =
@@ -159,7 +161,7 @@ fn with_rules_apart(layer: Vec<Entry>) -> Vec<Entry> {
     layer.into_iter().filter(|entry| entry.is_active).flat_map(split).collect()
 }
 
-fn changes_nothing(entry: &Entry, user: &Value) -> bool {
+pub(crate) fn changes_nothing(entry: &Entry, user: &Value) -> bool {
     let current = untrusted::current(entry, user);
     entry.value == *current || current.is_null() && entry.value.as_array().is_some_and(Vec::is_empty)
 }

@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use prill_config::without_dots;
 use prill_host::{Links, resolve};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+
+use crate::HookSession;
 
 const PATH: [&str; 10] = [
     "path",
@@ -78,14 +81,24 @@ pub struct Call<'a> {
     /// All that a matcher may call it.
     pub names: Vec<&'a str>,
     pub shown: Map<String, Value>,
+    /// The file or folder that it names, on the workspace's machine.
+    pub path: Option<PathBuf>,
     given: &'a Map<String, Value>,
     form: Option<&'static Form>,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(tool: &'a str, given: &'a Map<String, Value>, cwd: &Path) -> Self {
+    pub fn new(tool: &'a str, given: &'a Map<String, Value>, session: &HookSession) -> Self {
         let Some(form) = FORMS.get(tool) else {
-            return Self { tool, shown_as: tool, names: vec![tool], shown: given.clone(), given, form: None };
+            return Self {
+                tool,
+                shown_as: tool,
+                names: vec![tool],
+                shown: given.clone(),
+                path: None,
+                given,
+                form: None,
+            };
         };
         let mut shown = form.renamed(given);
         for (name, value) in &mut shown {
@@ -93,8 +106,9 @@ impl<'a> Call<'a> {
                 *value = plain;
             }
         }
-        if let Some(Value::String(path)) = form.path_as.as_ref().and_then(|name| shown.get_mut(name)) {
-            *path = absolute(path, cwd, tool != "delete_file").to_string_lossy().into_owned();
+        let mut path = None;
+        if let Some(Value::String(text)) = form.path_as.as_ref().and_then(|name| shown.get_mut(name)) {
+            *text = session.shown(path.insert(absolute(text, session, tool != "delete_file")));
         }
         if form.fields.contains_key("timeout") {
             let (seconds, milliseconds) = (shown.shift_remove("timeout"), shown.shift_remove("timeout_ms"));
@@ -102,7 +116,7 @@ impl<'a> Call<'a> {
         }
         let names =
             [tool, &form.shown_as].into_iter().chain(form.also_matches.iter().map(String::as_str)).collect();
-        Self { tool, shown_as: &form.shown_as, names, shown, given, form: Some(form) }
+        Self { tool, shown_as: &form.shown_as, names, shown, path, given, form: Some(form) }
     }
 
     /// No script knows a tool that deletes, and one that protects a file from `Write` means this too.
@@ -186,10 +200,13 @@ fn timeout_ms(seconds: Option<Value>, milliseconds: Option<Value>) -> Option<u64
 }
 
 /// The file that the tool will touch, so that neither `..` nor a link hides it from a guard.
-fn absolute(path: &str, cwd: &Path, follows_last_link: bool) -> PathBuf {
-    let in_home =
-        Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let wanted = cwd.join(in_home.unwrap_or_else(|| path.into()));
+fn absolute(path: &str, session: &HookSession, follows_last_link: bool) -> PathBuf {
+    let home = || session.far.as_ref().map_or_else(std::env::home_dir, |far| far.home.clone());
+    let in_home = Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(home()?.join(rest)));
+    let wanted = session.cwd.join(in_home.unwrap_or_else(|| path.into()));
+    if let Some(far) = &session.far {
+        return without_dots(&far.target.as_ref().map_or(wanted, |target| session.cwd.join(target)));
+    }
     // A loop of links leads nowhere, and the tool refuses it.
     resolve(&wanted, if follows_last_link { Links::Follow } else { Links::Keep }).unwrap_or(wanted)
 }

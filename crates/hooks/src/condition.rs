@@ -27,7 +27,8 @@ pub fn holds(rule: &str, call: &Call, project: &Path) -> bool {
         let start = r"(^|[;&|(`{\n]|\b(do|then|else)\s)\s*(\w+=\S*\s+)*";
         return is_match(&format!(r"(?s){start}{pattern}\s*($|[;&|)`\n])"), command);
     }
-    let Some(path) = field("file_path").or(field("path")).filter(|path| path.starts_with('/')) else {
+    let named = call.path.as_deref().and_then(Path::to_str).or(field("file_path")).or(field("path"));
+    let Some(path) = named.filter(|path| path.starts_with('/')) else {
         return true;
     };
     let glob = |pattern: &str| {

@@ -3,13 +3,15 @@
 mod answer;
 mod call;
 mod condition;
+mod far;
 mod occasion;
 mod outcome;
 mod process;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use far::FarWorkspace;
 use futures_util::future::join_all;
 use indexmap::IndexMap;
 pub use occasion::{HookSession, Occasion};
@@ -55,11 +57,10 @@ impl Hooks {
         let (background, awaited): (Vec<_>, Vec<_>) =
             self.matching(&happening).partition(|hook| hook.is_async);
         for hook in background {
-            let (hooks, input, cwd) = (self.clone(), happening.input_for(&hook), session.cwd.clone());
-            tokio::spawn(async move { hooks.run_one(&hook, input, cwd).await });
+            let (hooks, input, session) = (self.clone(), happening.input_for(&hook), session.clone());
+            tokio::spawn(async move { hooks.run_one(&hook, input, &session).await });
         }
-        let runs =
-            awaited.iter().map(|hook| self.run_one(hook, happening.input_for(hook), session.cwd.clone()));
+        let runs = awaited.iter().map(|hook| self.run_one(hook, happening.input_for(hook), session));
         for (hook, exit) in awaited.iter().zip(join_all(runs).await) {
             outcome.add(hook, exit.and_then(|exit| answer::read(hook.event, &exit)), &happening);
         }
@@ -76,13 +77,18 @@ impl Hooks {
         distinct.into_values()
     }
 
-    async fn run_one(&self, hook: &Hook, input: String, cwd: PathBuf) -> Result<Exit, Failure> {
+    async fn run_one(&self, hook: &Hook, input: String, session: &HookSession) -> Result<Exit, Failure> {
+        if let Some(far) = &session.far {
+            // The folder that prill was started in is another project's.
+            let empty = tempfile::tempdir()?;
+            return process::run(hook, &input, empty.path(), Path::new(&far.address(&far.project))).await;
+        }
         let Defined { project, trust, .. } = &*self.0;
         if hook.is_projects() {
             trust.check_scripts(&hook.command)?;
         }
         // From another folder, a relative path could name a script that was never trusted.
-        let folder = if hook.is_projects() { project } else { &cwd };
+        let folder = if hook.is_projects() { project } else { &session.cwd };
         process::run(hook, &input, folder, project).await
     }
 }

@@ -6,7 +6,7 @@ use prill_config::{Hook, HookEvent};
 use serde_json::{Map, Value, json};
 
 use crate::call::Call;
-use crate::condition;
+use crate::{FarWorkspace, condition};
 
 #[derive(Debug, Clone, Default)]
 pub struct HookSession {
@@ -17,6 +17,19 @@ pub struct HookSession {
     pub model: String,
     /// Scripts know `default`, `plan`, `acceptEdits`, `dontAsk` and `bypassPermissions`.
     pub permission_mode: String,
+    /// With one, `cwd` is on that machine.
+    pub far: Option<FarWorkspace>,
+}
+
+impl HookSession {
+    /// The path that scripts are told a call works on.
+    pub fn path_of(&self, tool: &str, input: &Map<String, Value>) -> Option<PathBuf> {
+        Call::new(tool, input, self).path
+    }
+
+    pub(crate) fn shown(&self, path: &Path) -> String {
+        self.far.as_ref().map_or_else(|| path.to_string_lossy().into_owned(), |far| far.address(path))
+    }
 }
 
 /// `tool` is the tool's own name, never an alias. `input` is as the model wrote it.
@@ -93,10 +106,10 @@ impl<'a> Happening<'a> {
         let call = match occasion {
             Occasion::PreToolUse { tool, call_id, input }
             | Occasion::PermissionRequest { tool, call_id, input } => {
-                Some((call_id, Call::new(tool, input, &session.cwd).for_guards()))
+                Some((call_id, Call::new(tool, input, session).for_guards()))
             }
             Occasion::PostToolUse { tool, call_id, input, .. } => {
-                Some((call_id, Call::new(tool, input, &session.cwd)))
+                Some((call_id, Call::new(tool, input, session)))
             }
             _ => None,
         };
@@ -104,6 +117,7 @@ impl<'a> Happening<'a> {
     }
 
     pub fn concerns(&self, hook: &Hook, project: &Path) -> bool {
+        let project = self.session.far.as_ref().map_or(project, |far| &far.project);
         let is_due = match (self.occasion, hook.event) {
             (Occasion::PostToolUse { is_error, .. }, HookEvent::PostToolUseFailure) => is_error,
             // Claude Code raises it only after a success.
@@ -135,7 +149,15 @@ impl<'a> Happening<'a> {
     }
 
     pub fn updated(&self, changes: &Map<String, Value>) -> Option<Map<String, Value>> {
-        self.call.as_ref()?.1.updated(changes)
+        let mut input = self.call.as_ref()?.1.updated(changes)?;
+        if let Some(far) = &self.session.far {
+            for name in ["file_path", "path"] {
+                if let Some(Value::String(path)) = input.get_mut(name) {
+                    *path = far.path_in(path).to_owned();
+                }
+            }
+        }
+        Some(input)
     }
 
     /// One line of JSON.
@@ -144,7 +166,7 @@ impl<'a> Happening<'a> {
         let mut input = json!({
             "session_id": session.session_id,
             "transcript_path": session.transcript_path.as_deref().map(Path::to_string_lossy),
-            "cwd": session.cwd.to_string_lossy(),
+            "cwd": session.shown(&session.cwd),
             "hook_event_name": hook.event,
             "model": session.model,
             "permission_mode": session.permission_mode,

@@ -5,10 +5,10 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use prill_config::Config;
+use prill_config::{Config, without_dots};
 use prill_text::one_line;
 use serde::{Deserialize, Serialize};
 
@@ -167,14 +167,4 @@ impl FarLinks {
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Option<PathBuf>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut done, component| {
-        match component {
-            Component::ParentDir => _ = done.pop(),
-            other => done.push(other),
-        }
-        done
-    })
 }

@@ -91,7 +91,7 @@ impl fmt::Display for Preview {
         if self.after_crash {
             write!(
                 out,
-                "\nprill died during a call, so edits that you made before resuming count as that call's; redo brings them back."
+                "\nA call was cut off, so edits that you made before prill went on count as that call's; redo brings them back."
             )?;
         }
         if !self.commits.is_empty() {

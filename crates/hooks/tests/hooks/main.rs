@@ -65,6 +65,7 @@ impl Project {
             transcript_path: None,
             model: "m".into(),
             permission_mode: "default".into(),
+            far: None,
         };
         self.hooks.run(&session, occasion).await
     }

@@ -24,8 +24,7 @@ use crate::guest;
 use crate::session::Session;
 use crate::work::GoalWish;
 
-const REMOTE_LIMITS: &str =
-    "\nThis workspace is remote, so it has no language servers, worktrees, hooks, /import or /bench.";
+const REMOTE_LIMITS: &str = "\nThis workspace is remote, so it has no language servers, worktrees, /import or /bench, and only the hooks that guard.";
 
 type Said = Result<String, Box<dyn Error + Send + Sync>>;
 

@@ -37,9 +37,10 @@ impl Passage {
             let action = self.prepare(request.tool, request.arguments).await?;
             let (tool, intent) = (&request.tool.spec().name, &action.intent);
             self.guards.editor.refuse_unsaved(&intent.effect)?;
+            let by_hook = self.permission_by_hooks(request, &intent.effect).await?;
             self.warn_of_sandbox_gaps(&intent.effect).await;
             let (ruling, is_covered) = self.rule_on(tool, intent).await?;
-            let (why, hook_insists) = match (ruling, &request.by_hook) {
+            let (why, hook_insists) = match (ruling, &by_hook) {
                 (Ruling::Deny(why), _) => {
                     return Err(ToolError::Failed(format!(
                         "Refused: {why}. Do not get the same effect another way."
@@ -59,7 +60,7 @@ impl Passage {
                     });
                 }
             };
-            let is_waived = !hook_insists && request.by_hook == Some(HookPermission::Allow);
+            let is_waived = !hook_insists && by_hook == Some(HookPermission::Allow);
             if let Some(action) = self.approve(request, action, &why, is_waived).await? {
                 return Ok(Cleared { action, counts_on_undo: false });
             }
@@ -75,10 +76,8 @@ impl Passage {
         earlier: &[&Intent],
     ) -> Result<(), ToolError> {
         let (tool, call_id) = (&step.spec().name, RUNNING_CALL.try_with(String::clone).unwrap_or_default());
-        let hooked = self.hook(Occasion::PreToolUse { tool, call_id: &call_id, input: &arguments }).await;
-        if let Some(reason) = hooked.block.or(hooked.stop) {
-            return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
-        }
+        let hooked =
+            self.guard(Occasion::PreToolUse { tool, call_id: &call_id, input: &arguments }, None).await?;
         let ruling = self.rule_on(tool, &self.prepare(step, &arguments).await?.intent).await?.0;
         let is_open =
             matches!(ruling, Ruling::Deny(_)) || matches!(hooked.permission, Some(HookPermission::Ask(_)));
@@ -108,12 +107,8 @@ impl Passage {
         if stays_inside && (consent.is_given || is_waived) {
             return Ok(Some(action));
         }
-        let hooked = self
-            .hook(Occasion::PermissionRequest { tool, call_id: request.call_id, input: request.arguments })
-            .await;
-        if let Some(reason) = hooked.block.or(hooked.stop) {
-            return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
-        }
+        let asking = Occasion::PermissionRequest { tool, call_id: request.call_id, input: request.arguments };
+        let hooked = self.guard(asking, super::hooks::target(&intent.effect)).await?;
         if stays_inside && hooked.permission == Some(HookPermission::Allow) && hooked.updated_input.is_none()
         {
             return Ok(Some(action));

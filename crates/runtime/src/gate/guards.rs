@@ -65,7 +65,8 @@ impl Guards {
         events: Events,
     ) -> Self {
         let (site, policy, warnings) = match remote {
-            Some(Remote { machine, policy, mut warnings, about_project }) => {
+            Some(Remote { machine, policy, mut warnings, about_project, tightening }) => {
+                tightening.apply(&mut config.settings);
                 about_project.iter().for_each(|text| events.notice(Level::Warning, text));
                 warnings.extend(remote::fit(&mut config, &machine));
                 (Site::There(machine), policy, warnings)

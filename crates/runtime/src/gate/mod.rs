@@ -62,10 +62,8 @@ impl Gate for Passage {
             return self.admit(call_id, &*real, arguments).await;
         }
         let name = &tool.spec().name;
-        let mut hooked = self.hook(Occasion::PreToolUse { tool: name, call_id, input: &arguments }).await;
-        if let Some(reason) = hooked.block.or(hooked.stop) {
-            return Err(ToolError::Failed(format!("Blocked by a hook: {reason}")));
-        }
+        let mut hooked =
+            self.guard(Occasion::PreToolUse { tool: name, call_id, input: &arguments }, None).await?;
         let arguments = hooked.updated_input.take().unwrap_or(arguments);
         if !tool.is_read_only() && !crate::work::is_own_tool(name) {
             secrets::refuse_mask(&arguments)?;
@@ -134,9 +132,7 @@ impl Passage {
 
     async fn prepare(&self, tool: &dyn Tool, arguments: &Arguments) -> Result<Action, ToolError> {
         let action = tool.prepare(arguments.clone()).await?;
-        if let Effect::Read { path } | Effect::Write { path, .. } | Effect::Delete { path } =
-            &action.intent.effect
-        {
+        if let Some(path) = hooks::target(&action.intent.effect) {
             self.guards.mailbox.note_work_in(path.into(), &self.guards.site).await;
         }
         Ok(action)

@@ -149,10 +149,9 @@ impl Passage {
                 Ok(has_run.then(Tracker::unrecorded))
             }
             Aftermath::Unrecorded(cause) => Err(cause),
-            // As after a crash. Finding nothing does not show that nothing changed: the reply may have been lost.
-            Aftermath::Unknown => {
-                let (keeper, conversation) = (self.guards.site.keeper(), self.work.recorder.info().uuid);
-                let recover = blocking(move || keeper.recover(&conversation).ok().flatten());
+            // Finding nothing does not show that nothing changed: the peer may be out of reach.
+            Aftermath::Unknown(claim) => {
+                let recover = async { self.guards.site.machine()?.clone().salvage(claim).await };
                 let recovered = self.cancel.run_until_cancelled(recover).await.flatten();
                 Ok(Some(recovered.unwrap_or_else(Tracker::unrecorded)))
             }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use prill_config::Config;
+use prill_config::Home;
 use prill_protocol::{Draft, Memo, Reply};
 
 use crate::gate::Guards;
@@ -21,9 +21,12 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub(super) fn of(config: &Config) -> Self {
-        let (folder, chosen) =
-            (config.home.project_state(&config.project), &config.settings.cli.history_file);
+    /// A guest's is beside their conversations, so that it does not pass to the next peer of that name.
+    pub(super) fn of(guards: &Guards) -> Self {
+        let config = &guards.config;
+        let guests = guards.database.parent().filter(|_| guards.site.has_guest()).map(Home::at);
+        let folder = guests.as_ref().unwrap_or(&config.home).project_state(&config.project);
+        let chosen = &config.settings.cli.history_file;
         let history =
             chosen.as_ref().map_or_else(|| folder.join("history"), |file| config.project.join(file));
         Self { draft: folder.join("draft.json"), history }

@@ -48,7 +48,7 @@ async fn serve(mut inbox: UnboundedReceiver<Errand>, guards: Arc<Guards>) {
     let mut completer = Completer::default();
     let mut listings = JoinSet::new();
     while let Some(errand) = inbox.recv().await {
-        let memory = Memory::of(&guards.config);
+        let memory = Memory::of(&guards);
         match errand {
             Errand::Query(id, query, recorder) => {
                 let reply = match query {

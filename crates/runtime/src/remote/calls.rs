@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use prill_config::{Config, instructions};
+use prill_config::{Config, Home, ProjectGuards, instructions};
 use prill_host::{Host, HostError, Location};
 use prill_policy::{Findings, Ground, Inquiry};
 use prill_remote::{Call, Calls, Context, Place, calls};
@@ -11,6 +11,7 @@ use prill_text::Masker;
 use prill_undo::{Answer, Errand, Keeper, Tracker, TrackerOptions, UndoError};
 use serde::{Deserialize, Serialize};
 
+use super::receipt::Claim;
 use super::watched::Watched;
 use crate::site::{Cover, Guidance};
 use crate::status;
@@ -26,6 +27,7 @@ pub fn peer_calls() -> Calls {
         .with::<Find>()
         .with::<Look>()
         .with::<Undo>()
+        .with::<Claim>()
         .with::<Watched<calls::Write>>()
         .with::<Watched<calls::Delete>>()
         .with::<Watched<calls::Run>>()
@@ -37,12 +39,12 @@ pub(super) fn tracker(peer: &Context, options: TrackerOptions) -> Arc<Tracker> {
     peer.state(|| Tracker::new(options))
 }
 
-/// The folders alone: no settings are read on the peer.
+/// The folders alone, with none of the peer's settings.
 fn folders(peer: &Context) -> Config {
     Config { cwd: peer.place().workspace.clone(), project: peer.place().project.clone(), ..Config::default() }
 }
 
-/// The temporary folder, and which of these paths the project has.
+/// The temporary folder, which of these paths the project has, and the guards in its settings.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey(pub Vec<String>);
 
@@ -50,14 +52,17 @@ impl Call for Survey {
     const NAME: &'static str = "survey";
     const CHANGES: bool = false;
     const IS_BRIEF: bool = true;
-    const MAX_REPLY_BYTES: usize = 16 << 10;
-    type Reply = (Option<String>, Vec<bool>);
+    const MAX_REPLY_BYTES: usize = 1 << 20;
+    type Reply = (Option<String>, Vec<bool>, ProjectGuards);
 
     async fn answer(self, peer: &Context) -> Result<Self::Reply, HostError> {
-        let Place { project, user_home, .. } = peer.place();
+        let Place { project, user_home, prill_home, .. } = peer.place();
         // In the home folder they are the user's own.
         let has = |path: &String| Some(project) != user_home.as_ref() && project.join(path).exists();
-        Ok((std::env::var("TMPDIR").ok(), self.0.iter().map(has).collect()))
+        let env = user_home.iter().filter_map(|home| Some(("HOME", home.to_str()?))).collect();
+        let config = Config { home: Home::at(prill_home.clone()), env, ..folders(peer) };
+        let guards = blocking(move || ProjectGuards::read(&config)).await;
+        Ok((std::env::var("TMPDIR").ok(), self.0.iter().map(has).collect(), guards))
     }
 }
 

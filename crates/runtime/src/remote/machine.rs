@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use prill_hooks::FarWorkspace;
 use prill_host::{Host, HostError, ProcessInfo};
 use prill_policy::{Findings, Ground, Inquiry};
 use prill_remote::{Pending, RemoteHost};
@@ -60,6 +61,11 @@ impl Machine {
 
     pub(crate) fn folder(&self) -> String {
         format!("{}{}", self.origin, self.ground.cwd.display())
+    }
+
+    pub(crate) fn for_hooks(&self, target: Option<&Path>) -> FarWorkspace {
+        let Ground { project, home, .. } = self.ground.clone();
+        FarWorkspace { origin: self.origin.clone(), project, home, target: target.map(Path::to_owned) }
     }
 
     pub(crate) async fn guidance(&self) -> Result<Guidance, String> {

@@ -6,12 +6,14 @@
 mod calls;
 mod host;
 mod machine;
+mod receipt;
 mod watched;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prill_config::{Config, Source};
+use prill_config::{Config, Hook, HookEvent, Source, Tightening};
 use prill_host::{HostError, SandboxOptions};
 use prill_policy::{Ground, Policy};
 use prill_protocol::SessionInfo;
@@ -26,9 +28,11 @@ pub(crate) use self::watched::{Aftermath, Rider};
 use crate::workspace;
 
 const MAX_PATH_BYTES: usize = 4096;
+/// Hooks at these events judge what they are told. At the others they mostly work on files.
+const GUARDING: [HookEvent; 3] =
+    [HookEvent::UserPromptSubmit, HookEvent::PreToolUse, HookEvent::PermissionRequest];
 /// What a project on this machine would be asked for.
-const UNUSED: [&str; 13] = [
-    ".prill/config.yaml",
+const UNUSED: [&str; 12] = [
     ".prill/hooks.json",
     ".prill/skills",
     ".prill/commands",
@@ -58,7 +62,8 @@ pub struct Remote {
     pub(crate) policy: Policy,
     /// About this machine's settings, which they quote.
     pub(crate) warnings: Vec<String>,
-    pub(crate) about_project: Option<String>,
+    pub(crate) about_project: Vec<String>,
+    pub(crate) tightening: Tightening,
 }
 
 impl Remote {
@@ -75,18 +80,23 @@ impl Remote {
         let options = RemoteOptions { workspace, ..RemoteOptions::default() };
         let scout = RemoteHost::open(link, options).await.map_err(said)?;
         let place = scout.place().clone();
-        let (temporary, present) = scout.call(Survey(UNUSED.map(String::from).into())).await.map_err(said)?;
-        let ground = ground(&place, temporary, config)?;
+        let (temporary, present, guards) =
+            scout.call(Survey(UNUSED.map(String::from).into())).await.map_err(said)?;
+        let project = format!("{origin}{}", place.project.display());
+        let (tightening, mut about_project) = guards.judge(config, &project);
+        let mut config = config.clone();
+        tightening.apply(&mut config.settings);
+        file(&mut config, &project, is_guest);
+        let config = &config;
 
-        let mut filed = config.clone();
-        filed.file_under(&format!("{origin}{}", place.project.display()));
+        let ground = ground(&place, temporary, config)?;
         let look = async |inquiry| {
             scout
                 .call(Look { inquiry, ground: ground.clone(), cover: None })
                 .await
                 .map(|(findings, _)| findings)
         };
-        let (policy, warnings) = Policy::far(&filed, ground.clone(), look).await.map_err(said)?;
+        let (policy, warnings) = Policy::far(config, ground.clone(), look).await.map_err(said)?;
 
         let unreadable = Vec::from_iter(policy.unreadable_globs().into_iter().map(PathBuf::from));
         let options = RemoteOptions {
@@ -108,10 +118,13 @@ impl Remote {
         let machine = Arc::new(Machine::new(host, origin, is_guest, ground, snapshots));
         let unused =
             Vec::from_iter(UNUSED.into_iter().zip(present).filter_map(|(path, has)| has.then_some(path)));
-        let about_project = (!unused.is_empty()).then(|| {
-            format!("of a remote project, only the instruction files are used, and not {}", unused.join(", "))
-        });
-        Ok(Self { machine, policy, warnings, about_project })
+        about_project.extend((!unused.is_empty()).then(|| {
+            let unused = unused.join(", ");
+            format!(
+                "of a remote project, only the instruction files and the guards are used, and not {unused}"
+            )
+        }));
+        Ok(Self { machine, policy, warnings, about_project, tightening })
     }
 
     /// What its conversations are filed under, such as `ssh://me@box/srv/app`.
@@ -159,15 +172,29 @@ fn ground(place: &Place, temporary: Option<String>, config: &Config) -> Result<G
     })
 }
 
+/// This machine's user may work in the same project as a guest, and shares nothing remembered with them.
+fn file(config: &mut Config, project: &str, is_guest: bool) {
+    config.file_under(&format!("{}{project}", if is_guest { "guest at " } else { "" }));
+}
+
 /// Turns off what would work on this machine's files, and says what the user will miss.
 pub(crate) fn fit(config: &mut Config, machine: &Machine) -> Vec<String> {
-    config.file_under(&machine.project());
+    file(config, &machine.project(), machine.has_guest);
     let mut missed = Vec::new();
-    if !std::mem::take(&mut config.hooks).is_empty() {
-        missed.push(
-            "your hooks do not run in a remote workspace; use `approval.rules` for what must be refused"
-                .into(),
-        );
+    let is_off = |hook: &mut Hook| machine.has_guest || !GUARDING.contains(&hook.event);
+    let off = BTreeSet::from_iter(config.hooks.extract_if(.., is_off).map(|hook| hook.event.to_string()));
+    if !off.is_empty() {
+        missed.push(format!(
+            "your {} hooks are off in a remote workspace, since they would work on this machine's files",
+            Vec::from_iter(off).join(", ")
+        ));
+    }
+    if !config.hooks.is_empty() {
+        missed.push(format!(
+            "your hooks that guard prompts and calls run on this machine, and see paths as {}/…; \
+             one that opens a file or expects a leading `/` must allow for that",
+            machine.project()
+        ));
     }
     let is_lsp_set = config.source("lsp") != Source::Default;
     let settings = &mut config.settings;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_host::HostError;
+use prill_protocol::Record;
 use prill_remote::{Call, Context, calls};
 use prill_undo::{Keeper, Recorded, Scope, Ticket, TrackerOptions};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Machine;
 use super::calls::tracker;
+use super::receipt::{self, Claim};
 use crate::workspace::blocking;
 
 tokio::task_local! {
@@ -25,7 +27,7 @@ pub(crate) struct Rider {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Terms {
-    conversation: String,
+    claim: Claim,
     scope: Scope,
     /// Without a snapshot, the change is not made.
     counts_on_undo: bool,
@@ -44,12 +46,15 @@ pub(crate) enum Aftermath {
     /// Why there was none after.
     Unrecorded(String),
     /// No reply came.
-    Unknown,
+    Unknown(Claim),
 }
 
 impl Rider {
     pub(crate) fn new(conversation: String, scope: Scope, counts_on_undo: bool) -> Self {
-        Self { terms: Terms { conversation, scope, counts_on_undo }, aftermath: Arc::default() }
+        Self {
+            terms: Terms { claim: Claim::new(conversation), scope, counts_on_undo },
+            aftermath: Arc::default(),
+        }
     }
 
     pub(crate) async fn ride<T>(&self, action: impl Future<Output = T>) -> T {
@@ -66,6 +71,15 @@ impl Rider {
 }
 
 impl Machine {
+    /// What a call with no reply changed. It was cut short, as by a crash, or else its reply was lost.
+    pub(crate) async fn salvage(self: Arc<Self>, claim: Claim) -> Option<Record> {
+        let (keeper, conversation) = (self.clone(), claim.conversation.clone());
+        match blocking(move || keeper.recover(&conversation)).await.ok()? {
+            None => self.host.call(claim).await.ok()?.map(|recorded| recorded.into_record(false)),
+            recovered => recovered,
+        }
+    }
+
     pub(super) async fn change<C: Change>(
         &self,
         change: C,
@@ -78,7 +92,9 @@ impl Machine {
         let call = Watched { snapshots: self.snapshots.clone(), terms: rider.terms.clone(), change };
         let (done, aftermath) = match self.host.call_live(call, on_output, cancel).await {
             Ok(reply) => reply,
-            Err(error @ HostError::OutcomeUnknown(_)) => (Err(error), Aftermath::Unknown),
+            Err(error @ HostError::OutcomeUnknown(_)) => {
+                (Err(error), Aftermath::Unknown(rider.terms.claim.clone()))
+            }
             Err(error) => (Err(error), Aftermath::Unchanged),
         };
         *rider.slot() = aftermath;
@@ -124,9 +140,9 @@ impl<C: Change> Call for Watched<C> {
     type Reply = (Result<C::Reply, HostError>, Aftermath);
 
     async fn answer(self, peer: &Context) -> Result<Self::Reply, HostError> {
-        let Self { snapshots, terms: Terms { conversation, scope, counts_on_undo }, change } = self;
+        let Self { snapshots, terms: Terms { claim, scope, counts_on_undo }, change } = self;
         let tracker = tracker(peer, snapshots);
-        let keeper = tracker.clone();
+        let (keeper, conversation) = (tracker.clone(), claim.conversation.clone());
         let before = move || {
             // What an earlier call left open is in the log as unrecorded, and must not be claimed after this one.
             let _ = keeper.recover(&conversation);
@@ -150,13 +166,19 @@ impl<C: Change> Call for Watched<C> {
         };
         let done = change.answer(peer).await;
         let Some(ticket) = open.0.take_if(|_| !peer.is_link_lost()) else {
-            return Ok((done, Aftermath::Unknown));
+            return Ok((done, Aftermath::Unknown(claim)));
         };
-        let aftermath = match blocking(move || tracker.changes(ticket)).await {
-            Ok(changed) => changed.map_or(Aftermath::Unchanged, Aftermath::Changed),
+        let receipts = receipt::folder(peer.place());
+        let after = move || match tracker.changes(ticket) {
+            Ok(Some(recorded)) => {
+                // The reply says the same, and is seldom lost.
+                let _ = claim.file(&recorded, &receipts);
+                Aftermath::Changed(recorded)
+            }
+            Ok(None) => Aftermath::Unchanged,
             Err(error) => Aftermath::Unrecorded(error.to_string()),
         };
-        Ok((done, aftermath))
+        Ok((done, blocking(after).await))
     }
 }
 

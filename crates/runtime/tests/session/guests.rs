@@ -160,3 +160,21 @@ async fn a_guest_approves_undoes_and_resumes_only_its_own_work() {
         Peer::guest("relay://a").open(model, scratch, Opening::Resume { store, number: 1 }).await.is_err()
     );
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_guest_and_the_hosts_user_share_no_drafts_or_history_in_one_project() {
+    let mut peer = Peer::new("relay://a");
+    let (mut model, mut scratch) = peer.driver(ScriptedModel::new([]), "").await.close().await;
+    let typed = |is_guest| Draft { text: format!("from a guest: {is_guest}"), ..Draft::default() };
+    for (is_guest, has_typed) in [(false, false), (true, false), (false, true), (true, true)] {
+        peer.is_guest = is_guest;
+        let mut driver = peer.open(model, scratch, Opening::Draft).await.unwrap();
+        let history = Vec::from_iter(has_typed.then(|| typed(is_guest)));
+        let draft = history.first().cloned().unwrap_or_default();
+        assert_eq!(driver.reply(Query::Memory).await, Reply::Memory { draft, history });
+        driver.session.send(Op::Remember(Memo::Sent(typed(is_guest))));
+        driver.session.send(Op::Remember(Memo::Draft(typed(is_guest))));
+        driver.reply(Query::Memory).await;
+        (model, scratch) = driver.close().await;
+    }
+}

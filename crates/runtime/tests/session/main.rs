@@ -5,6 +5,7 @@ mod commands;
 mod guests;
 mod peer;
 mod remote;
+mod remote_guards;
 mod turns;
 mod work;
 

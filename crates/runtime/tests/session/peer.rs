@@ -27,6 +27,7 @@ pub struct Peer {
 struct Wire {
     options: PeerOptions,
     cut: Arc<Mutex<CancellationToken>>,
+    stall: Arc<tokio::sync::Notify>,
     peer: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -37,8 +38,14 @@ impl Dial for Wire {
         let ((ours, mut near), (mut far, theirs)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
         let cut = CancellationToken::new();
         *self.cut.lock().unwrap() = cut.clone();
+        let stall = self.stall.clone();
         tokio::spawn(async move {
-            cut.run_until_cancelled(tokio::io::copy_bidirectional(&mut near, &mut far)).await
+            tokio::select! {
+                biased;
+                () = cut.cancelled() => {}
+                () = stall.notified() => cut.cancelled().await,
+                _ = tokio::io::copy_bidirectional(&mut near, &mut far) => {}
+            }
         });
         let stream = |end| {
             let (reader, writer) = tokio::io::split(end);
@@ -55,12 +62,17 @@ impl Peer {
         let disk = Scratch::default();
         let options =
             PeerOptions { calls: prill_runtime::peer_calls(), ..PeerOptions::new(disk.home(), None) };
-        let wire = Wire { options, cut: Arc::default(), peer: Arc::default() };
+        let wire = Wire { options, cut: Arc::default(), stall: Arc::default(), peer: Arc::default() };
         Self { link: Link::new("box", wire.clone()), disk, origin, is_guest: false, wire }
     }
 
     pub fn guest(origin: &'static str) -> Self {
         Self { is_guest: true, ..Self::new(origin) }
+    }
+
+    /// No more bytes pass, and neither side is told.
+    pub fn stall(&self) {
+        self.wire.stall.notify_one();
     }
 
     pub fn cut(&self) {

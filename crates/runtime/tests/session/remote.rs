@@ -3,17 +3,17 @@ use std::sync::{Arc, Mutex};
 
 use prill_protocol::{Decision, Delivery, Event};
 use prill_remote::Counters;
-use prill_testkit::Scratch;
 use prill_testkit::model::{ScriptedModel, call, say};
+use prill_testkit::{Scratch, wait_until};
 use prill_text::MASK;
 use serde_json::{Value, json};
 
 use crate::peer::{Peer, reasons_to_ask};
 use crate::{Driver, write_f};
 
-const REFUSE: Decision = Decision::Refuse { reason: None };
+pub const REFUSE: Decision = Decision::Refuse { reason: None };
 
-fn run(command: &str) -> prill_testkit::Response {
+pub fn run(command: &str) -> prill_testkit::Response {
     call("run_command", json!({"command": command}))
 }
 
@@ -193,6 +193,26 @@ async fn what_a_command_changed_before_the_link_dropped_can_be_reverted() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_command_whose_reply_went_into_a_dead_link_can_be_reverted() {
+    let peer = repository();
+    peer.disk.write("g", "mine\n");
+    let model =
+        ScriptedModel::new([run("echo begun; until [ -e go ]; do sleep 0.05; done; rm g go"), say(".")]);
+    let mut driver = peer.driver(model, "approval: {default_mode: allow}").await;
+    driver.submit("go", Delivery::Steer);
+    driver.until(|event| matches!(event, Event::ToolOutput { .. }).then_some(())).await;
+    peer.stall();
+    peer.disk.write("go", "");
+    wait_until(|| peer.disk.home().join("snapshots/calls").read_dir().unwrap().next().is_none());
+    peer.cut();
+    driver.outcome().await;
+    assert!(driver.model.last_request().results()[0].starts_with("Outcome unknown"));
+    assert_eq!(peer.disk.read("g"), None);
+    driver.confirm("/revert").await;
+    assert_eq!(peer.disk.read("g").as_deref(), Some("mine\n"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn a_file_that_changes_while_an_approval_waits_is_left_alone() {
     let peer = repository();
     let model = ScriptedModel::new([write_f(), say(".")]);
@@ -232,16 +252,20 @@ async fn the_same_path_on_another_machine_shares_no_conversations_or_approvals()
 async fn what_works_on_this_machines_files_is_off_and_says_so() {
     let (peer, marks) = (repository(), Scratch::default());
     let touch = format!("touch {}/ran", marks.project().display());
-    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": touch}]}]});
+    let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": touch}]}]});
     let servers = json!({"servers": {"files": {"command": "sh", "args": ["-c", touch]}}});
     let settings = format!("hooks: {hooks}\nmcp: {servers}");
     peer.disk.write(".prill/config.yaml", &settings);
+    peer.disk.write(".mcp.json", "{}");
     let task = call("task", json!({"agent": "general", "prompt": "x", "worktree": true}));
     let mut driver = peer.driver(ScriptedModel::new([task, say(".")]), &settings).await;
 
     let shown = format!("{:?}", driver.deciding("go", Decision::Allow).await);
-    assert!(shown.contains("your hooks do not run") && shown.contains("the MCP server `files` is off"));
-    assert!(shown.contains("are used, and not .prill/config.yaml"));
+    assert!(shown.contains("your Stop hooks are off") && shown.contains("the MCP server `files` is off"));
+    assert!(
+        shown.contains("were ignored: `hooks.Stop`") && shown.contains("are used, and not .mcp.json"),
+        "{shown}"
+    );
     let request = driver.model.last_request();
     assert!(request.results()[0].contains("has no worktrees"));
     assert!(!request.tool_names().iter().any(|name| name.starts_with("lsp") || name.starts_with("mcp")));
