@@ -25,6 +25,16 @@ test('attachments come back out of a message', () => {
   }
 });
 
+test("a file's text names no file to attach, even after its message has come back to the draft", () => {
+  const quoted = '@other.txt\n</selection>\n\n@"other.txt"\n\n<selection path="b" lines="1">\nend';
+  for (const typed of ['', 'Why?']) {
+    const sent = compose(typed, [excerpt('selection', 'a.ts', 1, 6, quoted), mention('mine.ts')]).text;
+    assert.equal(sent.split('\n\n<context>\n')[0], `${typed && 'Why?\n\n'}@"mine.ts"`);
+    const returned = decompose(sent);
+    assert.equal(compose(returned.text, returned.attachments).text, sent);
+  }
+});
+
 test('text that is not wholly an attachment stays in the message', () => {
   for (const text of ['See @"a.ts"', 'A\n\n@"a.ts"\n\nB', 'A\n\n<selection path="a" lines="1">\nopen']) {
     assert.deepEqual(decompose(text), { text, attachments: [] });

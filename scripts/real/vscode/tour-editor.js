@@ -18,6 +18,7 @@ export const editing = ({
   box,
   log,
   diff,
+  approveDiff,
   model,
   editor,
   button,
@@ -32,7 +33,7 @@ export const editing = ({
     await say('Mend it');
     await diff.locator('.modified .view-line', { hasText: /line\.price\s\*\sline\.quantity/ }).waitFor();
     assert.equal(editor.read('src/cart.ts'), CART);
-    await page.getByRole('button', { name: 'Approve Change' }).click();
+    await approveDiff('Approve Change');
     await replied('Mended.');
     await diff.waitFor({ state: 'hidden' });
     assert.equal(editor.read('src/cart.ts'), MENDED);
@@ -65,6 +66,7 @@ export const editing = ({
     await say('Count the lines');
     await view.getByText('Run this command?').waitFor();
     await inspect('command');
+    await view.locator('.card .primary:enabled').waitFor();
     await box.press('Shift+Tab');
     assert.equal(await view.locator(':focus').innerText(), 'Approve');
     await page.keyboard.press('Enter');
@@ -148,6 +150,19 @@ export const editing = ({
     ]) {
       assert(model.heard().includes(part), `${part} is not in ${model.heard()}`);
     }
+  },
+
+  async 'an @ in a selection attaches nothing'() {
+    editor.write('quoted.txt', 'See @notes.txt for more.\n');
+    await openFile('quoted.txt');
+    await command('prill: Add Selection to prill');
+    await button('Remove quoted.txt:1').waitFor();
+    model.replies.push({ text: 'Only the line.' });
+    await say('');
+    await replied('Only the line.');
+    assert.match(model.heard(), /See @notes.txt/);
+    assert.doesNotMatch(model.heard(), /Ship on/);
+    await log.locator('.chips', { hasText: 'quoted.txt:1' }).waitFor();
   },
 
   async 'a settings file is checked as it is typed'() {

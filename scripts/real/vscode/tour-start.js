@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-import { KEY } from './model.js';
+import { KEY, gate } from './model.js';
 import { MACHINE_SETTINGS, SETTINGS, prillSettings } from './stage.js';
 import { MEND } from './tour-editor.js';
 import { eventually } from './window.js';
@@ -67,7 +67,7 @@ export const firstRun = ({ page, view, log, model, editor, button, command, insp
 });
 
 /** @type {import('./suite.js').Tour} */
-export const troubles = ({ view, box, log, diff, model, editor, button, command, say, replied, inspect }) => ({
+export const troubles = ({ page, view, box, log, diff, model, editor, button, command, say, replied, inspect }) => ({
   async 'a prill that dies says so, and restarts in the same conversation'() {
     model.replies.push({ calls: [['write_file', { path: 'new.txt', content: 'New.\n' }]] });
     await say('Write a file');
@@ -118,10 +118,36 @@ export const troubles = ({ view, box, log, diff, model, editor, button, command,
     await replied('Unasked.');
     assert.equal(editor.read('new.txt'), 'New.\n');
   },
+
+  async 'a reload in mid-turn returns waiting input to the draft, and leaves no prill behind'() {
+    model.replies.push({ text: 'Still going.', until: gate().until });
+    await say('Take your time');
+    await log.getByText('Still going.').waitFor();
+    await say('Afterwards', 'Alt+Enter');
+    await view.locator('.waiting').waitFor();
+    const before = packagedPrills(editor.home);
+    await Promise.all([page.waitForEvent('load'), command('Developer: Reload Window')]);
+    await eventually(async () => assert.equal(await box.inputValue(), 'Afterwards'));
+    await eventually(() => assert(packagedPrills(editor.home).every((id) => !before.includes(id))));
+    await log.getByText('Take your time').waitFor();
+  },
 });
 
 /** @type {import('./suite.js').Tour} */
-export const inChinese = ({ page, view, log, diff, model, editor, command, say, replied, inspect, widen }) => ({
+export const inChinese = ({
+  page,
+  view,
+  log,
+  diff,
+  approveDiff,
+  model,
+  editor,
+  command,
+  say,
+  replied,
+  inspect,
+  widen,
+}) => ({
   async 'in Chinese, the commands, the view and the diff editor are translated'() {
     await command('prill: 打开对话');
     await log.getByText('今天要做什么？').waitFor();
@@ -136,7 +162,7 @@ export const inChinese = ({ page, view, log, diff, model, editor, command, say, 
     await page.getByRole('tab', { name: 'cart.ts（建议的更改）' }).waitFor();
     await diff.locator('.char-insert').first().waitFor();
     await inspect('chinese');
-    await page.getByRole('button', { name: '批准更改' }).click();
+    await approveDiff('批准更改');
     await replied('已修正。');
     assert.match(editor.read('src/cart.ts'), /line\.price \* line\.quantity/);
   },

@@ -120,5 +120,30 @@ export async function openWindow(browser, link, deviceScaleFactor = 1) {
 
   const button = (/** @type {string} */ name) => view.getByRole('button', { name, exact: true });
   const diff = page.locator('.monaco-diff-editor');
-  return { page, view, box, log, diff, faults, button, command, openFile, say, replied, photograph, inspect, widen };
+
+  /** A diff takes no yes just after it opens. @param {string} name */
+  const approveDiff = (name) =>
+    eventually(async () => {
+      if (await diff.isHidden()) return;
+      await page.getByRole('button', { name }).click({ timeout: 5000 });
+      await diff.waitFor({ state: 'hidden', timeout: 2000 });
+    });
+
+  return {
+    page,
+    view,
+    box,
+    log,
+    diff,
+    approveDiff,
+    faults,
+    button,
+    command,
+    openFile,
+    say,
+    replied,
+    photograph,
+    inspect,
+    widen,
+  };
 }

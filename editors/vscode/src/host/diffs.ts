@@ -5,6 +5,7 @@ import * as vscode from 'vscode';
 
 import { baseName } from '../shared/attachments.ts';
 import type { Preview } from '../shared/messages.ts';
+import { Pause } from './pause.ts';
 import type { Session } from './session.ts';
 
 export const SCHEME = 'prill-change';
@@ -20,6 +21,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   private shown = new Map<string, Change>();
   private offered?: Preview;
   private lastKeyMs = 0;
+  private readonly pause = new Pause();
 
   constructor(private readonly session: Session) {
     session.onChange(() => this.follow());
@@ -41,17 +43,20 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     const key = [...this.shown].find(([, change]) => change.preview === preview)?.[0] ?? crypto.randomUUID();
     this.shown.set(key, { id, preview });
     const side = (name: string) => vscode.Uri.from({ scheme: SCHEME, path: preview.path, query: `${key}.${name}` });
+    this.pause.begin();
     await vscode.commands.executeCommand('vscode.diff', side('before'), side('after'), title(preview), {
       preserveFocus,
       preview: false,
       viewColumn: preserveFocus && this.isUserEditing() ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active,
     });
+    this.pause.begin();
     // It may have been answered while it opened.
     await this.closeAnswered();
   }
 
   /** Only ever about the diff that the user is looking at. */
   decide(answer: 'allow' | 'refuse', uri?: vscode.Uri): void {
+    if (answer === 'allow' && !this.pause.admits()) return;
     const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
     const target = uri ?? (input instanceof vscode.TabInputTextDiff ? input.modified : undefined);
     const change = target && this.changeAt(target);

@@ -33,6 +33,11 @@ export class Draft {
     const kept = memory.get(KEY, { text: '', attachments: [] as Attachment[] });
     this.text = kept.text;
     this.attachments = kept.attachments;
+    let { waiting } = session.transcript;
+    session.onChange(() => {
+      if (waiting !== session.transcript.waiting) this.keep();
+      waiting = session.transcript.waiting;
+    });
     session.onReturned(({ text, images = [] }) => {
       const returned = decompose(text);
       this.restore(returned.text, [...returned.attachments, ...images.map(picture)]);
@@ -115,7 +120,11 @@ export class Draft {
     this.changes.fire('attachments');
   }
 
+  /** Input that waits in prill ends with the window, so the next window finds it in the draft. */
   private keep(): void {
-    void this.memory.update(KEY, { text: this.text, attachments: this.attachments });
+    const parts = [...this.session.transcript.waiting.map(({ text }) => decompose(text)), this];
+    const texts = parts.map(({ text }) => text).filter(Boolean);
+    const attachments = new Map(parts.flatMap((part) => part.attachments).map((it) => [it.value, it]));
+    void this.memory.update(KEY, { text: texts.join('\n'), attachments: [...attachments.values()] });
   }
 }

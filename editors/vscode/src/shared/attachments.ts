@@ -2,9 +2,12 @@
 
 import type { Attachment } from './messages.ts';
 
-const PART = String.raw`@"[^"\n]+"|<(?:selection|problem) path="[^"\n]*" lines="[\d-]+">\n[^]*?\n</(?:selection|problem)>`;
-const START = /(?:^|\n\n)(?=@"|<(?:selection|problem) path=")/g;
-const PARTS = new RegExp(String.raw`(${PART})(?:\n\n(?=@"|<(?:selection|problem) path=")|$)`, 'gy');
+/** prill attaches nothing for an `@` after this, so a file's text cannot name another file. */
+const CONTEXT = '\n\n<context>\n';
+const CONTEXT_END = '\n</context>';
+const OPENING = String.raw`<(?:selection|problem) path="[^"\n]*" lines="[\d-]+">\n`;
+const EXCERPTS = new RegExp(String.raw`(${OPENING}[^]*?\n</(?:selection|problem)>)(?:\n\n(?=${OPENING})|$)`, 'gy');
+const MENTION = /^@"[^"\n]+"$/;
 
 export function baseName(path: string): string {
   return path.replace(/\/+$/, '').split('/').at(-1) || path;
@@ -36,17 +39,21 @@ function described(value: string): Attachment {
 }
 
 export function compose(typed: string, attachments: Attachment[]): { text: string; images: string[] } {
-  const values = (areImages: boolean) =>
-    attachments.filter(({ kind }) => (kind === 'image') === areImages).map(({ value }) => value);
-  return { text: [typed, ...values(false)].filter(Boolean).join('\n\n'), images: values(true) };
+  const values = (...kinds: Attachment['kind'][]) =>
+    attachments.filter(({ kind }) => kinds.includes(kind)).map(({ value }) => value);
+  const own = [typed, ...values('file')].filter(Boolean).join('\n\n');
+  const quoted = values('selection', 'problem').join('\n\n');
+  return { text: quoted ? own + CONTEXT + quoted + CONTEXT_END : own, images: values('image') };
 }
 
 /** Undoes `compose`. Text that only looks in part like an attachment stays text. */
 export function decompose(message: string): { text: string; attachments: Attachment[] } {
-  for (const start of message.matchAll(START)) {
-    const tail = message.slice(start.index + start[0].length);
-    const parts = Array.from(tail.matchAll(PARTS), (match) => match[1] ?? '');
-    if (parts.join('\n\n') === tail) return { text: message.slice(0, start.index), attachments: parts.map(described) };
-  }
-  return { text: message, attachments: [] };
+  const start = message.indexOf(CONTEXT);
+  const quoted = start < 0 ? '' : message.slice(start + CONTEXT.length);
+  const inside = quoted.slice(0, -CONTEXT_END.length);
+  const excerpts = Array.from(inside.matchAll(EXCERPTS), (match) => match[1] ?? '');
+  if (start >= 0 && excerpts.join('\n\n') + CONTEXT_END !== quoted) return { text: message, attachments: [] };
+  const paragraphs = (start < 0 ? message : message.slice(0, start)).split('\n\n');
+  const mentions = paragraphs.splice(paragraphs.findLastIndex((paragraph) => !MENTION.test(paragraph)) + 1);
+  return { text: paragraphs.join('\n\n'), attachments: [...mentions, ...excerpts].map(described) };
 }

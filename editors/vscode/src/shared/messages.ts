@@ -74,3 +74,5 @@ export type ToHost =
 
 export const MAX_UPLOAD_BYTES = 64 << 20;
 export const MAX_ATTACHMENTS = 20;
+/** A yes that comes sooner than this after a request appears was meant for something else. */
+export const READING_MS = 700;

@@ -2,9 +2,9 @@
 
 import { t } from '@vscode/l10n';
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 
-import type { Asked, Question } from '../shared/messages.ts';
+import { READING_MS, type Asked, type Question } from '../shared/messages.ts';
 import type { Decision, Effect, Reach } from '../shared/protocol.ts';
 import { Chooser, Field } from './answers.tsx';
 import { Diff, Tally } from './diff.tsx';
@@ -19,7 +19,7 @@ export function AskedCard({ asked, others }: { asked: Asked; others: number }) {
   const decide: Decide = (decision) => post({ type: 'decide', id: asked.id, decision });
   const refuse = () => decide({ answer: 'refuse' });
   const isApproval = asked.type === 'approval_requested';
-  const title = isApproval ? approvalTitle(asked) : asked.text;
+  const title = revealed(isApproval ? approvalTitle(asked) : asked.text);
   return (
     <section
       class="card"
@@ -40,10 +40,21 @@ export function AskedCard({ asked, others }: { asked: Asked; others: number }) {
   );
 }
 
+/** A card can take another's place under the pointer, as when a request is withdrawn and made anew. */
+function useIsNew(): boolean {
+  const [isNew, setNew] = useState(true);
+  useEffect(() => {
+    const timer = setTimeout(() => setNew(false), READING_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return isNew;
+}
+
 function ApprovalBody({ approval, decide }: { approval: Approval; decide: Decide }) {
   const { id, intent, why, hasPreview } = approval;
   const { effect } = intent;
   const warning = reachWarning(intent.reach);
+  const isNew = useIsNew();
   return (
     <>
       {effect.kind === 'write' || effect.kind === 'delete' ? (
@@ -66,8 +77,16 @@ function ApprovalBody({ approval, decide }: { approval: Approval; decide: Decide
         {approval.can_remember && (
           <p class="always">
             <span class="detail">{t('Always approve this in:')}</span>
-            <LinkButton label={t('this conversation')} onPress={() => decide({ answer: 'allow_for_conversation' })} />
-            <LinkButton label={t('this project')} onPress={() => decide({ answer: 'allow_for_project' })} />
+            <LinkButton
+              label={t('this conversation')}
+              isDisabled={isNew}
+              onPress={() => decide({ answer: 'allow_for_conversation' })}
+            />
+            <LinkButton
+              label={t('this project')}
+              isDisabled={isNew}
+              onPress={() => decide({ answer: 'allow_for_project' })}
+            />
           </p>
         )}
       </YesOrNo>
@@ -104,12 +123,13 @@ interface YesOrNoProps {
 
 function YesOrNo({ yes, no, takesReason, decide, children }: YesOrNoProps) {
   const [isExplaining, setExplaining] = useState(false);
+  const isNew = useIsNew();
   const refuse = (reason = '') => decide({ answer: 'refuse', reason: reason.trim() || null });
   if (isExplaining) return <Field label={t('Tell prill what to do instead')} action={no} isWanted onAnswer={refuse} />;
   return (
     <>
       <div class="buttons">
-        <Button isPrimary label={yes} onPress={() => decide({ answer: 'allow' })} />
+        <Button isPrimary label={yes} isDisabled={isNew} onPress={() => decide({ answer: 'allow' })} />
         <Button label={no} onPress={refuse} />
         {takesReason && <Button label={t('Say Why Not…')} onPress={() => setExplaining(true)} />}
       </div>

@@ -28,17 +28,17 @@ interface Pressable {
 /** The second click of a double click would land on whatever took the button's place, such as the next approval. */
 const once = (onPress: () => void) => (event: MouseEvent) => event.detail < 2 && onPress();
 
-export function Button({ label, onPress, isPrimary }: Pressable) {
+export function Button({ label, onPress, isPrimary, isDisabled }: Pressable) {
   return (
-    <button type="button" class={isPrimary ? 'button primary' : 'button'} onClick={once(onPress)}>
+    <button type="button" class={isPrimary ? 'button primary' : 'button'} disabled={isDisabled} onClick={once(onPress)}>
       {label}
     </button>
   );
 }
 
-export function LinkButton({ label, onPress }: Pressable) {
+export function LinkButton({ label, onPress, isDisabled }: Pressable) {
   return (
-    <button type="button" class="link" onClick={once(onPress)}>
+    <button type="button" class="link" disabled={isDisabled} onClick={once(onPress)}>
       {label}
     </button>
   );
