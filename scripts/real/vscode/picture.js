@@ -42,6 +42,7 @@ await command('View: Toggle Primary Side Bar Visibility');
 await widen(400);
 await say('Two mugs cost the same as one. Why?');
 await diff.locator('.char-insert').first().waitFor();
+await view.locator('.card .primary:enabled').waitFor();
 await page.mouse.move(500, 500);
 await page.screenshot({ path: process.argv[2] });
 await Promise.all([browser.close(), editor.stop()]);
