@@ -17,6 +17,6 @@ pub use compaction::{CompactionOptions, Compactor};
 pub use context::{Context, interrupted_results};
 pub use ports::{Archive, Gate, Inbox, Journal, JournalError};
 pub use recall::recall_spec;
-pub use size::fixed_tokens;
+pub use size::{fixed_tokens, guess_usage};
 pub use tool::{Action, Arguments, CallContext, Preview, Tool, ToolError, ToolOutput};
 pub use turn::{Ending, Turn};

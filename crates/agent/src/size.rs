@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use prill_protocol::{Block, Message, Part, Setup, ToolSpec};
+use prill_llm::Request;
+use prill_protocol::{Block, Message, Part, Setup, ToolSpec, Usage};
 
 use crate::wording::filled;
 
@@ -101,6 +102,13 @@ pub(crate) fn of_tools(tools: &[ToolSpec]) -> u64 {
 /// About how many tokens the fixed start of each request takes.
 pub fn fixed_tokens(setup: &Setup) -> u64 {
     tokens(&setup.system) + of_tools(&setup.tools)
+}
+
+/// For a reply whose provider reported none.
+pub fn guess_usage(request: Request<'_>, written: &str) -> Usage {
+    let messages: Size = request.messages.iter().map(Size::of).sum();
+    let input_tokens = tokens(request.system) + of_tools(request.tools) + messages.total();
+    Usage { input_tokens, output_tokens: tokens(written), ..Usage::default() }
 }
 
 /// How many bytes at the start and at the end of `text` come to `budget`, with a marker between.

@@ -144,6 +144,7 @@ fn converse(
             database,
             choice: options.choice(),
             consent,
+            budget: None,
             opening,
             goal: options.goal(),
             save_task: Some(crate::bench::save_task),

@@ -128,6 +128,7 @@ impl Backend for Sessions {
             remote: None,
             choice: options.choice(),
             consent: Consent { is_given: options.yes, can_ask: true },
+            budget: None,
             opening,
             goal: None,
             save_task: Some(crate::bench::save_task),

@@ -35,4 +35,11 @@ impl SessionHandle {
     pub async fn next(&mut self) -> Option<Event> {
         self.events.recv().await
     }
+
+    /// As dropping it does, but this waits until the session has ended.
+    pub async fn hang_up(self) {
+        let Self { ops, mut events } = self;
+        drop(ops);
+        while events.recv().await.is_some() {}
+    }
 }

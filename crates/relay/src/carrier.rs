@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 /// prill sends at most [`CHUNK_BYTES`] in one. A message over this limit ends its connection.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
-const CHUNK_BYTES: usize = 64 << 10;
+pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pulse {

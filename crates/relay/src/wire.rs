@@ -1,6 +1,6 @@
 //! What the server, its peers and its own user say to each other, as JSON.
 
-use prill_protocol::Event;
+use prill_protocol::{Event, Input, Level, Op};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const VERSION: u32 = 1;
@@ -75,6 +75,17 @@ pub(crate) enum Told {
     End {
         error: Option<String>,
     },
+}
+
+/// What gives the user their words back. Other ops are about a turn or a menu, and lose nothing of theirs.
+pub(crate) fn unsent(op: Op, cause: &str) -> Vec<Event> {
+    let Input { text, images } = match op {
+        Op::Submit { input, .. } => input,
+        Op::Command { line } => Input { text: line, images: Vec::new() },
+        _ => return Vec::new(),
+    };
+    let notice = Event::Notice { level: Level::Error, text: format!("Not sent: {cause}.") };
+    vec![notice, Event::InputReturned { text, images }]
 }
 
 /// From the host's user, on the Unix socket.

@@ -60,7 +60,7 @@ impl Session {
         self.guards.purse.start_afresh();
         let passage = self.passage(CancellationToken::new());
         let compactor = Compactor {
-            model: resolved.model.as_ref(),
+            model: &passage.guards.metered(resolved.model.as_ref()),
             inbox: &passage,
             journal: self.conversation.recorder.as_ref(),
             cancel: &passage.cancel,

@@ -8,6 +8,8 @@ use crate::gate::Guards;
 pub(crate) const NO_MODEL: &str =
     "the server has no model that it can use; ask the person who runs it to try `prill doctor`";
 
+pub(crate) const CUT_OFF: &str = "the connection to the relay ended";
+
 /// None of these reads or changes anything but the guest's own machine and conversations.
 const COMMANDS: [Command; 18] = [
     Command::Help,

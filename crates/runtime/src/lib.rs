@@ -3,6 +3,7 @@
 
 mod attachments;
 pub mod browser;
+mod budget;
 mod commands;
 mod compaction;
 mod conversation;
@@ -32,6 +33,7 @@ mod turn;
 mod work;
 mod workspace;
 
+pub use budget::Budget;
 pub use commands::{SaveTask, Score, Scores, TaskSeed, token_budget};
 pub use extensions::diagnose_mcp;
 pub use gate::Consent;

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::poll_immediate;
@@ -237,6 +238,7 @@ impl Desk {
             tokio::select! {
                 done = &mut job => return done,
                 op = self.ops.recv(), if !self.is_closing => {
+                    self.guards.is_cut_off.store(op.is_none() && self.guards.site.has_guest(), Ordering::Relaxed);
                     self.take(op.unwrap_or(Op::Shutdown), cancel).await;
                     // The job sees each op before the next, or a yes and a cancel would count as the yes alone.
                     if let Some(done) = poll_immediate(&mut job).await {

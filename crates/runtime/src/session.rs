@@ -14,6 +14,7 @@ use prill_tools::Toolbox;
 use prill_undo::UndoError;
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::Budget;
 use crate::commands::{SaveTask, Scores};
 use crate::conversation::Conversation;
 use crate::events::Events;
@@ -34,6 +35,8 @@ pub struct SessionOptions {
     pub database: PathBuf,
     pub choice: Choice,
     pub consent: Consent,
+    /// A cost cap that it shares with other sessions.
+    pub budget: Option<Arc<Budget>>,
     pub opening: Opening,
     /// The first message is a goal's objective, or if it is empty, takes the conversation's goal up again.
     pub goal: Option<GoalWish>,
@@ -72,9 +75,21 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn open(options: SessionOptions, events: Events) -> Result<Self, UndoError> {
-        let SessionOptions { config, remote, database, choice, consent, opening, scores, save_task, .. } =
-            options;
-        let guards = Arc::new(Guards::new(config, remote, database, consent, events));
+        let SessionOptions {
+            config,
+            remote,
+            database,
+            choice,
+            consent,
+            budget,
+            opening,
+            scores,
+            save_task,
+            ..
+        } = options;
+        let mut guards = Guards::new(config, remote, database, consent, events);
+        guards.budget = budget;
+        let guards = Arc::new(guards);
         let recorder = recorder(new_log(&guards), &guards);
         let work = Work::of(&[], recorder.clone(), &guards.config, &guards.events);
         let mut session = Self::new(guards, recorder, work, choice);

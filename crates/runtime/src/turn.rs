@@ -1,6 +1,7 @@
 //! One turn of a session, from the user's message to its outcome.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use prill_agent::{Context, Ending, JournalError, Tool, Turn};
@@ -66,6 +67,9 @@ impl Session {
         };
         if let Some(reason) = passage.halted_by_hook() {
             ending = Ending::stopped(format!("a hook ended the turn: {reason}"));
+        }
+        if ending.status == TurnStatus::Interrupted && self.guards.is_cut_off.load(Ordering::Relaxed) {
+            ending.reason = Some(guest::CUT_OFF.to_owned());
         }
         ending = self.judge_goal(ending);
         if let Err(error) = self.conversation.end_turn(ending.clone()) {
@@ -180,7 +184,7 @@ impl Session {
         }
 
         let turn = Turn {
-            model: resolved.model.as_ref(),
+            model: &passage.guards.metered(resolved.model.as_ref()),
             tools: &tools,
             gate: passage,
             inbox: passage,

@@ -1,11 +1,13 @@
 //! `prill --server`, and the sessions that it opens for its peers.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use prill_config::Config;
 use prill_protocol::{Level, SessionHandle};
 use prill_providers::Choice;
 use prill_relay::{Guest, Server, Sessions, StartError};
-use prill_runtime::{Consent, Destination, Opening, Remote, SessionOptions};
+use prill_runtime::{Budget, Consent, Destination, Opening, Remote, SessionOptions};
 use prill_terminal::{Console, Signals};
 use serde_json::json;
 
@@ -27,7 +29,8 @@ pub fn serve(has_work: bool, options: &Options, console: &mut Console) -> Result
     let (mut config, _) = prill_config::load_for_remote(&settings::load_options(options, Vec::new())?);
     config.settings.remote_exec = own.settings.remote_exec.clone();
     address::limit_commands(&mut config);
-    let guests = Guests { config, choice: options.choice(), approves_all: options.yes };
+    let budget = config.settings.app.max_cost.take().map(|cap| Arc::new(Budget::new(cap)));
+    let guests = Guests { config, budget, choice: options.choice(), approves_all: options.yes };
 
     block_on(async {
         let mut signals = Signals::catch()?;
@@ -56,6 +59,8 @@ pub fn serve(has_work: bool, options: &Options, console: &mut Console) -> Result
 
 struct Guests {
     config: Config,
+    /// One for all, since whoever has the secret can join again under another name.
+    budget: Option<Arc<Budget>>,
     choice: Choice,
     approves_all: bool,
 }
@@ -81,6 +86,7 @@ impl Sessions for Guests {
             database,
             choice: self.choice.clone(),
             consent: Consent { is_given: self.approves_all, can_ask: true },
+            budget: self.budget.clone(),
             opening,
             goal: None,
             scores: None,

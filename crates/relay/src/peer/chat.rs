@@ -8,7 +8,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use prill_config::Home;
-use prill_protocol::{Event, Input, Level, Memo, Op, SessionHandle, SessionPort};
+use prill_protocol::{Event, Level, Memo, Op, SessionHandle, SessionPort};
 use tokio::io::{AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinHandle;
@@ -131,8 +131,7 @@ async fn converse(
 
 /// A write fails only when the stream has ended, which its reader reports.
 async fn say(op: Op, writer: &mut (impl AsyncWrite + Unpin), events: &UnboundedSender<Event>) {
-    let mut line = Vec::new();
-    let _ = lines::send(&mut line, &op).await;
+    let line = lines::encode(&op).unwrap_or_default();
     if line.len() > MAX_OP_BYTES {
         let limit = prill_text::byte_size(MAX_OP_BYTES as u64);
         hand_back(op, &format!("the relay takes {limit} at once; put it in a file, and name that"), events);
@@ -143,18 +142,12 @@ async fn say(op: Op, writer: &mut (impl AsyncWrite + Unpin), events: &UnboundedS
 
 const OFFLINE: &str = "the relay is out of reach; send it again once it is back";
 
-/// Other ops are about a turn or a menu, and lose nothing of the user's.
 fn hand_back(op: Op, cause: &str, events: &UnboundedSender<Event>) {
-    let Input { text, images } = match op {
-        Op::Submit { input, .. } => input,
-        Op::Command { line } => Input { text: line, images: Vec::new() },
-        _ => return,
-    };
-    let _ = events.send(Event::Notice { level: Level::Error, text: format!("Not sent: {cause}.") });
-    let _ = events.send(Event::InputReturned { text, images });
-    if cause == OFFLINE {
-        let _ = events.send(Event::Idle);
+    let mut said = wire::unsent(op, cause);
+    if cause == OFFLINE && !said.is_empty() {
+        said.push(Event::Idle);
     }
+    said.into_iter().for_each(|event| drop(events.send(event)));
 }
 
 /// The front end's ops, without those that are about this machine's terminal.

@@ -1,5 +1,6 @@
 //! A peer's chat: its ops go to a session on the host, and the session's events go back.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,14 +8,19 @@ use std::time::Duration;
 use async_trait::async_trait;
 use prill_protocol::{Event, Level, Op, SessionHandle};
 use prill_remote::{Dial, Stream};
-use tokio::io::DuplexStream;
+use tokio::io::{AsyncWrite, AsyncWriteExt, DuplexStream};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
 use super::peer::Peer;
-use crate::carrier::into_link_stream;
+use crate::carrier::{CHUNK_BYTES, into_link_stream};
 use crate::lines::{self, Lines};
-use crate::wire::{MAX_OP_BYTES, Told};
+use crate::wire::{MAX_OP_BYTES, Told, unsent};
+
+/// Of messages and commands, since the session was last idle.
+const MAX_BACKLOG_BYTES: usize = 16 << 20;
+const MAX_BACKLOG_MESSAGES: usize = 256;
 
 #[async_trait]
 pub trait Sessions: Send + Sync + 'static {
@@ -69,32 +75,61 @@ pub(super) async fn host(relay: Arc<Shared>, peer: Arc<Peer>, mut stream: Duplex
         }
     };
     relay.news.tell(Level::Info, format!("{} is chatting.", peer.name));
-    ended.run_until_cancelled(converse(&mut session, stream)).await;
+    ended.run_until_cancelled(converse(&mut session, stream, relay.pulse.timeout)).await;
     ended.cancel();
-    session.send(Op::Shutdown);
-    while session.next().await.is_some() {}
+    session.hang_up().await;
 }
 
 /// No op is read while an event waits to be written, so a peer that does not read cannot pile up replies.
-async fn converse(session: &mut SessionHandle, stream: DuplexStream) {
+async fn converse(session: &mut SessionHandle, stream: DuplexStream, patience: Duration) {
     let (reader, mut writer) = tokio::io::split(stream);
-    let mut ops = Lines::new(reader, MAX_OP_BYTES);
+    let (mut ops, mut backlog) = (Lines::new(reader, MAX_OP_BYTES), 0);
     loop {
-        let event = tokio::select! {
+        let events = tokio::select! {
             biased;
-            event = session.next() => event,
+            event = session.next() => match event {
+                Some(event) => vec![event],
+                None => break,
+            },
             op = ops.next() => match op {
+                Some(Ok(op)) if backlog + weight(&op) > MAX_BACKLOG_BYTES => {
+                    unsent(op, "too much waits for this turn already; send it again once the turn has ended")
+                }
                 Some(Ok(op)) => {
+                    backlog += weight(&op);
                     session.send(op);
                     continue;
                 }
-                Some(Err(text)) => Some(Event::Notice { level: Level::Error, text }),
+                Some(Err(text)) => vec![Event::Notice { level: Level::Error, text }],
                 None => return,
             },
         };
-        let told = event.map_or(Told::End { error: None }, |event| Told::Event(Box::new(event)));
-        if lines::send(&mut writer, &told).await.is_err() || matches!(told, Told::End { .. }) {
-            return;
+        for event in events {
+            if matches!(event, Event::Idle) {
+                backlog = 0;
+            }
+            if tell(&Told::Event(Box::new(event)), &mut writer, patience).await.is_err() {
+                return;
+            }
         }
     }
+    let _ = tell(&Told::End { error: None }, &mut writer, patience).await;
+}
+
+/// What it may add to the session's queue of input.
+fn weight(op: &Op) -> usize {
+    let bytes = match op {
+        Op::Submit { input, .. } => input.text.len() + input.images.iter().map(String::len).sum::<usize>(),
+        Op::Command { line } => line.len(),
+        _ => return 0,
+    };
+    bytes.max(MAX_BACKLOG_BYTES / MAX_BACKLOG_MESSAGES)
+}
+
+/// Heartbeats do not notice a peer that has stopped reading while its own words are unread here.
+async fn tell(told: &Told, writer: &mut (impl AsyncWrite + Unpin), patience: Duration) -> io::Result<()> {
+    for chunk in lines::encode(told)?.chunks(CHUNK_BYTES) {
+        timeout(patience, writer.write_all(chunk)).await??;
+    }
+    Ok(())
 }

@@ -1,15 +1,18 @@
 //! What stands between the model and the machine, for a whole session.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use prill_config::Config;
 use prill_hooks::Hooks;
 use prill_host::{Host, Links, Permit, Protection};
+use prill_llm::Model;
 use prill_policy::Policy;
 use prill_protocol::Level;
 
 use super::editor::Editor;
+use crate::budget::{Budget, Metered};
 use crate::events::Events;
 use crate::extensions::{Extensions, LanguageServers};
 use crate::inbox::Mailbox;
@@ -47,6 +50,9 @@ pub(crate) struct Guards {
     /// Its commands can. From a worktree that takes no sandbox, or a project in a folder that is always writable.
     pub can_write_project: bool,
     pub purse: Arc<Purse>,
+    pub budget: Option<Arc<Budget>>,
+    /// The guest's front end has gone without asking to.
+    pub is_cut_off: Arc<AtomicBool>,
     pub consent: Consent,
     pub questions: Arc<Questions>,
     pub editor: Arc<Editor>,
@@ -94,6 +100,8 @@ impl Guards {
             editor: Arc::new(Editor::new(events.clone())),
             can_write_project: true,
             purse: Arc::new(Purse::new(&config.settings.app)),
+            budget: None,
+            is_cut_off: Arc::default(),
             mailbox: Arc::new(Mailbox::new(config.clone(), events.clone())),
             sub_model: Arc::new(config.settings.models.active_sub.clone().into()),
             policy: Arc::new(policy),
@@ -142,6 +150,10 @@ impl Guards {
             host,
             ..self
         }
+    }
+
+    pub(crate) fn metered<'a>(&'a self, model: &'a dyn Model) -> Metered<'a> {
+        Metered { model, budget: self.budget.as_deref() }
     }
 
     pub(crate) fn isolation(&self) -> Option<&Isolation> {

@@ -53,6 +53,7 @@ impl Driver {
             database,
             choice,
             consent: Consent { is_given: false, can_ask: true },
+            budget: None,
             opening: Opening::Draft,
             goal: None,
             scores: None,

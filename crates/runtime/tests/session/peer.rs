@@ -107,6 +107,7 @@ impl Peer {
             config,
             choice: Choice::default(),
             consent: Consent { is_given: false, can_ask: true },
+            budget: None,
             opening,
             goal: None,
             scores: None,

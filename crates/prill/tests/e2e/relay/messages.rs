@@ -1,10 +1,9 @@
 //! What a peer that is not prill may send.
 
-use prill_testkit::Scratch;
 use serde_json::json;
 
-use super::rig::{Relay, join};
-use super::wire::{Wire, bearer, registration};
+use super::rig::Relay;
+use super::wire::{Guest, bearer, registration};
 use crate::harness::assert_has;
 
 #[test]
@@ -55,11 +54,9 @@ fn a_silent_peer_goes_offline() {
 
 #[test]
 fn a_chat_outlives_bad_messages() {
-    let (relay, machine) = (Relay::new([], &[]), Scratch::default());
-    let wire = Wire::to(&relay);
-    let _peer = join(relay.quiet_line(&machine).env("RC_HOST", &wire.url), &machine);
-    let mut chat = relay.dial("/remote/chat", &wire.peer_token()).unwrap();
-    chat.wait_for("idle");
+    let relay = Relay::new([], &[]);
+    let guest = Guest::of(&relay);
+    let mut chat = guest.chat(&relay);
     let oversized = json!({"type": "submit", "text": "x".repeat(4 << 20)}).to_string();
     for (line, words) in
         [("[", "not understood"), (r#"{"type": "launch"}"#, "unknown variant"), (&oversized, "was over 4")]

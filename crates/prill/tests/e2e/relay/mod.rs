@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod chat;
+mod limits;
 mod messages;
 mod peers;
 mod refusals;

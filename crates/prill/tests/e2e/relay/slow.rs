@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::rig::{Relay, Running, SECRET, join};
-use super::wire::{Wire, bearer};
+use super::wire::{Guest, Wire, bearer};
 use crate::harness::{Project, assert_has};
 
 #[test]
@@ -73,4 +73,16 @@ fn connections_that_say_nothing_keep_nobody_out_and_are_dropped() {
         stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
         stream.read_to_end(&mut Vec::new()).unwrap();
     }
+}
+
+#[test]
+#[ignore = "it waits for a time limit"]
+fn a_guest_that_talks_and_does_not_read_is_cut_off() {
+    let relay = Relay::new([], &["heartbeat_interval_sec: 0.5", "heartbeat_timeout_sec: 5"]);
+    let guest = Guest::of(&relay);
+    let mut chat = guest.chat(&relay);
+    // Each is handed back, and together they fill every buffer on the way.
+    let unknown = json!({"type": "command", "line": format!("/unknown {}", "x".repeat(3 << 20))}).to_string();
+    (0..12).for_each(|_| chat.say(&unknown));
+    wait_until(|| relay.peers()[0]["is_chatting"] == false);
 }

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use prill_testkit::Scratch;
 use serde_json::{Value, json};
 
-use super::rig::{Relay, SECRET};
+use super::rig::{Relay, Running, SECRET, join};
 
 const UPGRADE: [&str; 4] = [
     "Connection: Upgrade",
@@ -30,6 +31,7 @@ impl Relay {
     fn send(&self, request: &str, headers: &[&str], body: &str) -> (u16, BufReader<TcpStream>) {
         let mut stream = TcpStream::connect(self.address()).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_write_timeout(Some(Duration::from_secs(60))).unwrap();
         let mut head = format!("{request} HTTP/1.1\r\nContent-Length: {}\r\n", body.len());
         for usual in [&format!("Host: {}", self.address()), "Connection: close"] {
             let name = usual.split_once(' ').unwrap().0;
@@ -80,6 +82,27 @@ impl Relay {
 
 pub fn token_in(script: &str) -> String {
     script.split_once("rc_token='").unwrap().1.split_once('\'').unwrap().0.to_owned()
+}
+
+/// A real peer, whose chat is the test's to speak.
+pub struct Guest {
+    _peer: Running,
+    _machine: Scratch,
+    wire: Wire,
+}
+
+impl Guest {
+    pub fn of(relay: &Relay) -> Self {
+        let (wire, machine) = (Wire::to(relay), Scratch::default());
+        let peer = join(relay.quiet_line(&machine).env("RC_HOST", &wire.url), &machine);
+        Self { _peer: peer, _machine: machine, wire }
+    }
+
+    pub fn chat(&self, relay: &Relay) -> Socket {
+        let mut chat = relay.dial("/remote/chat", &self.wire.peer_token()).unwrap();
+        chat.wait_for("idle");
+        chat
+    }
 }
 
 /// A WebSocket that carries lines, and answers no ping.

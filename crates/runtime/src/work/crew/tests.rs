@@ -56,6 +56,7 @@ async fn a_panic_ends_only_that_sub_agent_and_frees_its_slot() {
         config,
         choice: Choice::default(),
         consent: Consent { is_given: false, can_ask: false },
+        budget: None,
         opening: Opening::Draft,
         goal: None,
         scores: None,
