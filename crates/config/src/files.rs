@@ -146,7 +146,7 @@ pub(crate) fn replace_bytes(path: &Path, bytes: &[u8], permissions: Option<Permi
     Ok(())
 }
 
-pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 

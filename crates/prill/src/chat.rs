@@ -1,9 +1,6 @@
 //! The commands that start a session: a bare message, `chat`, `new` and `resume`.
 
-use std::io::{self, IsTerminal};
-
 use prill_config::{Config, ReasoningDisplay};
-use prill_policy::Policy;
 use prill_protocol::{Input, Level};
 use prill_runtime::{Consent, Opening, SessionOptions};
 use prill_terminal::{Console, Farewell, Format, Printer, Signals, Tui};
@@ -11,7 +8,7 @@ use prill_terminal::{Console, Farewell, Format, Printer, Signals, Tui};
 use crate::arguments::Options;
 use crate::conversations::Shelf;
 use crate::failure::Failure;
-use crate::interface::interface;
+use crate::interface::{has_screen, interface};
 use crate::remote::{self, Reached};
 use crate::{settings, trust};
 
@@ -85,8 +82,7 @@ fn resumes_goal(options: &Options) -> bool {
 
 /// Whether one of the front ends that draw runs: the full screen, or the REPL.
 fn can_draw(options: &Options, words: &[String]) -> bool {
-    let is_capable = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-    is_interactive(options, words) && is_capable
+    is_interactive(options, words) && has_screen()
 }
 
 fn configure(options: &Options, words: &[String], console: &mut Console) -> Result<Configured, Failure> {
@@ -101,9 +97,7 @@ fn configure(options: &Options, words: &[String], console: &mut Console) -> Resu
         settings::print_problems(&problems, console);
         Vec::new()
     };
-    if let Some(name) = &options.mode {
-        Policy::new(&config).0.switch_mode(name).map_err(Failure::usage)?;
-    }
+    settings::check_mode(options, &config)?;
     let reached = remote::reach(options, &config, console)?;
     Ok(Configured { config, warnings, reached })
 }

@@ -11,7 +11,6 @@ use prill_editor::{
     Backend, Buffer, Checked, McpServer, Opened, Problem, Refusal, SettingsFiles, Severity, Wanted, Wire,
     Workspace,
 };
-use prill_policy::Policy;
 use prill_protocol::{SessionInfo, TurnStatus};
 use prill_runtime::{Consent, Opening, SessionOptions};
 use prill_store::StoreError;
@@ -86,9 +85,7 @@ impl Sessions {
         if let Err(failure) = settings::stop_on_error(&problems) {
             return Err(Refusal::Settings(failure.to_string(), for_editor(problems)));
         }
-        if let Some(name) = &options.mode {
-            Policy::new(&config).0.switch_mode(name).map_err(failed)?;
-        }
+        settings::check_mode(&options, &config).map_err(failed)?;
         let opening = match &wanted.resume {
             Some(selector) => resumption(selector, &options, &config).map_err(|error| match error {
                 StoreError::NotFound(_) | StoreError::NoLatest => {

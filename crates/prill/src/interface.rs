@@ -1,5 +1,6 @@
 //! From the settings to what an interactive front end starts with.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use prill_config::{Config, Notify, Source};
@@ -8,6 +9,11 @@ use prill_terminal::keys::Keymap;
 use prill_terminal::{Alert, Interface};
 
 use crate::look::look;
+
+/// Whether stdout is a terminal that the full screen and the REPL can draw on.
+pub fn has_screen() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
 
 pub fn interface(config: &Config, images: Vec<String>, mut warnings: Vec<String>) -> Interface {
     let ui = &config.settings.ui;

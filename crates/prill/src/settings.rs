@@ -29,6 +29,13 @@ pub fn stop_on_error(problems: &[Problem]) -> Result<(), Failure> {
     }
 }
 
+pub fn check_mode(options: &Options, config: &Config) -> Result<(), Failure> {
+    if let Some(name) = &options.mode {
+        Policy::new(config).0.switch_mode(name).map_err(Failure::usage)?;
+    }
+    Ok(())
+}
+
 /// All that is wrong with the settings and can be known without asking a server.
 pub fn examine(options: &Options) -> Result<(Config, Vec<Problem>), Failure> {
     Ok(examine_loaded(options, load(options, Vec::new())?))

@@ -2,7 +2,7 @@
 
 use prill_config::{Config, ServerTrust, TrustState};
 use prill_protocol::Level;
-use prill_terminal::{Console, ask_text, can_ask};
+use prill_terminal::{Console, ask_text, can_ask, is_yes};
 
 use crate::arguments::{Options, TrustOptions};
 use crate::failure::Failure;
@@ -84,7 +84,7 @@ fn remember(config: &Config, trust: ServerTrust) -> Result<(), Failure> {
 
 pub fn agrees(console: &mut Console) -> Result<bool, Failure> {
     let answer = ask_text("Trust it? y or n:", console)?.unwrap_or_default();
-    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    Ok(is_yes(&answer))
 }
 
 fn report(sentence: &str, options: &Options, console: &mut Console) -> Result<u8, Failure> {

@@ -14,9 +14,9 @@ mod server;
 mod token;
 mod wire;
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -29,13 +29,9 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn create_private_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
 /// A reader sees the old content or the new, and only the user can be one.
 fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
-    path.parent().map(create_private_folder).transpose()?;
+    path.parent().map(prill_config::create_private_folder).transpose()?;
     let part = path.with_extension(format!("{}.part", std::process::id()));
     OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&part)?.write_all(content)?;
     std::fs::rename(part, path)

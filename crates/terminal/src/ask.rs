@@ -15,6 +15,10 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+pub fn is_yes(answer: &str) -> bool {
+    matches!(answer.to_lowercase().as_str(), "y" | "yes")
+}
+
 /// A list that narrows as the user types. `None` if they leave it.
 pub fn pick(question: &str, choices: Vec<String>) -> Result<Option<usize>, InputError> {
     let picked = Select::new(question, choices).with_page_size(PAGE_ROWS).raw_prompt();

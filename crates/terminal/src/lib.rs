@@ -16,7 +16,7 @@ mod screen;
 mod signals;
 mod tui;
 
-pub use ask::{ask_secret, ask_text, can_ask, pick};
+pub use ask::{ask_secret, ask_text, can_ask, is_yes, pick};
 pub use console::Console;
 pub use input::{InputError, with_piped_input};
 pub use interface::Interface;

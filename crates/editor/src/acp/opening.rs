@@ -51,8 +51,7 @@ pub(super) async fn serve(hub: &Hub, start: Start, responder: Responder, client:
     let Greeting { uuid, history, menus, held } = match greeted.unwrap_or(Err(Error::request_cancelled())) {
         Ok(greeting) => greeting,
         Err(error) => {
-            session.send(Op::Shutdown);
-            while session.next().await.is_some() {}
+            session.hang_up().await;
             return drop(responder.respond_with_error(error));
         }
     };

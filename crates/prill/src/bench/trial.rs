@@ -8,7 +8,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use prill_bench::{Bench, Ending};
 use prill_protocol::{Level, TurnStatus, dollars};
-use prill_terminal::{Console, ask_text, can_ask, table};
+use prill_terminal::{Console, ask_text, can_ask, is_yes, table};
 use prill_text::{one_line, printable};
 use prill_trials::{Event, Finished, Outcome, Phase, Plan, Request, TrialResult, Trials};
 use serde_json::json;
@@ -165,7 +165,7 @@ fn is_agreed(
     }
     if can_ask() && !options.json {
         let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
-        return Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"));
+        return Ok(is_yes(&answer));
     }
     if !is_remote && !plan.seals.are_whole() {
         return Err(Failure::usage(

@@ -2,7 +2,7 @@
 
 use prill_bench::{Bench, Ending, Job, JudgeRequest, ModelChoice, RunRequest};
 use prill_protocol::{Level, TurnStatus, dollars};
-use prill_terminal::{Console, ask_text, can_ask, table};
+use prill_terminal::{Console, ask_text, can_ask, is_yes, table};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::unbounded_channel;
@@ -200,7 +200,7 @@ async fn carry_out(
         estimate.usd >= WORTH_ASKING_USD || estimate.max_usd >= 10.0 * WORTH_ASKING_USD || is_unbounded;
     if may_be_dear && can_ask() && !options.yes && !options.json {
         let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
-        if !matches!(answer.to_lowercase().as_str(), "y" | "yes") {
+        if !is_yes(&answer) {
             return Ok(TurnStatus::Interrupted.exit_code());
         }
     }

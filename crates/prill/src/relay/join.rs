@@ -1,6 +1,6 @@
 //! `prill relay join`: chats if it has a terminal, and otherwise stays online for the host.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::arguments::Options;
 use crate::failure::Failure;
-use crate::interface::interface;
+use crate::interface::{has_screen, interface};
 use crate::remote::peer::peer_options;
 use crate::{block_on, settings};
 
@@ -104,7 +104,7 @@ async fn show(
     options: &Options,
     console: &mut Console,
 ) -> io::Result<Farewell> {
-    if !io::stdout().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+    if !has_screen() {
         let printer = Printer::new(console, Format::Text { shows_reasoning: false, notes_thinking: true });
         let exit_code = prill_terminal::repl(session, Vec::new(), printer, signals).await;
         return Ok(Farewell { exit_code, session: None });

@@ -9,7 +9,7 @@ use prill_protocol::Level;
 use prill_remote::Link;
 use prill_remote::ssh::{Address, Ssh, User};
 use prill_runtime::Destination;
-use prill_terminal::{Console, ask_text, can_ask};
+use prill_terminal::{Console, ask_text, can_ask, is_yes};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
@@ -48,7 +48,6 @@ impl User for AtTerminal<'_> {
     /// Piped input is the message, so it is never taken for an answer.
     fn agrees(&mut self, question: &str) -> bool {
         let mut ask = || ask_text(&format!("{question} y or n:"), self.console).ok().flatten();
-        self.has_agreed
-            || can_ask() && ask().is_some_and(|answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
+        self.has_agreed || can_ask() && ask().is_some_and(|answer| is_yes(&answer))
     }
 }

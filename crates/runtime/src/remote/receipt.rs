@@ -1,9 +1,8 @@
 //! A peer takes a while to notice a dead link, and replies into it meanwhile. So it keeps a copy of
 //! what the project's last call changed, without which that call's snapshot could never be found.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -34,7 +33,7 @@ impl Claim {
     }
 
     pub(super) fn file(&self, recorded: &Recorded, folder: &Path) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        prill_config::create_private_folder(folder)?;
         fs::write(folder.join(FILE), serde_json::to_vec(&(self, recorded))?)
     }
 }
