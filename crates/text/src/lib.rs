@@ -10,6 +10,7 @@ mod printable;
 mod suggest;
 mod table;
 mod terminal_output;
+mod words;
 
 pub use clip::{byte_size, head, one_line, tail, window};
 pub use document::{Document, Splice, SpliceError};
@@ -21,3 +22,4 @@ pub use printable::{printable, printable_json};
 pub use suggest::nearest;
 pub use table::table;
 pub use terminal_output::OutputCleaner;
+pub use words::{counted, fill};
