@@ -34,7 +34,7 @@ pub struct BenchSettings {
     pub image_filename: Option<PathBuf>,
     /// Where runs are saved; `eval-results` if unset.
     pub output_dir: Option<PathBuf>,
-    /// From 0 to 2; null leaves it to the model.
+    /// The sampling temperature for answers; null leaves it to the model.
     #[schemars(range(min = 0, max = 2))]
     pub temperature: Option<f64>,
     /// The most tokens in one answer, thinking included.
@@ -78,16 +78,16 @@ impl Default for BenchSettings {
 pub struct JudgeSettings {
     /// The model that scores answers by their rubrics.
     pub model: Option<String>,
-    /// Where its API is, if its name does not say.
+    /// The URL of the judge's API, if the model's name does not imply one.
     pub api_url: Option<String>,
-    /// The variable that holds the key for `api_url`.
+    /// The name of the environment variable that holds the key for `api_url`.
     pub api_key_env: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ContenderSettings {
-    /// `prill`, `codex`, `pi`, `opencode`, `claude`, `reference` or `nothing`; `prill` if unset.
+    /// The agent to run: `prill`, `codex`, `pi`, `opencode`, `claude`, `reference` or `nothing`; `prill` if unset.
     pub agent: Option<String>,
     /// A shell command that starts another agent, with the instruction as its input.
     pub command: Option<String>,

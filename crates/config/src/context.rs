@@ -16,7 +16,7 @@ pub struct ContextSettings {
     pub auto_snip: bool,
     /// Have the model summarize the older messages.
     pub auto_summarize: bool,
-    /// As a last resort, put a list of the latest steps in their place.
+    /// As a last resort, replace the older messages with a list of the latest steps.
     pub auto_collapse: bool,
     /// The share of the window at which to compact.
     #[schemars(range(min = 0.1, max = 1))]
@@ -29,10 +29,10 @@ pub struct ContextSettings {
     /// The longest summary. A small window lowers it.
     #[schemars(range(min = 64, max = MAX_COUNT))]
     pub summary_max_tokens: u64,
-    /// How often to ask again for a summary that came back empty or did not fit.
+    /// How many times to ask again for a summary that came back empty or did not fit.
     #[schemars(range(max = 10))]
     pub compaction_retries: u32,
-    /// How often in a row to compact and send again when the provider says that a request is too big.
+    /// How many times in a row to compact and send again when the provider says that a request is too big.
     #[schemars(range(max = 10))]
     pub max_overflow_retries: u32,
     /// How many of the latest rounds of tool results a snip spares.
@@ -41,7 +41,7 @@ pub struct ContextSettings {
     pub snip_threshold_chars: usize,
     /// A snip spares a result with no more lines than this.
     pub snip_min_lines: usize,
-    /// What estimates are multiplied by, until the provider's own counts correct them.
+    /// What estimates of tokens are multiplied by, until the provider's own counts correct them.
     #[schemars(range(min = 0.5, max = 4))]
     pub token_fudge_factor: f64,
     /// Room kept for the reply; 8,192 or a sixth of the window if unset.

@@ -36,22 +36,22 @@ pub struct ApprovalRule {
     /// The tool that the rule is for; any if unset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_name: Option<String>,
-    /// Where the tool comes from, such as `builtin` or `mcp`.
+    /// Where the tool comes from: `builtin` or `mcp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_source: Option<String>,
     /// The MCP server whose tools the rule is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mcp_server: Option<String>,
-    /// The kind of effect that the call has.
+    /// The kind of call: `read`, `write`, `command`, `web` or `internal`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect_class: Option<String>,
-    /// The profile under which the rule holds.
+    /// Accepted from ReuleauxCoder's files, with a warning. prill cannot match on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
     /// The command or path that the rule is for, with `*` for any text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,
-    /// The one scope in which the rule holds.
+    /// Accepted from ReuleauxCoder's files, with a warning. prill cannot match on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope_key: Option<String>,
     /// What happens to a call that matches.
@@ -80,13 +80,13 @@ pub struct ModesSettings {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ModeSettings {
-    /// What `/mode` says of it.
+    /// The mode's line in the list that `/mode` shows.
     pub description: Option<String>,
-    /// The tools that it may call; all if unset or `*`.
+    /// The tools that the model may call in this mode; all if unset or `*`.
     pub tools: Option<Vec<String>>,
     /// What the model is told when the mode starts.
     pub prompt_append: Option<String>,
-    /// The only sub-agents that it may start; any if unset.
+    /// The sub-agents that the model may start in this mode; any if unset.
     pub allowed_subagent_modes: Option<Vec<String>>,
 }
 
@@ -119,13 +119,13 @@ pub enum SandboxSetting {
 pub struct UndoSettings {
     /// Take snapshots, so that a turn's changes to files can be reverted.
     pub enabled: bool,
-    /// A command's change to a larger file is not covered.
+    /// Undo does not cover a command's change to a file with more bytes.
     #[schemars(range(min = 1, max = MAX_BYTES))]
     pub max_file_bytes: u64,
-    /// Above this size the oldest snapshots are dropped.
+    /// When the snapshots take more bytes, the oldest are dropped.
     #[schemars(range(min = 1, max = MAX_BYTES))]
     pub max_store_bytes: u64,
-    /// How long a snapshot is kept.
+    /// How many days a snapshot is kept.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub keep_days: u32,
 }

@@ -22,7 +22,7 @@ pub struct Described {
 }
 
 impl Config {
-    /// Every effective value with its secrets redacted, and then the keys that nothing reads yet.
+    /// Every effective value with its secrets redacted, and then the keys that nothing reads.
     /// A profile or a provider shows only what it sets.
     pub fn inspect(&self) -> Vec<Inspected> {
         let mut values = Vec::new();

@@ -26,10 +26,10 @@ pub struct LspSettings {
     /// The most diagnostics in one report.
     #[schemars(range(min = 0, max = MAX_COUNT))]
     pub max_diagnostics: usize,
-    /// The most text in one report.
+    /// The most characters in one report of diagnostics.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_injection_chars: usize,
-    /// The most text of one diagnostic.
+    /// The most characters of one diagnostic.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_message_chars: usize,
     /// Report warnings as well as errors.
@@ -81,9 +81,9 @@ pub enum InstallSetting {
 pub struct LanguageServerSettings {
     /// `false` leaves this language without a server.
     pub enabled: Option<bool>,
-    /// The program, by name or by a path from the project's root.
+    /// The server's program, by name or by a path from the project's root.
     pub cmd: Option<String>,
-    /// Its arguments.
+    /// The program's arguments.
     pub args: Option<Vec<String>>,
     /// The endings of the language's files, such as `lua`, or whole names, such as `Dockerfile`.
     pub extensions: Option<Vec<String>>,
@@ -91,9 +91,9 @@ pub struct LanguageServerSettings {
     pub workspace_root: Option<PathBuf>,
     /// Without `workspace_root`, the outermost folder that holds one of these files is served.
     pub root_markers: Option<Vec<String>>,
-    /// Its `initializationOptions`, over the built-in ones.
+    /// The server's `initializationOptions`, over the built-in ones.
     pub init_opts: Option<Map<String, Value>>,
-    /// What it gets when it asks for its settings, over the built-in ones.
+    /// What the server gets when it asks for its settings, over the built-in ones.
     pub settings: Option<Map<String, Value>>,
 }
 

@@ -56,7 +56,7 @@ pub struct AppSettings {
     /// Inherited by every profile.
     #[serde(flatten)]
     pub model: ModelSettings,
-    /// Stop a turn after this many replies from the model.
+    /// Stop after this many replies since your last message, sub-agents' included.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_rounds: Option<u32>,
     /// Stop once a run has cost this many US dollars.
@@ -86,14 +86,14 @@ pub struct ModelSettings {
     pub provider: Option<String>,
     /// The provider's id for the model.
     pub model: Option<String>,
-    /// Where the API is, with or without `/v1` or the endpoint's path.
+    /// The API's URL, with or without `/v1` or the endpoint's path.
     pub base_url: Option<String>,
-    /// The key itself.
+    /// The API key itself.
     #[schemars(with = "Option<String>")]
     pub api_key: Option<Secret>,
-    /// The variable that holds the key.
+    /// The name of the environment variable that holds the API key.
     pub api_key_env: Option<String>,
-    /// A shell command that prints the key.
+    /// A shell command that prints the API key.
     pub api_key_command: Option<String>,
     /// The wire to speak, if not the provider's usual one.
     pub request_mode: Option<RequestMode>,
@@ -103,12 +103,12 @@ pub struct ModelSettings {
     /// The context window; what the server or the registry reports if unset.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_context_tokens: Option<u64>,
-    /// From 0 to 2; left to the model if unset.
+    /// The sampling temperature; left to the model if unset.
     #[schemars(range(min = 0, max = 2))]
     pub temperature: Option<f64>,
     /// What the model can read; what the server or the registry reports if unset.
     pub support_modal: Option<Vec<Modality>>,
-    /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
+    /// How much the model thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
     pub reasoning_effort: Option<String>,
     /// Tokens to think with, where no effort is set.
     #[schemars(range(min = 0, max = MAX_COUNT))]
@@ -164,16 +164,16 @@ pub enum PromptSetting {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PriceSettings {
-    /// For input tokens.
+    /// US dollars for a million input tokens.
     #[schemars(range(min = 0, max = MAX_COUNT))]
     pub input: f64,
-    /// For output tokens.
+    /// US dollars for a million output tokens.
     #[schemars(range(min = 0, max = MAX_COUNT))]
     pub output: f64,
-    /// For input read from the cache; the input price if unset.
+    /// US dollars for a million tokens read from the cache; the input price if unset.
     #[schemars(range(min = 0, max = MAX_COUNT))]
     pub cache_read: Option<f64>,
-    /// For input written to the cache; the input price if unset.
+    /// US dollars for a million tokens written to the cache; the input price if unset.
     #[schemars(range(min = 0, max = MAX_COUNT))]
     pub cache_write: Option<f64>,
 }
@@ -181,23 +181,23 @@ pub struct PriceSettings {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProviderSettings {
-    /// What `--provider` calls it.
+    /// The provider's name, as given to `--provider`.
     pub name: String,
-    /// Where the API is, with or without `/v1` or the endpoint's path.
+    /// The API's URL, with or without `/v1` or the endpoint's path.
     pub api_url: Option<String>,
-    /// The key itself.
+    /// The API key itself.
     #[schemars(with = "Option<String>")]
     pub api_key: Option<Secret>,
-    /// The variable that holds the key.
+    /// The name of the environment variable that holds the API key.
     pub api_key_env: Option<String>,
-    /// A shell command that prints the key.
+    /// A shell command that prints the API key.
     pub api_key_command: Option<String>,
     /// The wire to speak, if the URL does not show it.
     pub request_mode: Option<RequestMode>,
     /// More headers for every request.
     #[schemars(with = "IndexMap<String, String>")]
     pub headers: IndexMap<String, Secret>,
-    /// Its models. The first is its default.
+    /// The ids of the provider's models. The first is its default.
     pub models: Vec<String>,
 }
 
@@ -218,7 +218,7 @@ impl Default for DiscoverySettings {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RetrySettings {
-    /// How often to send one request, the first time included.
+    /// How many times one request may be sent, the first time included.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_attempts: u32,
     /// The longest silence in a reply before it is retried.
@@ -248,7 +248,7 @@ pub struct ShellSettings {
     /// How long a command may run when the model names no limit.
     #[schemars(range(min = 0.001, max = MAX_SECONDS))]
     pub timeout_seconds: f64,
-    /// The shell that runs commands, by name or path.
+    /// The shell that runs commands, by name or path. `/shell` lists those that prill can use.
     pub program: Option<String>,
 }
 
@@ -261,7 +261,7 @@ impl Default for ShellSettings {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ToolOutputSettings {
-    /// The most that one tool result may hold. A small window lowers it.
+    /// The most characters in one tool result. A small window lowers it.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_chars: usize,
     /// The most lines in one tool result.
@@ -269,7 +269,7 @@ pub struct ToolOutputSettings {
     pub max_lines: usize,
     /// Keep the whole output of a command whose result was cut, for the model to read.
     pub store_full_output: bool,
-    /// Where to keep it; `output/` in prill's home if unset.
+    /// The folder for that whole output; `output/` in prill's home if unset.
     pub store_dir: Option<PathBuf>,
 }
 
@@ -288,13 +288,13 @@ pub struct AttachmentSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ImageSettings {
-    /// A picture is shrunk until its longer side is at most this.
+    /// A picture is shrunk until its longer side has at most this many pixels.
     #[schemars(range(min = 1, max = 65_535))]
     pub max_edge_px: u32,
-    /// A picture is shrunk until its file is at most this.
+    /// A picture is shrunk until its file has at most this many bytes.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub normal_max_bytes: usize,
-    /// A larger file is refused.
+    /// A picture's file with more bytes is refused.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub import_max_bytes: u64,
     /// A picture with more pixels is refused.
@@ -316,7 +316,7 @@ impl Default for ImageSettings {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SessionSettings {
-    /// When off, a conversation stays in memory until `/save`.
+    /// When off, a conversation stays in memory until `/save`, and no draft or prompt history is kept.
     pub auto_save: bool,
 }
 

@@ -65,7 +65,7 @@ impl fmt::Display for Source {
 pub struct Provenance {
     /// Dotted keys, weakest first.
     pub(crate) sources: Vec<(String, Source)>,
-    /// The keys that nothing reads yet, already redacted.
+    /// The keys that nothing reads, already redacted.
     pub(crate) inactive: Vec<Inspected>,
 }
 

@@ -22,12 +22,12 @@ pub struct UiSettings {
     /// The most lines in a preview of a tool's output.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_preview_lines: usize,
-    /// The most characters in it.
+    /// The most characters in a preview of a tool's output.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_preview_chars: usize,
     /// Show the path or the command beside a tool's name.
     pub show_tool_args: bool,
-    /// The least grave notice that is shown.
+    /// The lowest level of notice that is shown.
     pub notification_threshold: Threshold,
     /// How prill calls you when it finishes or waits. `auto` is a notification if the terminal has them.
     pub notify: Notify,
@@ -105,6 +105,6 @@ pub enum Notify {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CliSettings {
-    /// Where sent prompts are kept; with the project's state in prill's home if unset.
+    /// The file that keeps sent prompts, from the project's root; with the project's state in prill's home if unset.
     pub history_file: Option<PathBuf>,
 }

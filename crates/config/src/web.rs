@@ -13,21 +13,22 @@ const PROXY_SCHEMES: [&str; 4] = ["http", "https", "socks5", "socks5h"];
 pub struct WebSettings {
     /// Give the model `web_fetch` and `web_search`.
     pub enabled: bool,
-    /// `env` for the proxy variables, `direct`, or an http, https, socks5 or socks5h URL.
+    /// The web tools' proxy: `env` for the proxy variables, `direct`, or an http, https, socks5 or socks5h URL.
     pub proxy: String,
     /// With `true` a private, loopback or link-local address is like any other, and with `false` it is
     /// refused. If unset, it asks.
     pub allow_private_networks: Option<bool>,
-    /// For one download with its redirects, or one search.
+    /// How long one download with its redirects, or one search, may take.
     #[schemars(range(min = 0.001, max = 3600))]
     pub timeout_seconds: f64,
-    /// The most of one download that is read, before and after decompression.
+    /// The most bytes of one download that are read, before and after decompression.
     #[schemars(range(min = 1024, max = 268_435_456))]
     pub max_bytes: usize,
     /// The most redirects that one download follows.
     #[schemars(range(min = 0, max = 50))]
     pub max_redirects: u32,
-    /// With `auto`, those that have a key or an address; if none has, Exa and then Parallel with no key.
+    /// Who answers `web_search`. `auto` tries those that have a key or an address; if none has, Exa and
+    /// then Parallel with no key.
     pub search_provider: SearchProvider,
     pub exa: SearchSettings,
     pub parallel: SearchSettings,
@@ -69,10 +70,10 @@ pub enum SearchProvider {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SearchSettings {
-    /// The key itself, if it is not in the provider's usual variable.
+    /// The search provider's API key, if it is not in its usual variable.
     #[schemars(with = "Option<String>")]
     pub api_key: Option<Secret>,
-    /// Where the API is, without the endpoint's path.
+    /// The URL of the search provider's API, without the endpoint's path.
     pub base_url: Option<String>,
 }
 

@@ -9,7 +9,7 @@ use crate::settings::{MAX_COUNT, MAX_SECONDS};
 #[serde(default)]
 pub struct GoalSettings {
     /// The tokens that a new goal may use; no limit if unset.
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1, max = MAX_COUNT))]
     pub default_token_budget: Option<u64>,
     /// A goal is blocked after this many turns in a row that bring nothing new.
     #[schemars(range(min = 1, max = MAX_COUNT))]
@@ -31,13 +31,13 @@ pub struct AgentSettings {
     /// How deep sub-agents may nest. With 1 they cannot start their own, and with 0 there are none.
     #[schemars(range(min = 0, max = 8))]
     pub max_depth: u32,
-    /// How many run at once. The rest wait.
+    /// How many sub-agents run at once. The rest wait.
     #[schemars(range(min = 1, max = 64))]
     pub max_running: u32,
-    /// The most replies that one may make, over all its turns.
+    /// The most replies that one sub-agent may make, over all its turns.
     #[schemars(range(min = 1, max = MAX_COUNT))]
     pub max_rounds: u32,
-    /// Have `verify` check the work of one that has changed files.
+    /// Have `verify` check the work of each sub-agent that has changed files.
     pub verify: bool,
 }
 
