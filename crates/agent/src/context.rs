@@ -12,6 +12,7 @@ use prill_protocol::{
     AssistantMessage, Block, Compaction, Cut, Message, Part, Ran, Record, Setup, ToolCall, ToolResult,
     ToolSpec, TurnStatus, UserMessage,
 };
+use serde::{Deserialize, Serialize};
 
 use self::gauge::Gauge;
 use self::standing::Standing;
@@ -24,7 +25,7 @@ const WAS_INTERRUPTED: &str = "The previous turn was interrupted before it finis
 const EFFECTS_UNKNOWN: &str = "This call was interrupted, effects unknown: prill stopped before it had a result. Check before you repeat it.";
 const RAN_TOKENS: u64 = 4000;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Context {
     setup: Option<Setup>,
     /// The setup's, and then `recall`.

@@ -16,7 +16,7 @@ const FRAME: u64 = 4;
 /// What says that text was cut.
 pub(crate) const MARKER: u64 = 24;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Size {
     pub text: u64,
     /// Reasoning and pictures, which a server may leave out.

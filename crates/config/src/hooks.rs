@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::merge::Entry;
 use crate::settings::MAX_SECONDS;
-use crate::{Problem, Severity, Source, files, redact, scripts};
+use crate::{Problem, Severity, Source, files, json, redact, scripts};
 
 const OTHER_EVENTS: &str = include_str!("../data/other-hook-events.txt");
 /// From one file.
@@ -156,22 +156,12 @@ pub(crate) fn read_files(
 }
 
 fn read_json(path: &Path, problems: &mut Vec<Problem>) -> Option<Value> {
-    let (line, message) = match files::read(path) {
-        Ok(text) => match serde_json::from_str::<Value>(
-            text.as_deref().filter(|text| !text.trim().is_empty())?,
-        ) {
-            Ok(file) if file.is_object() => return Some(file),
-            Ok(_) => (None, "its hooks were skipped; write it as `{\"hooks\": {…}}`".to_owned()),
-            Err(error) => (
-                Some(error.line()),
-                "this is not valid JSON, so the file's hooks were skipped; check the commas and quotes here"
-                    .to_owned(),
-            ),
-        },
-        Err(error) => (None, error.to_string()),
-    };
-    problems.push(Problem::in_file(Severity::Warning, path, line, &message));
-    None
+    let (file, _) = json::read(path, "hooks", problems)?;
+    if !file.is_object() {
+        let message = "its hooks were skipped; write it as `{\"hooks\": {…}}`";
+        problems.push(Problem::in_file(Severity::Warning, path, None, message));
+    }
+    file.is_object().then_some(file)
 }
 
 struct Reader<'a> {

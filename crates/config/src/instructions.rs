@@ -84,7 +84,7 @@ impl Found {
         // In UTF-16 with CRLF, one byte of text takes up to four.
         let start = match files::read_start(&path, 4 * MAX_BYTES + 8) {
             Ok(start) => start?,
-            Err(ReadError::NotAFile) => return None,
+            Err(ReadError::NotAFile) if path.is_dir() => return None,
             Err(error) => {
                 warn(&error.to_string());
                 return None;

@@ -15,6 +15,7 @@ mod home;
 mod hooks;
 mod inspect;
 pub mod instructions;
+mod json;
 mod layer;
 mod load;
 mod lsp;

@@ -103,6 +103,7 @@ fn load_layers(
     }
 
     let extra = options.config_file.as_ref().map(|path| files::resolve(path, &config.cwd, &config.env));
+    problems.extend(misnamed_files(&config, extra.as_deref()));
     let project = project::read(&config, &layers, extra.as_deref(), buffer, &mut problems);
     layers.add(project.layer);
     layers.add(found);
@@ -132,11 +133,14 @@ fn load_layers(
     config.trust = project.trust;
 
     (config.settings, config.provenance) = layers.finish(&mut problems);
-    let Settings { sandbox, tool_output, remote_exec: relay, .. } = &mut config.settings;
+    let Settings { sandbox, cli, tool_output, remote_exec: relay, .. } = &mut config.settings;
     hide_at_any_depth(&mut sandbox.hide);
     // From the project's root, so that a guard does not depend on the folder that prill starts in.
     let paths = [&mut sandbox.writable, &mut sandbox.hide, &mut sandbox.expose].into_iter().flatten();
     for path in paths.filter(|_| !is_for_remote) {
+        *path = files::resolve(path, &config.project, &config.env);
+    }
+    if let Some(path) = &mut cli.history_file {
         *path = files::resolve(path, &config.project, &config.env);
     }
     let paths = [&mut tool_output.store_dir, &mut relay.tls_cert, &mut relay.tls_key, &mut relay.binary_dir];
@@ -144,6 +148,19 @@ fn load_layers(
         *path = files::resolve(path, &config.cwd, &config.env);
     }
     (config, problems)
+}
+
+/// Settings saved as `config.yml`, which would otherwise be passed over in silence.
+fn misnamed_files(config: &Config, extra: Option<&Path>) -> Vec<Problem> {
+    let mut right = vec![config.home.settings_file(), config.project_settings_file()];
+    right.dedup();
+    let problem = |right: &PathBuf| {
+        let wrong = right.with_extension("yml");
+        (wrong.exists() && !right.exists() && extra != Some(wrong.as_path())).then(|| {
+            Problem::in_file(Severity::Warning, &wrong, None, "it is not read; rename it to config.yaml")
+        })
+    };
+    right.iter().filter_map(problem).collect()
 }
 
 /// As in an ignore file, a bare pattern matches at any depth.

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::dotenv::is_variable_name;
 use crate::merge::{self, Entry};
 use crate::settings::{MAX_COUNT, MAX_SECONDS};
-use crate::{Config, Problem, Severity, Source, files, redact, scripts};
+use crate::{Config, Problem, Severity, Source, files, json, redact, scripts};
 
 pub(crate) const PROJECT_FILE: &str = ".mcp.json";
 const ROOT_VARIABLES: [&str; 3] = ["PRILL_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "workspaceFolder"];
@@ -31,7 +31,7 @@ pub struct McpSettings {
     /// How long a call may go without an answer or a report of progress.
     #[schemars(range(min = 0.01, max = MAX_SECONDS))]
     pub call_timeout_seconds: f64,
-    /// By name. `${VAR}` and `${VAR:-default}` expand in their values.
+    /// The MCP servers, by name. `${VAR}` and `${VAR:-default}` expand in their values.
     pub servers: IndexMap<String, McpServerSettings>,
 }
 
@@ -50,35 +50,35 @@ impl Default for McpSettings {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct McpServerSettings {
-    /// `false` leaves it stopped.
+    /// `false` leaves the server stopped.
     pub enabled: Option<bool>,
-    /// `stdio` or `http`; what `command` or `url` implies if unset.
+    /// The transport, `stdio` or `http`; what `command` or `url` implies if unset.
     #[serde(rename = "type")]
     pub transport: Option<String>,
     /// The program to run, outside the sandbox.
     pub command: Option<String>,
-    /// Its arguments.
+    /// The program's arguments.
     pub args: Vec<String>,
-    /// Variables to add to its environment.
+    /// Variables to add to the program's environment.
     pub env: IndexMap<String, String>,
-    /// Its folder, from the project's root.
+    /// The program's working folder, from the project's root.
     pub cwd: Option<String>,
     /// The address of a server that speaks streamable HTTP.
     pub url: Option<String>,
-    /// Sent with each request to `url`.
+    /// Headers for each request to `url`.
     pub headers: IndexMap<String, String>,
-    /// For `/mcp login`.
+    /// How `/mcp login` signs in.
     pub oauth: McpOauthSettings,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct McpOauthSettings {
-    /// A client that you have registered; prill registers one if unset.
+    /// The id of an OAuth client that you have registered; prill registers one if unset.
     pub client_id: Option<String>,
-    /// That client's secret, if it has one.
+    /// The OAuth client's secret, if it has one.
     pub client_secret: Option<String>,
-    /// What to ask for; what the server names if unset.
+    /// The OAuth scopes to ask for; those that the server names if unset.
     pub scopes: Vec<String>,
     /// The port of the redirect address `http://127.0.0.1:PORT/callback`; any free one if unset.
     #[schemars(range(min = 1, max = 65_535))]
@@ -200,29 +200,11 @@ fn closed(text: &str) -> Option<(&str, &str)> {
     (depth == 0).then(|| (&text[..end], &text[end + 1..]))
 }
 
-/// The file is shared with other programs, so nothing in it stops prill from starting.
 pub(crate) fn read_project_file(path: &Path, problems: &mut Vec<Problem>) -> Vec<Entry> {
+    let Some((file, text)) = json::read(path, "servers", problems) else { return Vec::new() };
     let mut warn = |line, message: &str| {
         problems.push(Problem::in_file(Severity::Warning, path, line, message));
         Vec::new()
-    };
-    let mut text = match files::read(path) {
-        Ok(Some(text)) if !text.trim().is_empty() => text,
-        Ok(_) => return Vec::new(),
-        Err(error) => return warn(None, &error.to_string()),
-    };
-    // Comments and trailing commas become spaces. What this cannot read, the parser reports with its line.
-    let _ = json_strip_comments::strip(&mut text);
-    let file: Value = match serde_json::from_str(&text) {
-        Ok(file) => file,
-        Err(error) => {
-            let cause = error.to_string();
-            let cause = cause.split(" at line").next().unwrap_or_default();
-            return warn(
-                Some(error.line()),
-                &format!("it is not JSON ({cause}), so its servers were skipped"),
-            );
-        }
     };
     let Some(servers) = file.get("mcpServers").or(file.get("servers")).and_then(Value::as_object) else {
         return warn(None, "it has no map named `mcpServers`; put the servers in one");

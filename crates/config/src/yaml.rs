@@ -103,6 +103,10 @@ fn fault(line: usize, message: &str) -> Fault {
     Fault { line, message: message.to_owned() }
 }
 
+fn too_deep() -> String {
+    format!("values are nested more than {MAX_DEPTH} deep; flatten them")
+}
+
 impl Builder<'_> {
     fn document(&mut self) -> Result<Option<Node>, Fault> {
         let mut root = None;
@@ -218,10 +222,7 @@ impl Builder<'_> {
                 "the file holds too much once its aliases are expanded; use fewer values or aliases",
             ))
         } else if depth > MAX_DEPTH {
-            Err(Fault {
-                line,
-                message: format!("values are nested more than {MAX_DEPTH} deep; flatten them"),
-            })
+            Err(Fault { line, message: too_deep() })
         } else {
             Ok(())
         }
@@ -241,6 +242,7 @@ impl Builder<'_> {
                 "this line is indented with a tab, which YAML forbids; use spaces".to_owned()
             }
             _ if written.starts_with("```") => "this is a Markdown fence, not YAML; remove it".to_owned(),
+            ErrorKind::RecursionLimitExceeded => too_deep(),
             ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
                 "a backslash in double quotes starts an escape; use single quotes".to_owned()
             }

@@ -138,6 +138,9 @@ pub enum Command {
         /// Show only this many
         #[arg(short = 'n', long, value_name = "N")]
         limit: Option<u32>,
+        /// Only those with each of these words in their name or latest message
+        #[arg(long, value_name = "WORDS")]
+        search: Option<String>,
     },
     /// Print a conversation
     Show {

@@ -69,6 +69,11 @@ impl Shelf {
             return Err(StoreError::NoLatest.into());
         }
         let rows = table(sessions.iter().map(|session| self.row(session)));
+        if sessions.len() == PICKER_ROWS as usize {
+            let text =
+                format!("These are the latest {PICKER_ROWS}; `prill list --search WORDS` finds older ones.");
+            console.notice(Level::Info, &text);
+        }
         if prill_terminal::can_ask() {
             let picked = prill_terminal::pick("Resume", rows.lines().map(str::to_owned).collect())?;
             return Ok(picked.map(|index| sessions.swap_remove(index)));
@@ -80,7 +85,13 @@ impl Shelf {
     }
 
     pub fn list(&self, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
-        self.store.as_ref().map_or(Ok(Vec::new()), |store| store.list(self.project.as_deref(), limit))
+        self.search("", limit)
+    }
+
+    fn search(&self, words: &str, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
+        self.store
+            .as_ref()
+            .map_or(Ok(Vec::new()), |store| store.search(self.project.as_deref(), words, limit))
     }
 
     fn read(self, selector: &str) -> Result<(SessionInfo, Vec<Entry>), StoreError> {
@@ -109,28 +120,24 @@ pub fn local_time(ms: i64) -> String {
     time.strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-pub fn list(options: &Options, limit: Option<u32>, console: &mut Console) -> Result<u8, Failure> {
+pub fn list(
+    options: &Options,
+    words: Option<&str>,
+    limit: Option<u32>,
+    console: &mut Console,
+) -> Result<u8, Failure> {
     let shelf = Shelf::reach(options, true, console)?;
-    let sessions = shelf.list(limit)?;
+    let sessions = shelf.search(words.unwrap_or_default(), limit)?;
     if options.json {
         console.print_json(&sessions);
     } else if sessions.is_empty() {
         let scope = if options.all { "yet" } else { "in this project; --all looks in every project" };
-        console.notice(Level::Info, &format!("There are no conversations {scope}."));
+        let which = if words.is_some() { "such conversations" } else { "conversations" };
+        console.notice(Level::Info, &format!("There are no {which} {scope}."));
     } else {
         let project = if options.all { "PROJECT" } else { "" };
         let header = ["#", "UUID", "UPDATED", "MODEL", "COST", "LATEST MESSAGE", project].map(String::from);
         console.print(&table([header].into_iter().chain(sessions.iter().map(|session| shelf.row(session)))));
-    }
-    Ok(0)
-}
-
-pub fn show(options: &Options, selector: &str, console: &mut Console) -> Result<u8, Failure> {
-    let (session, entries) = Shelf::reach(options, selector == "latest", console)?.read(selector)?;
-    if options.json {
-        console.print_json(&export::json(&session, &entries));
-    } else {
-        console.print(&export::markdown(&session, &entries));
     }
     Ok(0)
 }

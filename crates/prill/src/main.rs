@@ -55,8 +55,10 @@ fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
         Some(Command::New { name, message }) => chat::new(&options, name, message, console),
         Some(Command::Resume { selector, message }) => chat::resume(&options, selector, message, console),
-        Some(Command::List { limit }) => conversations::list(&options, limit, console),
-        Some(Command::Show { selector }) => conversations::show(&options, &selector, console),
+        Some(Command::List { limit, search }) => {
+            conversations::list(&options, search.as_deref(), limit, console)
+        }
+        Some(Command::Show { selector }) => conversations::export(&options, &selector, None, console),
         Some(Command::Export { selector, format }) => {
             conversations::export(&options, &selector, format, console)
         }

@@ -52,6 +52,8 @@ pub fn examine_loaded(options: &Options, loaded: (Config, Vec<Problem>)) -> (Con
     problems.extend(Policy::new(&config).1.into_iter().map(|warning| problem(Severity::Warning, warning)));
     problems.extend(prill_config::instructions::at_start(&config).1);
     problems.extend(prill_config::skills::find(&config).1);
+    problems.extend(prill_config::definitions::commands(&config).1);
+    problems.extend(prill_config::definitions::agents(&config).1);
     (config, problems)
 }
 

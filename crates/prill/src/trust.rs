@@ -54,7 +54,7 @@ pub fn trust(wanted: &TrustOptions, options: &Options, console: &mut Console) ->
 
 /// Whether the user now trusts the project. `--yes` is no answer to this.
 pub fn offer(config: &Config, console: &mut Console) -> Result<bool, Failure> {
-    if !matches!(config.trust().state, TrustState::Untrusted | TrustState::Changed) {
+    if !config.trust.state.is_lacking() {
         return Ok(false);
     }
     console.notice(Level::Warning, &wishes(config));

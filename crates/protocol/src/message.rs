@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Usage;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Message {
     User(UserMessage),
     Assistant(AssistantMessage),

@@ -2,7 +2,7 @@
 
 use prill_agent::{Archive, CompactionOptions, Compactor, JournalError};
 use prill_config::Config;
-use prill_protocol::{Record, Strategy, grouped};
+use prill_protocol::{Record, Status, Strategy, grouped};
 use tokio_util::sync::CancellationToken;
 
 use crate::recorder::Recorder;
@@ -106,6 +106,18 @@ impl Session {
         lines.extend(context.parts().iter().map(|(name, size)| format!("  {name:18} {:>9}", grouped(*size))));
         lines.join("\n")
     }
+}
+
+/// `/tokens` during a turn, which has the context.
+pub(crate) fn tokens_so_far(status: &Status) -> String {
+    let Status { spend, context_tokens: tokens, window_tokens: window, .. } = *status;
+    let share = tokens.saturating_mul(100).checked_div(window);
+    let share = share.map(|share| format!(" of {} ({share}%)", grouped(window))).unwrap_or_default();
+    format!(
+        "Conversation: {spend}\nIn the context at the last reply: {} tokens{share}\n\
+         Between turns, /tokens also shows what fills it.",
+        grouped(tokens)
+    )
 }
 
 /// A focus may start with "force" too, but is longer than two words.

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use prill_agent::{Context, Ending, JournalError};
 use prill_policy::Mode;
-use prill_protocol::{NoteKind, Origin, Record, Setup, ToolSpec};
-use prill_providers::Choice;
+use prill_protocol::{FileStamp, NoteKind, Origin, Record, Setup, ToolSpec};
 use prill_tools::Toolbox;
+use serde::{Deserialize, Serialize};
 
+use crate::gate::Guards;
 use crate::history::closing_records;
-use crate::inbox::Mailbox;
 use crate::model::Remembered;
 use crate::prompt::Prompt;
+use crate::recap::Recap;
 use crate::recorder::Recorder;
 
 pub(crate) struct Conversation {
@@ -21,48 +22,49 @@ pub(crate) struct Conversation {
     pub toolbox: Toolbox,
     /// The model that last answered, or was last named and could not be had.
     pub last_model: Option<Remembered>,
-    pub mode_told: Option<String>,
-    date_told: Option<String>,
-    /// The latest note that replaced the system prompt's briefing.
-    briefing_told: Option<String>,
-    /// The same for its catalogue of skills.
-    skills_told: Option<String>,
+    pub told: Told,
     /// The end of a turn that could not be logged. It must be, before another starts.
     unlogged_end: Option<Record>,
 }
 
-impl Conversation {
-    pub(crate) fn new(recorder: Arc<Recorder>, context: Context, toolbox: Toolbox) -> Self {
-        Self {
-            recorder,
-            context,
-            toolbox,
-            last_model: None,
-            mode_told: None,
-            date_told: None,
-            briefing_told: None,
-            skills_told: None,
-            unlogged_end: None,
+/// The latest note on each subject that the model is told of only when it changes.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Told {
+    pub mode: Option<String>,
+    date: Option<String>,
+    /// What replaced the system prompt's briefing.
+    briefing: Option<String>,
+    /// The same for its catalogue of skills.
+    skills: Option<String>,
+}
+
+impl Told {
+    pub(crate) fn see(&mut self, record: &Record) {
+        match record {
+            Record::Note { about: NoteKind::Date, text } => self.date = Some(text.clone()),
+            Record::Note { about: NoteKind::Briefing, text } => self.briefing = Some(text.clone()),
+            Record::Note { about: NoteKind::Skills, text } => self.skills = Some(text.clone()),
+            Record::Note { about: NoteKind::Mode { name }, .. } => self.mode = Some(name.clone()),
+            _ => {}
         }
     }
+}
 
-    pub(crate) fn replay(&mut self, record: Record, mailbox: &Mailbox) {
-        match &record {
-            Record::ToolResult(result) => result.seen.iter().for_each(|stamp| self.toolbox.remember(stamp)),
-            Record::Note { about: NoteKind::Instructions { .. }, text } => mailbox.mark_given([text.clone()]),
-            Record::Assistant(_) => self.last_model = self.context.setup().map(Remembered::answered),
-            Record::Wanted { provider, model } => {
-                self.last_model =
-                    Some(Remembered::Wanted(Choice { provider: provider.clone(), model: model.clone() }));
-            }
-            _ => self.note_told(&record),
-        }
-        self.context.replay(record);
+impl Conversation {
+    /// Goes on from where `recap` ends, and brings the recorder and the mailbox there too.
+    pub(crate) fn new(recorder: Arc<Recorder>, recap: Recap, guards: &Guards) -> Self {
+        let Recap { context, told, last_model, files_seen, instructions, tally, .. } = recap;
+        let toolbox = Toolbox::new(guards.host.clone());
+        files_seen.into_iter().for_each(|(path, version)| toolbox.remember(&FileStamp { path, version }));
+        recorder.start_over(tally);
+        guards.mailbox.forget();
+        guards.mailbox.mark_given(instructions);
+        Self { recorder, context, toolbox, last_model, told, unlogged_end: None }
     }
 
     pub(crate) fn append(&mut self, record: Record) -> Result<(), JournalError> {
         self.context.append(self.recorder.as_ref(), record.clone())?;
-        self.note_told(&record);
+        self.told.see(&record);
         Ok(())
     }
 
@@ -92,11 +94,11 @@ impl Conversation {
             self.append(Record::Setup(setup))?;
         }
         let text = prompt.update();
-        if self.briefing_told.as_ref().map_or(!is_current, |told| *told != text) {
+        if self.told.briefing.as_ref().map_or(!is_current, |told| *told != text) {
             self.append(Record::Note { about: NoteKind::Briefing, text })?;
         }
         let text = prill_skills::catalogue_update(&prompt.skills);
-        if self.skills_told.as_ref().map_or(!has_skills, |told| *told != text) {
+        if self.told.skills.as_ref().map_or(!has_skills, |told| *told != text) {
             self.append(Record::Note { about: NoteKind::Skills, text })?;
         }
         Ok(())
@@ -104,7 +106,7 @@ impl Conversation {
 
     pub(crate) fn tell_date(&mut self) -> Result<(), JournalError> {
         let text = format!("Today is {} (UTC).", Timestamp::now().strftime("%A, %Y-%m-%d"));
-        if self.date_told.as_ref() == Some(&text) {
+        if self.told.date.as_ref() == Some(&text) {
             return Ok(());
         }
         self.append(Record::Note { about: NoteKind::Date, text })
@@ -112,7 +114,7 @@ impl Conversation {
 
     /// The default mode is what the system prompt describes, so it is announced only on a return to it.
     pub(crate) fn tell_mode(&mut self, mode: Mode) -> Result<(), JournalError> {
-        if self.mode_told.as_ref().map_or(mode.is_default, |told| *told == mode.name) {
+        if self.told.mode.as_ref().map_or(mode.is_default, |told| *told == mode.name) {
             return Ok(());
         }
         self.append(Record::Note { about: NoteKind::Mode { name: mode.name }, text: mode.announcement })
@@ -130,15 +132,5 @@ impl Conversation {
             self.unlogged_end = None;
         }
         Ok(())
-    }
-
-    fn note_told(&mut self, record: &Record) {
-        match record {
-            Record::Note { about: NoteKind::Date, text } => self.date_told = Some(text.clone()),
-            Record::Note { about: NoteKind::Briefing, text } => self.briefing_told = Some(text.clone()),
-            Record::Note { about: NoteKind::Skills, text } => self.skills_told = Some(text.clone()),
-            Record::Note { about: NoteKind::Mode { name }, .. } => self.mode_told = Some(name.clone()),
-            _ => {}
-        }
     }
 }

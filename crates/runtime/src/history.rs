@@ -21,43 +21,41 @@ pub fn read_conversation(store: &Store, number: i64) -> Result<Vec<Entry>, Store
         return Ok(entries);
     }
     match take_over(store, number, None) {
-        Ok((_, entries)) => Ok(entries),
+        Ok(log) => log.entries(),
         // It did not crash: it is running.
         Err(StoreError::InUse(_)) => Ok(entries),
         Err(error) => Err(error),
     }
 }
 
-/// The log, locked and ending with a whole turn, and its entries.
+/// The log, locked and ending with a whole turn.
 pub(crate) fn take_over(
     store: &Store,
     number: i64,
     keeper: Option<&dyn Keeper>,
-) -> Result<(SessionLog, Vec<Entry>), StoreError> {
+) -> Result<SessionLog, StoreError> {
     let mut log = SessionLog::resume(store, number)?;
-    let entries = mend(&mut log, keeper)?;
-    Ok((log, entries))
+    mend(&mut log, keeper).map(|()| log)
 }
 
-/// Ends the turn that a crash left open, and returns the entries.
-pub(crate) fn mend(log: &mut SessionLog, keeper: Option<&dyn Keeper>) -> Result<Vec<Entry>, StoreError> {
-    let mut entries = log.entries()?;
+/// Ends the turn that a crash left open.
+pub(crate) fn mend(log: &mut SessionLog, keeper: Option<&dyn Keeper>) -> Result<(), StoreError> {
+    let latest = log.latest(|entry| matches!(entry.record, Record::User(_) | Record::TurnEnd { .. }))?;
     let streamed = log.checkpointed()?;
     // Snapshots that cannot be read must not lock the user out of the conversation. Undo reports them.
     if let Some(changed) = keeper.and_then(|keeper| keeper.recover(&log.info().uuid).ok()?) {
-        entries.push(log.append(changed)?);
+        log.append(changed)?;
     }
-    if is_in_mid_turn(&entries) {
-        let last_reply =
-            entries.iter().rposition(|entry| matches!(entry.record, Record::Assistant(_))).unwrap_or(0);
+    if is_in_mid_turn(&latest) {
+        let last_round = log.latest(|entry| matches!(entry.record, Record::Assistant(_)))?;
         let mut tail = Context::default();
-        entries[last_reply..].iter().for_each(|entry| tail.replay(entry.record.clone()));
+        last_round.into_iter().for_each(|entry| tail.replay(entry.record));
         let end = Record::TurnEnd { status: TurnStatus::Interrupted, reason: Some(CRASHED.to_owned()) };
         for record in closing_records(&tail, streamed, end) {
-            entries.push(log.append(record)?);
+            log.append(record)?;
         }
     }
-    Ok(entries)
+    Ok(())
 }
 
 const CRASHED: &str = "prill was interrupted before it finished";

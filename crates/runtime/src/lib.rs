@@ -20,6 +20,7 @@ mod prompt;
 mod purse;
 mod queries;
 mod questions;
+mod recap;
 mod recorder;
 mod remote;
 mod rewind;

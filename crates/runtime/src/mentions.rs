@@ -22,31 +22,61 @@ const SENTENCE_MARKS: [char; 10] = ['.', ',', ':', ';', '!', '?', ')', ']', '\''
 /// A part for each mention that names a file or a folder. Any other `@word` is only a word.
 pub(crate) async fn attach(text: &str, guards: &Guards) -> Result<Vec<Part>, String> {
     let (mut parts, mut attached, mut room) = (Vec::new(), HashSet::new(), MOST_BYTES);
-    for word in mentions(own_words(text)).take(MOST_TRIED) {
-        let mut spellings = vec![word.as_str(), word.trim_end_matches(SENTENCE_MARKS)];
+    let mut words = mentions(own_words(text));
+    'words: for word in words.by_ref().take(MOST_TRIED) {
+        let bare = word.trim_end_matches(SENTENCE_MARKS);
+        let mut spellings = vec![word.as_str(), bare];
         spellings.dedup();
+        let mut cause = is_like_a_path(bare).then(|| "there is no such file; check the path".to_owned());
         for path in spellings.into_iter().filter(|path| !path.is_empty()) {
-            let Some(file) = locate(path, guards).await else { continue };
-            if attached.contains(&file.path) {
-                break;
+            let file = match locate(path, guards).await {
+                Ok(file) if attached.contains(&file.path) => continue 'words,
+                Ok(file) => file,
+                Err(refusal) => {
+                    cause = refusal.or(cause);
+                    continue;
+                }
+            };
+            match read(&file, room, guards).await? {
+                Ok(part) => {
+                    if let Part::Text { text } = &part {
+                        room = room.saturating_sub(text.len());
+                    }
+                    attached.insert(file.path);
+                    parts.push(part);
+                    continue 'words;
+                }
+                Err(error) => cause = cause.map(|_| error.to_string()),
             }
-            let Some(part) = read(&file, room, guards).await? else { continue };
-            if let Part::Text { text } = &part {
-                room = room.saturating_sub(text.len());
-            }
-            attached.insert(file.path);
-            parts.push(part);
-            break;
+        }
+        if let Some(cause) = cause {
+            guards.events.notice(Level::Warning, format!("@{bare} is not attached: {cause}"));
         }
     }
+    if words.any(|word| is_like_a_path(&word)) {
+        let text = format!("only the first {MOST_TRIED} `@` words are looked at; mention a folder instead");
+        guards.events.notice(Level::Warning, text);
+    }
     Ok(parts)
+}
+
+/// Whether a miss is worth a warning, as it is not for `@alice`, `@types/node` or `@pytest.fixture`.
+fn is_like_a_path(word: &str) -> bool {
+    let is_extension = |end: &str| {
+        end.len() <= 4
+            && end.starts_with(char::is_alphabetic)
+            && end.chars().all(|c| c.is_ascii_alphanumeric())
+    };
+    ["./", "../", "~/", "/"].iter().any(|start| word.starts_with(start))
+        || word.ends_with('/')
+        || word.rsplit_once('.').is_some_and(|(_, end)| is_extension(end))
 }
 
 /// A guest's pictures are on the guest's machine.
 pub(crate) async fn picture(path: &str, guards: &Guards) -> Result<Part, String> {
     let file = guards.host.locate(path).await.map_err(|error| error.to_string())?;
     match read(&file, 0, guards).await? {
-        Some(image @ Part::Image(_)) => Ok(image),
+        Ok(image @ Part::Image(_)) => Ok(image),
         _ => Err(format!("cannot attach {}: there is no picture there; check the path", file.name)),
     }
 }
@@ -76,23 +106,25 @@ fn mentions(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// A script's message may hold other people's text, so it reaches only into the working folder.
-async fn locate(path: &str, guards: &Guards) -> Option<Location> {
+/// The error has a cause if the user should hear of it.
+async fn locate(path: &str, guards: &Guards) -> Result<Location, Option<String>> {
     match guards.host.locate(path).await {
-        Ok(file) => (guards.consent.can_ask || Path::new(&file.name).is_relative()).then_some(file),
+        Ok(file) if guards.consent.can_ask || Path::new(&file.name).is_relative() => Ok(file),
+        Ok(_) => {
+            Err(Some("a script's message reaches only into the working folder; pipe the file in".into()))
+        }
         Err(error) => {
             let is_meant = match guards.site.is_remote() {
                 true => !matches!(error, HostError::BadPath(_) | HostError::Io { .. }),
                 false => guards.config.cwd.join(path).exists(),
             };
-            if is_meant {
-                guards.events.notice(Level::Warning, format!("@{path} is not attached: {error}"));
-            }
-            None
+            Err(is_meant.then(|| error.to_string()))
         }
     }
 }
 
-async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Option<Part>, String> {
+/// The outer error refuses the whole message, and the inner one leaves only this file out.
+async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Result<Part, HostError>, String> {
     let (name, images) = (file.name.clone(), image_limits(&guards.config));
     let limits = Limits { bytes: room.clamp(200, MOST_FILE_BYTES), lines: MOST_LINES };
     let request =
@@ -101,7 +133,7 @@ async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Option<Pa
         Ok(View::Text(page)) => ("file", page_text(page)),
         Ok(View::Image(bytes)) => {
             let image = blocking(move || prepare_image(&name, &bytes, &images)).await;
-            return image.map(|image| Some(Part::Image(image))).map_err(|error| error.to_string());
+            return image.map(|image| Ok(Part::Image(image))).map_err(|error| error.to_string());
         }
         Ok(View::ImageTooLarge { .. }) => return Err(format!("{name} is too large to attach; shrink it")),
         Ok(View::Binary { kind, size }) => ("file", format!("[{kind} of {}]", prill_text::byte_size(size))),
@@ -111,10 +143,10 @@ async fn read(file: &Location, room: usize, guards: &Guards) -> Result<Option<Pa
             ("folder", found.items.join("\n") + if found.has_more { "\n[and more]" } else { "" })
         }
         Err(error @ HostError::Link(_)) => return Err(error.to_string()),
-        Err(_) => return Ok(None),
+        Err(error) => return Ok(Err(error)),
     };
     let content = guards.full_masker().await?.mask(&content).into_owned();
-    Ok(Some(Part::Text { text: format!("<{tag} path={name:?}>\n{content}\n</{tag}>") }))
+    Ok(Ok(Part::Text { text: format!("<{tag} path={name:?}>\n{content}\n</{tag}>") }))
 }
 
 fn page_text(page: Page) -> String {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use prill_config::{Config, Settings, Source};
 use prill_protocol::{Level, Origin, Record, Setup};
 use prill_providers::{Choice, ProviderError, Resolved, resolve};
+use serde::{Deserialize, Serialize};
 
 use crate::events::Events;
 
 /// What a conversation's log says of its model.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Remembered {
     Answered { model: Origin, profile: Option<String> },
-    Wanted(Choice),
+    Wanted { provider: Option<String>, model: Option<String> },
 }
 
 impl Remembered {
@@ -107,7 +109,9 @@ impl ModelSlot {
 
 async fn find_again(config: &Config, remembered: &Remembered) -> Result<Resolved, ProviderError> {
     let (origin, profile) = match remembered {
-        Remembered::Wanted(choice) => return resolve(config, choice).await,
+        Remembered::Wanted { provider, model } => {
+            return resolve(config, &Choice { provider: provider.clone(), model: model.clone() }).await;
+        }
         Remembered::Answered { model, profile } => (model, profile),
     };
     let (provider, id) = (Some(origin.provider.clone()), Some(origin.model.clone()));

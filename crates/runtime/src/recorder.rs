@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_agent::{Journal, JournalError};
-use prill_protocol::{Entry, Event, Level, Partial, Record, SessionInfo, StopReason};
+use prill_protocol::{Event, Level, Partial, Record, SessionInfo, StopReason};
 use prill_store::{SessionLog, StoreError};
 
 use crate::events::Events;
 use crate::purse::Purse;
 use crate::tally::Tally;
 use crate::transcript::Transcript;
+
+/// So much unsaved output does not wait for the next checkpoint that is due.
+const MOST_UNSAVED_BYTES: usize = 64 << 10;
 
 pub(crate) struct Recorder {
     state: Mutex<State>,
@@ -70,11 +73,10 @@ impl Recorder {
         state.transcript.as_ref().map(|transcript| transcript.path().to_owned())
     }
 
-    /// For when the head has moved to the end of `entries`.
-    pub(crate) fn start_over(&self, entries: &[Entry]) {
+    /// For when the head has moved. `tally` is of the path that now leads to it.
+    pub(crate) fn start_over(&self, tally: Tally) {
         let mut state = self.state();
-        (state.transcript, state.tally) = Default::default();
-        entries.iter().for_each(|entry| state.tally.see(&entry.record));
+        (state.transcript, state.tally) = (None, tally);
     }
 
     pub(crate) fn with_tally<T>(&self, read: impl FnOnce(&Tally) -> T) -> T {
@@ -115,7 +117,14 @@ impl Recorder {
     fn stream(&self, field: fn(&mut Partial) -> &mut String, text: &str) {
         let mut state = self.state();
         field(&mut state.streamed).push_str(text);
-        field(&mut state.unsaved).push_str(text);
+        let unsaved = field(&mut state.unsaved);
+        // Only as it passes the mark, so that a disk that refuses is not tried for every piece.
+        let passes_mark = (unsaved.len()..unsaved.len() + text.len()).contains(&MOST_UNSAVED_BYTES);
+        unsaved.push_str(text);
+        drop(state);
+        if passes_mark {
+            self.checkpoint();
+        }
     }
 
     fn void_stream(&self) -> Result<(), StoreError> {

@@ -12,7 +12,7 @@ use crate::history::{read_conversation, take_over};
 use crate::questions::is_yes;
 use crate::recorder::Recorder;
 use crate::remote::Remote;
-use crate::session::Session;
+use crate::session::{Past, Session};
 use crate::site::Site;
 use crate::workspace::{self, blocking};
 
@@ -83,7 +83,7 @@ impl Rewinder {
         show: impl FnOnce(&Preview) -> bool,
     ) -> Result<(), UndoError> {
         let keeper = &*self.keeper()?;
-        let (mut log, _) = take_over(&self.store, self.session.number, Some(keeper))?;
+        let mut log = take_over(&self.store, self.session.number, Some(keeper))?;
         let plan = step.plan(keeper, &log, force)?;
         if show(&plan.preview) { prill_undo::apply(&plan, keeper, &mut log) } else { Ok(()) }
     }
@@ -156,14 +156,13 @@ impl Session {
     fn apply(&mut self, plan: &Plan) -> Result<(), UndoError> {
         let mut recorder = &*self.conversation.recorder;
         let applied = prill_undo::apply(plan, &*self.guards.site.keeper(), &mut recorder);
-        let (entries, is_half_reverted) =
-            recorder.with_log(|log| (log.entries(), prill_undo::unfinished(log)));
+        let past = recorder.with_log(|log| Past::of(log, &self.guards))?;
         if !plan.preview.has_conflicts() {
-            self.replay(entries?);
+            self.replay(past.recap, past.shown);
             // Going on would do again what the user has just taken back.
             let _ = self.work.goal.pause("the conversation was rewound");
         }
-        self.is_half_reverted = is_half_reverted?;
+        self.is_half_reverted = past.is_half_reverted;
         applied
     }
 

@@ -25,7 +25,7 @@ use crate::gate::{Guards, Passage};
 use crate::queries::{Clerk, Errand};
 use crate::session::{Session, SessionOptions};
 use crate::work::GoalWish;
-use crate::{guest, mentions, status};
+use crate::{compaction, guest, mentions, status};
 
 pub(crate) const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
@@ -220,7 +220,13 @@ impl Desk {
             Some(wish) => wish.objective = Some(mentions::own_words(&input.text).trim().to_owned()),
             None => {}
         }
-        match Letter::from(&input, &self.guards).await {
+        // An interactive front end sends a command as one, so what it submits is meant as it is.
+        let text = match self.guards.consent.can_ask || wish.is_some() {
+            true => Ok(input.text.clone()),
+            false => commands::expanded(&input.text, &self.guards),
+        };
+        let letter = async { Letter::saying(&text?, &input, &self.guards).await };
+        match letter.await {
             Ok(letter) => return Some(Job::Turn(letter.message, wish)),
             Err(cause) => self.guards.events.send(Event::Result(Outcome::failed(cause, Outcome::BAD_USAGE))),
         }
@@ -270,10 +276,7 @@ impl Desk {
             }
             Op::Command { line } => {
                 if let Some(job) = self.job_for(&line).await {
-                    self.guards
-                        .events
-                        .send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
-                    self.waiting.push_back((job, Input { text: line, images: Vec::new() }));
+                    self.queue(job, line);
                 }
             }
             Op::Decide { id, decision } => self.guards.questions.decide(id, decision),
@@ -298,6 +301,19 @@ impl Desk {
         if self.is_closing {
             cancel.cancel();
         }
+    }
+
+    /// `/tokens` is wanted most while a turn spends them, so it does not wait for one.
+    fn queue(&mut self, job: Job, line: String) {
+        let events = &self.guards.events;
+        if matches!(job, Job::Command(Command::Tokens, _))
+            && !self.is_in_command
+            && let Some(text) = events.update_status(|status| compaction::tokens_so_far(status))
+        {
+            return events.send(Event::CommandOutput { text });
+        }
+        events.send(Event::InputQueued { text: line.clone(), delivery: Delivery::FollowUp });
+        self.waiting.push_back((job, Input { text: line, images: Vec::new() }));
     }
 
     /// `None` for a command that is over already: one that needs no turn to end, or a wrong one.

@@ -4,13 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prill_agent::Context;
-use prill_config::{Config, ImageRetention, Source};
+use prill_config::{Config, Source};
 use prill_hooks::Occasion;
 use prill_protocol::{Entry, Event, GoalState, Level, Ran, Record, SessionInfo, turn_starts};
 use prill_providers::{Choice, Resolved};
 use prill_store::{SessionLog, Store, StoreError};
-use prill_tools::Toolbox;
 use prill_undo::UndoError;
 use tokio_util::sync::CancellationToken;
 
@@ -21,11 +19,14 @@ use crate::events::Events;
 use crate::gate::{Consent, Guards, Passage, Place};
 use crate::history::{open_store, take_over};
 use crate::model::ModelSlot;
+use crate::recap::Recap;
 use crate::recorder::{Payer, Recorder};
 use crate::remote::Remote;
-use crate::work::{GoalWish, Work};
+use crate::work::{GoalWish, Work, WorkHistory};
 
+/// What a front end that is not interactive gets of a resumed conversation.
 const TURNS_SHOWN_ON_RESUME: usize = 3;
+const MOST_ENTRIES_SHOWN_ON_RESUME: usize = 1000;
 const LONGEST_OWN_COMMAND: Duration = Duration::from_secs(4 * 3600);
 
 pub struct SessionOptions {
@@ -73,6 +74,32 @@ pub(crate) struct Session {
     is_announced: bool,
 }
 
+/// A conversation as its log has it, for the model and for the screen.
+pub(crate) struct Past {
+    pub recap: Recap,
+    pub shown: Vec<Entry>,
+    pub is_half_reverted: bool,
+}
+
+impl Past {
+    pub(crate) fn of(log: &SessionLog, guards: &Guards) -> Result<Self, UndoError> {
+        let recap = Recap::of(log, &guards.config)?;
+        let shown = if guards.consent.can_ask { log.entries()? } else { latest_turns(log)? };
+        Ok(Self { is_half_reverted: recap.has_rewound && prill_undo::unfinished(log)?, recap, shown })
+    }
+}
+
+fn latest_turns(log: &SessionLog) -> Result<Vec<Entry>, StoreError> {
+    let (mut read, mut ends) = (0, 0);
+    let mut entries = log.latest(|entry| {
+        read += 1;
+        ends += usize::from(matches!(entry.record, Record::TurnEnd { .. }));
+        ends > TURNS_SHOWN_ON_RESUME || read == MOST_ENTRIES_SHOWN_ON_RESUME
+    })?;
+    let first = turn_starts(&entries).into_iter().nth_back(TURNS_SHOWN_ON_RESUME - 1);
+    Ok(entries.split_off(first.unwrap_or(0)))
+}
+
 impl Session {
     pub(crate) fn open(options: SessionOptions, events: Events) -> Result<Self, UndoError> {
         let SessionOptions {
@@ -91,8 +118,9 @@ impl Session {
         guards.budget = budget;
         let guards = Arc::new(guards);
         let recorder = recorder(new_log(&guards), &guards);
-        let work = Work::of(&[], recorder.clone(), &guards.config, &guards.events);
-        let mut session = Self::new(guards, recorder, work, choice);
+        let work = Work::of(WorkHistory::default(), recorder.clone(), &guards.config, &guards.events);
+        let conversation = Conversation::new(recorder, Recap::empty(&guards.config), &guards);
+        let mut session = Self::new(guards, conversation, work, choice);
         (session.scores, session.save_task) = (scores, save_task);
         match opening {
             Opening::Draft => {}
@@ -103,8 +131,8 @@ impl Session {
             }
             Opening::Resume { store, number } => {
                 session.store = Some(store);
-                let (log, entries) = session.take_over(number)?;
-                session.resume(log, entries)?;
+                let (log, past) = session.take_over(number)?;
+                session.resume(log, past);
                 session.take_up_model_and_mode();
             }
         }
@@ -118,17 +146,16 @@ impl Session {
         work: Arc<Work>,
         model: Arc<Resolved>,
     ) -> Result<Self, String> {
-        let entries = recorder.with_log(|log| log.entries()).map_err(|error| error.to_string())?;
-        recorder.start_over(&entries);
-        let new = Self::new(guards, recorder, work, Choice::default());
-        let mut session = Self { model: new.model.with(model), unstarted: None, ..new };
-        session.rebuild_context(entries);
-        Ok(session)
+        let recap =
+            recorder.with_log(|log| Recap::of(log, &guards.config)).map_err(|error| error.to_string())?;
+        let conversation = Conversation::new(recorder, recap, &guards);
+        let new = Self::new(guards, conversation, work, Choice::default());
+        Ok(Self { model: new.model.with(model), unstarted: None, ..new })
     }
 
-    fn new(guards: Arc<Guards>, recorder: Arc<Recorder>, work: Arc<Work>, choice: Choice) -> Self {
+    fn new(guards: Arc<Guards>, conversation: Conversation, work: Arc<Work>, choice: Choice) -> Self {
         Self {
-            conversation: conversation(recorder, &guards),
+            conversation,
             model: ModelSlot::new(guards.main_config.clone(), guards.events.clone(), choice),
             unstarted: Some("startup"),
             is_half_reverted: false,
@@ -148,21 +175,23 @@ impl Session {
     pub(crate) fn start_draft(&mut self) {
         self.switch_to(new_log(&self.guards), "clear");
         if self.guards.consent.can_ask {
-            self.replay(Vec::new());
+            self.replay(Recap::empty(&self.guards.config), Vec::new());
         }
     }
 
     /// Leaves the open conversation for a saved one, unless that cannot be had.
     pub(crate) async fn move_to(&mut self, number: i64) -> Result<(), UndoError> {
-        let (log, entries) = self.take_over(number)?;
+        let (log, past) = self.take_over(number)?;
         self.leave("other").await;
-        self.resume(log, entries)
+        self.resume(log, past);
+        Ok(())
     }
 
-    fn take_over(&mut self, number: i64) -> Result<(SessionLog, Vec<Entry>), UndoError> {
+    fn take_over(&mut self, number: i64) -> Result<(SessionLog, Past), UndoError> {
         let saved = self.find(&number.to_string())?;
         self.guards.site.check_holds(&saved)?;
-        Ok(take_over(&self.store()?, number, Some(&*self.guards.site.keeper()))?)
+        let log = take_over(&self.store()?, number, Some(&*self.guards.site.keeper()))?;
+        Past::of(&log, &self.guards).map(|past| (log, past))
     }
 
     /// For a guest, there are no conversations but those on its own machine.
@@ -176,11 +205,10 @@ impl Session {
         }
     }
 
-    fn resume(&mut self, log: SessionLog, entries: Vec<Entry>) -> Result<(), UndoError> {
+    fn resume(&mut self, log: SessionLog, past: Past) {
         let SessionInfo { number, project: began_in, .. } = log.info().clone();
-        let is_half_reverted = prill_undo::unfinished(&log)?;
         self.switch_to(log, "resume");
-        self.replay(entries);
+        self.replay(past.recap, past.shown);
 
         let Guards { config, events, site, .. } = &*self.guards;
         let (project, here) = site.project_and_folder(config);
@@ -195,33 +223,28 @@ impl Session {
         {
             events.notice(Level::Info, "The goal goes on after your next message, or with `/goal resume`.");
         }
-        self.is_half_reverted = is_half_reverted;
-        Ok(())
+        self.is_half_reverted = past.is_half_reverted;
     }
 
     /// Builds the context and the screen anew from a path through the log.
-    pub(crate) fn replay(&mut self, entries: Vec<Entry>) {
-        let latest = turn_starts(&entries).into_iter().nth_back(TURNS_SHOWN_ON_RESUME - 1);
-        self.announce(entries[latest.filter(|_| !self.guards.consent.can_ask).unwrap_or(0)..].to_vec());
-        let recorder = self.conversation.recorder.clone();
-        recorder.start_over(&entries);
-        self.work = Work::of(&entries, recorder.clone(), &self.guards.config, &self.guards.events);
-        self.rebuild_context(entries);
-        let (spend, tokens) = (recorder.info().spend, self.conversation.context.tokens());
+    pub(crate) fn replay(&mut self, recap: Recap, shown: Vec<Entry>) {
+        self.announce(shown);
+        self.go_on_from(self.conversation.recorder.clone(), recap);
+        let (spend, tokens) = (self.conversation.recorder.info().spend, self.conversation.context.tokens());
         self.guards.events.update_status(|status| (status.spend, status.context_tokens) = (spend, tokens));
     }
 
-    fn rebuild_context(&mut self, entries: Vec<Entry>) {
-        self.guards.mailbox.forget();
-        self.conversation = conversation(self.conversation.recorder.clone(), &self.guards);
-        entries.into_iter().for_each(|entry| self.conversation.replay(entry.record, &self.guards.mailbox));
+    fn go_on_from(&mut self, recorder: Arc<Recorder>, mut recap: Recap) {
+        let history = std::mem::take(&mut recap.work);
+        self.conversation = Conversation::new(recorder.clone(), recap, &self.guards);
+        self.work = Work::of(history, recorder, &self.guards.config, &self.guards.events);
     }
 
     /// A conversation that was left in `planner` must not start to edit because it was resumed.
     pub(crate) fn take_up_model_and_mode(&mut self) {
         self.model.remember(self.conversation.last_model.take());
         let is_named = self.guards.config.source("modes.active") == Source::Flag;
-        if let Some(mode) = self.conversation.mode_told.as_ref().filter(|_| !is_named)
+        if let Some(mode) = self.conversation.told.mode.as_ref().filter(|_| !is_named)
             && let Err(error) = self.guards.policy.switch_mode(mode)
         {
             self.guards.events.notice(Level::Warning, error);
@@ -229,16 +252,14 @@ impl Session {
     }
 
     fn switch_to(&mut self, log: SessionLog, source: &'static str) {
-        self.conversation = conversation(recorder(log, &self.guards), &self.guards);
-        self.work =
-            Work::of(&[], self.conversation.recorder.clone(), &self.guards.config, &self.guards.events);
-        self.guards.mailbox.forget();
+        self.go_on_from(recorder(log, &self.guards), Recap::empty(&self.guards.config));
         self.guards.policy.forget_conversation();
         (self.is_announced, self.is_half_reverted, self.unstarted) = (false, false, Some(source));
     }
 
     /// Runs the `SessionEnd` hooks, if the conversation ever started.
     pub(crate) async fn leave(&self, reason: &str) {
+        self.conversation.recorder.with_log(|log| Recap::move_bookmark(log, &self.guards.config));
         if self.unstarted.is_none() {
             self.passage(CancellationToken::new()).hook(Occasion::SessionEnd { reason }).await;
         }
@@ -297,9 +318,4 @@ fn new_log(guards: &Guards) -> SessionLog {
 
 fn recorder(log: SessionLog, guards: &Guards) -> Arc<Recorder> {
     Arc::new(Recorder::new(log, guards.events.clone(), Payer::Purse(guards.purse.clone())))
-}
-
-fn conversation(recorder: Arc<Recorder>, guards: &Guards) -> Conversation {
-    let context = Context::new(guards.config.settings.context.image_retention == ImageRetention::UserTurn);
-    Conversation::new(recorder, context, Toolbox::new(guards.host.clone()))
 }

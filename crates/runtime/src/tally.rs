@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use prill_protocol::{NoteKind, Record, ToolResult, Usage};
 use prill_text::{head, one_line};
+use serde::{Deserialize, Serialize};
 
 const BYTES_PER_TOKEN: u64 = 4;
 const MOST_REMEMBERED_CALLS: usize = 4096;
@@ -15,7 +16,7 @@ const MOST_RESULT_BYTES: usize = 2 << 10;
 const BOOKKEEPING: [&str; 7] =
     ["todowrite", "todoread", "get_goal", "update_goal", "create_goal", "list_agents", "wait_agent"];
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     /// Input less cached input, plus output; by the size of the text where a server reports none.
     pub tokens: u64,
@@ -24,12 +25,14 @@ pub(crate) struct Tally {
     /// Calls that have, or may have, changed files.
     pub changes: u64,
     unsent_bytes: usize,
-    unanswered: VecDeque<DefaultHasher>,
+    /// A hash of each call that has no result yet.
+    unanswered: VecDeque<u64>,
     calls_seen: HashSet<u64>,
     digest: VecDeque<Line>,
     digest_bytes: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Line {
     text: String,
     is_speech: bool,
@@ -52,7 +55,7 @@ impl Tally {
                     self.note(false, &format!("Call to {}", call.name), &one_line(&call.arguments, 300));
                     let mut hasher = DefaultHasher::new();
                     (&call.name, &call.arguments).hash(&mut hasher);
-                    self.unanswered.push_back(hasher);
+                    self.unanswered.push_back(hasher.finish());
                 }
                 match reply.usage.input_tokens {
                     0 => self.count((bytes + text.len()) as u64 / BYTES_PER_TOKEN),
@@ -69,7 +72,7 @@ impl Tally {
                 self.changes += 1;
                 self.novelties += u64::from(changed.count > 0);
             }
-            Record::Note { about: NoteKind::Child { .. }, text } => self.weigh(DefaultHasher::new(), text),
+            Record::Note { about: NoteKind::Child { .. }, text } => self.weigh(0, text),
             Record::Compacted(compaction) => {
                 self.note(false, "Summary so far", head(&compaction.summary, MOST_MESSAGE_BYTES));
             }
@@ -104,7 +107,9 @@ impl Tally {
     }
 
     /// Digits in what came back are left out, since a time or a process's number is no news.
-    fn weigh(&mut self, mut hasher: DefaultHasher, text: &str) {
+    fn weigh(&mut self, call: u64, text: &str) {
+        let mut hasher = DefaultHasher::new();
+        hasher.write_u64(call);
         text.split(|c: char| c.is_ascii_digit()).for_each(|part| hasher.write(part.as_bytes()));
         if self.calls_seen.len() >= MOST_REMEMBERED_CALLS {
             self.calls_seen.clear();

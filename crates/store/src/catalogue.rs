@@ -1,18 +1,40 @@
-//! Finding, reading and deleting conversations.
+//! Finding and deleting conversations.
 
-use prill_protocol::{Entry, EntryId, SessionInfo};
-use rusqlite::{Params, Row, params};
+use prill_protocol::SessionInfo;
+use rusqlite::{Params, Row};
 
 use crate::lock::SessionLock;
 use crate::log::delete_session;
 use crate::{Store, StoreError};
 
+const COLUMNS: &str = "number, uuid, name, project, cwd, created_ms, updated_ms, preview, model, spend";
+/// As many as a list shows of a UUID. Fewer digits are a conversation's number, or a slip in one.
+const DIGITS_OF_A_UUID: usize = 8;
+
 impl Store {
     /// The most recently used first. With no `project`, those of every project.
     pub fn list(&self, project: Option<&str>, limit: Option<u32>) -> Result<Vec<SessionInfo>, StoreError> {
-        let filter = if project.is_some() { "project = ?1" } else { "?1 IS NULL" };
-        let condition = format!("{filter} AND parent IS NULL ORDER BY updated_ms DESC, number DESC LIMIT ?2");
-        self.select(&condition, params![project, limit.map_or(-1, i64::from)])
+        self.search(project, "", limit)
+    }
+
+    /// The same, of those that have each of `words` in their name or their preview, in any case.
+    pub fn search(
+        &self,
+        project: Option<&str>,
+        words: &str,
+        limit: Option<u32>,
+    ) -> Result<Vec<SessionInfo>, StoreError> {
+        let words = words.to_lowercase();
+        let if_wanted = |row: &Row| -> rusqlite::Result<Option<SessionInfo>> {
+            let name = row.get_ref("name")?.as_str_or_null()?.unwrap_or_default();
+            let text = format!("{name} {}", row.get_ref("preview")?.as_str()?).to_lowercase();
+            words.split_whitespace().all(|word| text.contains(word)).then(|| read_info(row)).transpose()
+        };
+        self.read(|connection| {
+            let mut select = connection.prepare(&latest_first(project))?;
+            let found = select.query_map([project], if_wanted)?.filter_map(Result::transpose);
+            found.take(limit.map_or(usize::MAX, |limit| limit as usize)).collect()
+        })
     }
 
     /// `selector` is a number, a UUID or its start, or `latest`; only the last is limited to `project`.
@@ -21,11 +43,9 @@ impl Store {
         if selector == "latest" {
             return self.list(project, Some(1))?.pop().ok_or(StoreError::NoLatest);
         }
-        if let Some(number) = selector.parse::<i64>().ok().filter(|_| !selector.starts_with('0')) {
-            // `delete 4` must never hit a UUID that starts with 4 once conversation 4 is gone.
-            if number <= self.highest_number()? || selector.len() < 4 {
-                return self.select("number = ?1", [number])?.pop().ok_or(StoreError::NotFound(selector));
-            }
+        let is_number = selector.len() < DIGITS_OF_A_UUID && !selector.starts_with('0');
+        if let Some(number) = selector.parse::<i64>().ok().filter(|_| is_number) {
+            return self.select("number = ?1", [number])?.pop().ok_or(StoreError::NotFound(selector));
         }
         let mut found = self.select("?1 != '' AND uuid >= ?1 AND uuid < ?1 || '~' LIMIT 2", [&selector])?;
         match (found.pop(), found.is_empty()) {
@@ -33,33 +53,6 @@ impl Store {
             (Some(_), false) => Err(StoreError::Ambiguous(selector)),
             (None, _) => Err(StoreError::NotFound(selector)),
         }
-    }
-
-    /// The path from the first entry to the head.
-    pub fn entries(&self, number: i64) -> Result<Vec<Entry>, StoreError> {
-        let mut entries = Vec::new();
-        self.visit(number, |entry| entries.push(entry)).map(|()| entries)
-    }
-
-    /// The same, one at a time. `see` must not use the store.
-    pub(crate) fn visit(&self, number: i64, mut see: impl FnMut(Entry)) -> Result<(), StoreError> {
-        let query = "WITH RECURSIVE path (id) AS (
-                         SELECT head FROM sessions WHERE number = ?1
-                         UNION ALL SELECT parent FROM entries JOIN path USING (id) WHERE session = ?1
-                     )
-                     SELECT id, parent, created_ms, record FROM entries WHERE session = ?1 AND id IN path ORDER BY id";
-        self.read(|connection| {
-            let mut select = connection.prepare(query)?;
-            select.query_map([number], |row| Ok(read_entry(number, row)?.map(&mut see)))?.collect()
-        })?
-    }
-
-    /// Every entry in the order of writing, whichever branch it is on.
-    pub fn all_entries(&self, number: i64) -> Result<Vec<Entry>, StoreError> {
-        let query = "SELECT id, parent, created_ms, record FROM entries WHERE session = ?1 ORDER BY id";
-        self.read(|connection| {
-            connection.prepare(query)?.query_map([number], |row| read_entry(number, row))?.collect()
-        })?
     }
 
     pub fn delete(&self, number: i64) -> Result<(), StoreError> {
@@ -72,29 +65,22 @@ impl Store {
         Ok(())
     }
 
-    /// The conversation's head, and the id of its newest entry.
-    pub(crate) fn ends(&self, number: i64) -> Result<(Option<EntryId>, EntryId), StoreError> {
-        let query = "SELECT head, (SELECT coalesce(max(id), 0) FROM entries WHERE session = ?1)
-                     FROM sessions WHERE number = ?1";
-        self.read(|connection| connection.query_row(query, [number], |row| row.try_into()))
-    }
-
-    fn highest_number(&self) -> Result<i64, StoreError> {
-        let query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'sessions'";
-        self.read(|connection| connection.query_row(query, [], |row| row.get(0)))
-    }
-
     pub(crate) fn select(
         &self,
         condition: &str,
         values: impl Params,
     ) -> Result<Vec<SessionInfo>, StoreError> {
-        let query = format!(
-            "SELECT number, uuid, name, project, cwd, created_ms, updated_ms, preview, model, spend
-             FROM sessions WHERE {condition}"
-        );
+        let query = format!("SELECT {COLUMNS} FROM sessions WHERE {condition}");
         self.read(|connection| connection.prepare(&query)?.query_map(values, read_info)?.collect())
     }
+}
+
+/// An index has this order, so no more rows are read than are taken.
+fn latest_first(project: Option<&str>) -> String {
+    let filter = if project.is_some() { "project = ?1" } else { "?1 IS NULL" };
+    format!(
+        "SELECT {COLUMNS} FROM sessions WHERE {filter} AND parent IS NULL ORDER BY updated_ms DESC, number DESC"
+    )
 }
 
 fn read_info(row: &Row) -> rusqlite::Result<SessionInfo> {
@@ -112,11 +98,21 @@ fn read_info(row: &Row) -> rusqlite::Result<SessionInfo> {
     })
 }
 
-fn read_entry(session: i64, row: &Row) -> rusqlite::Result<Result<Entry, StoreError>> {
-    let (id, parent, created_ms): (EntryId, _, _) =
-        (row.get("id")?, row.get("parent")?, row.get("created_ms")?);
-    Ok(match serde_json::from_str(row.get_ref("record")?.as_str()?) {
-        Ok(record) => Ok(Entry { id, parent, created_ms, record }),
-        Err(error) => Err(StoreError::Unreadable { session, entry: id, cause: error.to_string() }),
-    })
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Journal;
+
+    #[test]
+    fn a_list_walks_an_index_and_sorts_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("prill.db"), Journal::WriteAhead).unwrap();
+        for (project, index) in [(Some("/p"), "sessions_by_project"), (None, "sessions_by_time")] {
+            let query = format!("EXPLAIN QUERY PLAN {}", latest_first(project));
+            let plan: Vec<String> = store
+                .read(|it| it.prepare(&query)?.query_map([project], |row| row.get(3))?.collect())
+                .unwrap();
+            assert!(matches!(&plan[..], [only] if only.contains(index)), "{plan:?}");
+        }
+    }
 }

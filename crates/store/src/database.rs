@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::StoreError;
@@ -17,6 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/1-sessions.sql"),
     include_str!("../migrations/2-sub-agents.sql"),
     include_str!("../migrations/3-imports.sql"),
+    include_str!("../migrations/4-scale.sql"),
 ];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"pril");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,21 +46,35 @@ impl Store {
             .map_err(|error| StoreError::from_sqlite(&path, &error))?;
         let store = Self { connection: Arc::new(Mutex::new(connection)), path };
 
-        let format = store.read(|connection| {
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            Format::of(connection)
-        })?;
-        if !format.is_ours() {
-            return Err(StoreError::Damaged { path: store.path });
-        }
-        if format.version > MIGRATIONS.len() {
-            return Err(StoreError::Newer { path: store.path });
-        }
+        let version = store.version().inspect_err(|_| store.leave_as_found())?;
         store.read(|connection| configure(connection, journal))?;
-        if format.version < MIGRATIONS.len() {
+        if version < MIGRATIONS.len() {
             store.write(migrate)?;
         }
         Ok(store)
+    }
+
+    /// Fails unless this prill can use the file.
+    fn version(&self) -> Result<usize, StoreError> {
+        let format = self.read(|connection| {
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            Format::of(connection)
+        })?;
+        match format.version {
+            _ if !format.is_ours() => Err(StoreError::Damaged { path: self.path.clone() }),
+            version if version > MIGRATIONS.len() => Err(StoreError::Newer { path: self.path.clone() }),
+            version => Ok(version),
+        }
+    }
+
+    /// Closing would move a write-ahead log that a crash left behind into the file. An empty one is ours,
+    /// and closing removes it.
+    fn leave_as_found(&self) {
+        let mut log = self.path.clone().into_os_string();
+        log.push("-wal");
+        if fs::metadata(log).is_ok_and(|log| log.len() > 0) {
+            let _ = self.read(|it| it.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true));
+        }
     }
 
     pub(crate) fn read<T>(

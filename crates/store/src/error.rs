@@ -3,6 +3,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
+use crate::log::MAX_NAME_CHARS;
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(
@@ -35,12 +37,14 @@ pub enum StoreError {
     NoLatest,
     #[error("more than one conversation's UUID starts with {0:?}; give more of it, or its number")]
     Ambiguous(String),
+    #[error("a conversation's name has at most {MAX_NAME_CHARS} characters; shorten it")]
+    LongName,
 }
 
 impl StoreError {
     /// Whether the user named a conversation wrongly.
     pub fn is_bad_usage(&self) -> bool {
-        matches!(self, Self::NotFound(_) | Self::NoLatest | Self::Ambiguous(_))
+        matches!(self, Self::NotFound(_) | Self::NoLatest | Self::Ambiguous(_) | Self::LongName)
     }
 
     pub(crate) fn from_sqlite(path: &Path, error: &rusqlite::Error) -> Self {

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod database;
+mod entries;
 mod error;
 pub mod export;
 mod import;

@@ -9,6 +9,7 @@ use crate::lock::SessionLock;
 use crate::{Store, StoreError};
 
 const PREVIEW_CHARS: usize = 120;
+pub(crate) const MAX_NAME_CHARS: usize = 200;
 
 /// The one writer of a conversation.
 pub struct SessionLog {
@@ -89,10 +90,44 @@ impl SessionLog {
 
     /// The same, one at a time, for a conversation that may be long. `see` must not use the store.
     pub fn visit(&self, see: impl FnMut(Entry)) -> Result<(), StoreError> {
+        self.visit_after(0, see)
+    }
+
+    /// As [`Self::visit`], without `after` and the entries before it.
+    pub fn visit_after(&self, after: EntryId, see: impl FnMut(Entry)) -> Result<(), StoreError> {
         match &self.place {
-            Place::Memory(_) => self.entries().map(|entries| entries.into_iter().for_each(see)),
-            Place::Saved { store, .. } => store.visit(self.info.number, see),
+            Place::Memory(_) => {
+                self.entries().map(|all| all.into_iter().filter(|it| it.id > after).for_each(see))
+            }
+            Place::Saved { store, .. } => store.visit(self.info.number, after, see),
         }
+    }
+
+    /// The end of that path: from the newest entry that `is_first` accepts, or else all of it.
+    pub fn latest(&self, mut is_first: impl FnMut(&Entry) -> bool) -> Result<Vec<Entry>, StoreError> {
+        let Some(store) = self.store() else {
+            let mut entries = self.entries()?;
+            return Ok(entries.split_off(entries.iter().rposition(is_first).unwrap_or(0)));
+        };
+        let (mut entries, mut next) = (Vec::new(), self.head);
+        while let Some(id) = next {
+            let entry = store.entry(self.info.number, id)?;
+            next = entry.parent.filter(|_| !is_first(&entry));
+            entries.push(entry);
+        }
+        entries.reverse();
+        Ok(entries)
+    }
+
+    /// What [`Self::set_bookmark`] kept in this `format`, with its entry, if that still leads to the head.
+    pub fn bookmark(&self, format: &str) -> Result<Option<(EntryId, String)>, StoreError> {
+        self.store().map_or(Ok(None), |store| store.bookmark(self.info.number, format))
+    }
+
+    /// Keeps what the entries up to the head add up to, in the place of any earlier bookmark.
+    pub fn set_bookmark(&self, format: &str, state: &str) -> Result<(), StoreError> {
+        let values = params![self.info.number, self.head, format, state];
+        self.write(|it| it.execute("REPLACE INTO bookmarks VALUES (?1, ?2, ?3, ?4)", values).map(drop))
     }
 
     /// Every entry in the order of writing, whichever branch it is on.
@@ -120,6 +155,9 @@ impl SessionLog {
     }
 
     pub fn rename(&mut self, name: String) -> Result<(), StoreError> {
+        if name.chars().count() > MAX_NAME_CHARS {
+            return Err(StoreError::LongName);
+        }
         let info = SessionInfo { name: Some(name), ..self.info.clone() };
         self.write(|connection| update_session(connection, &info, self.head))?;
         self.info = info;

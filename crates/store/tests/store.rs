@@ -78,16 +78,16 @@ fn selectors_find_one_conversation_or_none() {
         saved(&store, project, "hello");
     }
     let uuids =
-        "UPDATE sessions SET uuid = CASE number WHEN 1 THEN '2222-a' WHEN 2 THEN 'ab-1' ELSE 'ab-2' END";
+        "UPDATE sessions SET uuid = CASE number WHEN 1 THEN '22222222-a' WHEN 2 THEN 'ab-1' ELSE 'ab-2' END";
     Connection::open(&path).unwrap().execute(uuids, []).unwrap();
     let find = |selector, project| store.find(selector, project).map(|found| found.number);
 
     assert_eq!((find("latest", Some("/a")).unwrap(), find("latest", None).unwrap()), (2, 3));
-    assert_eq!((find("AB-2", Some("/a")).unwrap(), find("2222", None).unwrap()), (3, 1));
+    assert_eq!((find("AB-2", Some("/a")).unwrap(), find("22222222", None).unwrap()), (3, 1));
     assert!(matches!(find("ab", None), Err(StoreError::Ambiguous(_))));
     assert!(matches!(find("latest", Some("/c")), Err(StoreError::NoLatest)));
     store.delete(2).unwrap();
-    for gone in ["2", "22", "", "%"] {
+    for gone in ["2", "22", "2222", "", "%"] {
         assert!(matches!(find(gone, None), Err(StoreError::NotFound(_))), "{gone:?}");
     }
     assert_eq!(store.entries(2).unwrap(), []);
@@ -199,4 +199,39 @@ fn a_branch_moves_the_head_and_loses_no_entry() {
     assert_eq!(ids(store.entries(1).unwrap()), [1, 3, 4]);
     assert_eq!(ids(store.all_entries(1).unwrap()), [1, 2, 3, 4]);
     assert_eq!(store.list(None, None).unwrap(), [log.info().clone()]);
+}
+
+#[test]
+fn a_search_wants_every_word_in_the_name_or_the_preview() {
+    let (_folder, path) = scratch();
+    let store = Store::open(&path, Journal::WriteAhead).unwrap();
+    saved(&store, "/a", "Mend the PARSER").rename("Élan".into()).unwrap();
+    saved(&store, "/a", "100% of the lexer");
+    saved(&store, "/b", "parser again");
+    let found = |project, words, limit| {
+        Vec::from_iter(store.search(project, words, limit).unwrap().iter().map(|found| found.number))
+    };
+    assert_eq!([found(None, "parser", None), found(None, "parser", Some(1))], [vec![3, 1], vec![3]]);
+    assert_eq!([found(Some("/a"), "parser", None), found(None, " parser élan", None)], [[1], [1]]);
+    assert_eq!([found(None, "%", None), found(None, "parser lexer", None)], [vec![2], vec![]]);
+    let refused = SessionLog::resume(&store, 1).unwrap().rename("n".repeat(201));
+    assert!(matches!(refused, Err(StoreError::LongName)));
+}
+
+#[test]
+fn a_bookmark_holds_only_in_its_format_and_on_its_branch() {
+    let (_folder, path) = scratch();
+    let mut log = saved(&Store::open(&path, Journal::WriteAhead).unwrap(), "/p", "one");
+    log.append(user("two")).unwrap();
+    log.set_bookmark("a", "state").unwrap();
+    log.append(user("three")).unwrap();
+    assert_eq!([log.bookmark("a").unwrap(), log.bookmark("b").unwrap()], [Some((2, "state".into())), None]);
+    let mut after = Vec::new();
+    log.visit_after(2, |entry| after.push(entry)).unwrap();
+    assert_eq!(after, log.entries().unwrap()[2..]);
+
+    log.branch(Some(1), vec![user("four"), user("five")]).unwrap();
+    assert_eq!(log.bookmark("a").unwrap(), None);
+    assert_eq!(log.latest(|entry| entry.id == 4).unwrap(), log.entries().unwrap()[1..]);
+    assert_eq!(log.latest(|_| false).unwrap(), log.entries().unwrap());
 }

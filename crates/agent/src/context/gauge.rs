@@ -1,6 +1,7 @@
 //! How many tokens the next request has: the provider's last count, and a guess at what came since.
 
 use prill_protocol::Usage;
+use serde::{Deserialize, Serialize};
 
 use crate::size::Size;
 
@@ -9,7 +10,7 @@ use crate::size::Size;
 const PRIOR: f64 = 300.0;
 const USUAL_FUDGE: f64 = 1.1;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Gauge {
     pub fudge: f64,
     fixed: u64,

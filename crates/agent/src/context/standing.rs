@@ -1,6 +1,7 @@
 //! What must outlive the messages that brought it: the rules in force, and the user's requests.
 
 use prill_protocol::{NoteKind, Part, TurnStatus, UserMessage};
+use serde::{Deserialize, Serialize};
 
 use crate::size;
 
@@ -8,14 +9,14 @@ const MOST_REQUESTS: usize = 24;
 /// What is remembered of a request once a later turn has begun.
 const OLD_REQUEST_TOKENS: u64 = 2000;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Standing {
     /// The latest note on each subject, oldest first.
     pub rules: Vec<(NoteKind, String)>,
     pub requests: Vec<Request>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
     /// A label stands for each picture.
     pub text: String,

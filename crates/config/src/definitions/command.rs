@@ -9,6 +9,8 @@ use super::{Definition, File, checked_name, first_line, summary};
 use crate::front_matter;
 
 const MAX_LINE_CHARS: usize = 200;
+/// Of the arguments, counted at each place that takes them.
+const MAX_PLACED_MIB: usize = 16;
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
 /// The last choice takes in prices, such as `$1.50` and `$100`, so that they stay as they are.
@@ -30,8 +32,16 @@ pub struct UserCommand {
 
 impl UserCommand {
     /// The prompt to send. Nothing in it is run, and nothing in `arguments` is taken for a placeholder.
-    pub fn expand(&self, arguments: &str) -> String {
+    pub fn expand(&self, arguments: &str) -> Result<String, String> {
         let arguments = arguments.trim();
+        if PLACEHOLDER.find_iter(&self.template).count().saturating_mul(arguments.len())
+            > MAX_PLACED_MIB << 20
+        {
+            return Err(format!(
+                "/{} would be over {MAX_PLACED_MIB} MiB with these arguments; put them in a file, and name that",
+                self.name
+            ));
+        }
         let words = words(arguments);
         // How many of the words have a place.
         let mut placed = 0;
@@ -50,10 +60,10 @@ impl UserCommand {
             placed = placed.max(index + 1);
             words.get(index).map_or("", |(_, word)| word).to_owned()
         });
-        match words.get(placed) {
+        Ok(match words.get(placed) {
             Some((start, _)) => format!("{text}\n\n{}", &arguments[*start..]),
             None => text.into_owned(),
-        }
+        })
     }
 }
 

@@ -75,8 +75,10 @@ fn arguments_take_their_places_once() {
             "$0 $100 $1.50 $HOME $ARGUMENTS_X $1 !`id`\n\na",
         ),
     ] {
-        assert_eq!(command(template).expand(arguments), expected);
+        assert_eq!(command(template).expand(arguments).unwrap(), expected);
     }
+    let refusal = command(&"$1 ".repeat(9000)).expand(&"a".repeat(2000)).unwrap_err();
+    assert!(refusal.contains("over 16 MiB"), "{refusal}");
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn a_broken_hook_or_file_is_a_named_warning_and_the_rest_is_read() {
     let machine = Machine::new()
         .file(OWN, json!({"hooks": {"PreToolUze": [], "Stop": [{"hooks": handlers}]}}).to_string())
         .file("repo/.prill/hooks.json", "[]")
-        .file("repo/.claude/settings.json", "{\n\"hooks\": {,}}")
+        .file("repo/.claude/settings.json", "{\n\"hooks\": {:}}")
         .file("private", stop("secret"))
         .link("repo/.claude/settings.local.json", "private")
         .fifo("repo/.codex/hooks.json");
@@ -99,4 +99,11 @@ fn the_number_of_hooks_is_bounded() {
         Machine::new().file(OWN, json!({"Stop": vec![json!({"command": "x"}); 999]}).to_string()).load();
     let reason = "a `Stop` hook was skipped: a file may have 200 hooks; join some into one script";
     assert_eq!((config.hooks.len(), problems), (200, vec![format!("Warning {OWN}: {reason}.")]));
+}
+
+#[test]
+fn a_hook_file_may_have_comments_and_trailing_commas() {
+    let text = "// Mine.\n{\"hooks\": {\"Stop\": [{\"command\": \"a // b\",},],},}";
+    let machine = Machine::new().file("user/.prill/hooks.json", text);
+    assert_eq!(commands(&machine), ["a // b"]);
 }

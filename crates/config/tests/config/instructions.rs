@@ -77,7 +77,11 @@ fn a_long_file_is_cut_visibly_between_characters() {
 #[test]
 fn what_is_not_a_text_file_is_skipped() {
     let machine = Machine::new().fifo("repo/AGENTS.md").file("repo/CLAUDE.md", b"\xff\0");
-    assert_eq!(at_start(&machine), ["Warning repo/CLAUDE.md: it is not text; save it as UTF-8."]);
+    let expected = [
+        "Warning repo/AGENTS.md: it is not a regular file; put a text file in its place.",
+        "Warning repo/CLAUDE.md: it is not text; save it as UTF-8.",
+    ];
+    assert_eq!(at_start(&machine), expected);
 }
 
 #[test]

@@ -110,3 +110,18 @@ fn every_key_of_other_tools_files_loads() {
     assert_eq!(config.settings.providers, settings(json!({"providers": [provider]})).providers);
     assert_eq!(config.settings.bench.models, ["one", "two"]);
 }
+
+#[test]
+fn settings_saved_as_yml_are_pointed_out() {
+    let machine = Machine::new().file("user/.prill/config.yml", "").file("repo/.prill/config.yml", "");
+    let warning =
+        |folder| format!("Warning {folder}/.prill/config.yml: it is not read; rename it to config.yaml.");
+    assert_eq!(machine.load().1, ["user", "repo"].map(warning));
+    assert_eq!(machine.file(crate::USER, "").extra(".prill/config.yml").load().1, [""; 0]);
+}
+
+#[test]
+fn the_history_file_may_be_in_the_users_folder() {
+    let machine = Machine::with_settings("cli: {history_file: ~/history}");
+    assert_eq!(machine.load().0.settings.cli.history_file, Some(machine.root.join("user/history")));
+}

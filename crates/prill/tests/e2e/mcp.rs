@@ -317,7 +317,7 @@ fn a_bad_server_is_named_with_its_cause_and_the_rest_work() {
     ));
     project.write(".mcp.json", "{\n\"mcpServers\": {oops}");
     let ran = project.run_with_input(&["--repl"], "/mcp\n").ok();
-    assert_has(&ran.stderr, &[".mcp.json", "not JSON"]);
+    assert_has(&ran.stderr, &[".mcp.json", "not valid JSON"]);
     let causes =
         ["ready", "install it", "in `args`", "NOT_SET is not set", "old SSE", "status 7; it said: why"];
     assert_has(&ran.stdout, &causes);

@@ -50,6 +50,68 @@ fn list_and_latest_keep_to_the_project() {
 }
 
 #[test]
+fn conversations_are_searched_by_words() {
+    let project = echoing();
+    project.run_with_input(&[], "add a parser\n/new\nmend the Parser\n/new\nother\n").ok();
+    assert_eq!(numbers(&project.run(&["list", "--search", "parser", "--json"]).ok().json()), [2, 1]);
+    let listed = project.run_with_input(&[], "/session all add\n").ok().stdout;
+    assert_eq!(listed.lines().filter(|line| line.contains("mock")).count(), 1, "{listed}");
+    assert_has(&listed, &["1", "add a parser"]);
+    project.run_with_input(&[], "/resume lexer\n").refused(2, &["no conversation has `lexer`", "`all`"]);
+}
+
+#[test]
+fn a_long_conversation_resumes_the_same_without_reading_its_start() {
+    let steps = [
+        ("read_file", json!({"path": "sub/f"})),
+        ("todowrite", json!({"todos": ["Mend it"]})),
+        ("task", json!({"agent": "explore", "prompt": "Look."})),
+        ("create_goal", json!({"objective": "Mend all of it"})),
+        ("update_goal", json!({"status": "blocked", "reason": "no key"})),
+    ];
+    let project = Project::with(ScriptedModel::answering(move |asked| {
+        let said = asked.texts("user").pop().unwrap();
+        let is_start =
+            asked.tool_names().contains(&"create_goal") && asked.texts("user")[0].starts_with("start");
+        match steps.get(asked.results().len()).filter(|_| is_start) {
+            Some((tool, arguments)) => call(tool, arguments.clone()),
+            None if said.starts_with("write") && asked.roles().last() == Some(&"user") => {
+                call("write_file", json!({"path": "sub/f", "content": ""}))
+            }
+            None => say("Done."),
+        }
+    }));
+    project.write("sub/f", "one\n");
+    project.write("sub/AGENTS.md", "The nested rule.");
+    project.run_with_input(&["-m", "chosen"], "start\nmore\n/compact\n");
+
+    let [marked, whole] = ["prill.db", "whole.db"].map(|name| project.home().join(name));
+    let change = |sql: &str| rusqlite::Connection::open(&marked).unwrap().execute_batch(sql).unwrap();
+    change(
+        r#"WITH RECURSIVE more (id) AS (
+               SELECT head + 1 FROM sessions WHERE number = 1 UNION ALL SELECT id + 1 FROM more WHERE id < 2100
+           )
+           INSERT INTO entries SELECT 1, id, id - 1, 0, '{"kind":"turn_end","status":"completed"}' FROM more;
+           UPDATE sessions SET head = 2100 WHERE number = 1"#,
+    );
+    fs::copy(&marked, &whole).unwrap();
+    project.run(&["-r", "1"]).ok();
+    change("DROP TRIGGER entries_never_change; UPDATE entries SET record = 'unreadable' WHERE id < 2000");
+
+    let [from_bookmark, from_start] = [marked, whole].map(|database| {
+        project.write("sub/f", "one\n");
+        let arguments = ["--yes", "-r", "1", "--db", database.to_str().unwrap()];
+        let ran = project.run_with_input(&arguments, "/todos\n/goal\n/agents\n/tokens\nwrite\n").ok();
+        assert_eq!(project.read("sub/f").unwrap(), "", "the model had read it, so it may write it");
+        let request = project.model.requests().into_iter().nth_back(1).unwrap();
+        (ran.stdout, request.0.body)
+    });
+    assert_has(&from_bookmark.0, &["Mend it", "Mend all of it", "no key", "a1", "completed"]);
+    assert_eq!(from_bookmark.1["model"], "chosen");
+    assert_eq!(from_bookmark, from_start);
+}
+
+#[test]
 fn a_conversation_is_shown_exported_and_deleted() {
     let project = Project::new([call("run_command", json!({"command": "echo out"})), say("Done.")]);
     project.run(&["--yes", "go"]).ok();

@@ -103,3 +103,18 @@ fn an_unknown_key_is_a_warning_with_its_line_and_the_nearest_key() {
         &["warning:", "config.yaml:2", "modle", "model"],
     );
 }
+
+#[test]
+fn an_own_command_is_expanded_in_a_one_shot_run_and_a_broken_one_is_named() {
+    let project = crate::harness::Project::new([prill_testkit::model::say("Fixed.")]);
+    project.write(project.home().join("commands/fix.md"), "Fix issue $1.");
+    project.run_with_input(&["/fix 12"], "the log").ok();
+    assert!(project.model.last_request().texts("user")[0].starts_with("Fix issue 12.\n\n<stdin>\nthe log"));
+
+    project.write(project.home().join("commands/empty.md"), "");
+    project.write(project.home().join("agents/mute.md"), "");
+    project.write(project.home().join("skills/vague/SKILL.md"), "No description.");
+    let checked = project.run(&["config", "check"]).ok().stderr;
+    crate::harness::assert_has(&checked, &["vague/SKILL.md", "commands/empty.md", "agents/mute.md"]);
+    project.run_with_input(&[], "/vague\n").exited(2).stderr.find("it has no `description`").unwrap();
+}

@@ -9,7 +9,7 @@ use prill_config::Config;
 use prill_protocol::{Entry, Event, Part, Record};
 use prill_undo::Original;
 
-use super::Said;
+use super::{Said, first_word};
 use crate::session::Session;
 use crate::site::Site;
 use crate::workspace::blocking;
@@ -54,9 +54,6 @@ pub(super) async fn bench(session: &mut Session, arguments: &str) -> Said {
 
 /// The set-up and the check. The check is the rest of the line, so it needs no quotes.
 fn commands(arguments: &str) -> Option<(Option<String>, Option<String>)> {
-    fn first_word(text: &str) -> (&str, &str) {
-        text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
-    }
     let ("save", rest) = first_word(arguments) else { return None };
     let (setup, check) = match rest.strip_prefix("--setup").and_then(|it| it.strip_prefix([' ', '='])) {
         Some(rest) => {

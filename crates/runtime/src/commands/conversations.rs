@@ -5,7 +5,7 @@ use prill_protocol::{Item, SessionInfo};
 use prill_text::one_line;
 use prill_undo::What;
 
-use super::{Said, columns};
+use super::{Said, columns, first_word};
 use crate::rewind::Step;
 use crate::session::Session;
 
@@ -64,38 +64,55 @@ pub(super) fn save(session: &mut Session, name: Option<&str>) -> Said {
     Ok(format!("Saved as conversation {}.", session.conversation.recorder.info().number))
 }
 
-pub(super) async fn session(session: &mut Session, selector: &str) -> Said {
-    if !matches!(selector, "" | "all") {
-        return open(session, selector).await;
+/// Anything else after `/session` or `/resume` is words to search for, even `add` or `face`.
+pub(super) fn names_one(arguments: &str) -> bool {
+    let id = arguments.trim_start_matches('#');
+    let is_id = id.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+        && (id.contains(|c: char| c.is_ascii_digit()) || id.len() >= 8);
+    is_id || arguments.eq_ignore_ascii_case("latest")
+}
+
+pub(super) async fn session(session: &mut Session, arguments: &str) -> Said {
+    if names_one(arguments) {
+        return open(session, arguments).await;
     }
     let row = |item: Item| {
         [format!("{} {}", if item.is_current { '*' } else { ' ' }, item.value), item.label, item.detail]
     };
-    let rows = saved(session, selector == "all", MOST_LISTED)?.into_iter().map(row);
-    Ok(format!("{}\n`/session NUMBER` opens one, and /resume searches them.", columns(rows)))
+    let rows = saved(session, arguments, MOST_LISTED)?.into_iter().map(row);
+    Ok(format!("{}\n`/session NUMBER` opens one, and `/session WORDS` searches them all.", columns(rows)))
 }
 
-pub(super) async fn resume(session: &mut Session, selector: &str) -> Said {
-    if !matches!(selector, "" | "all") || !session.guards.consent.can_ask {
-        return self::session(session, selector).await;
+pub(super) async fn resume(session: &mut Session, arguments: &str) -> Said {
+    if names_one(arguments) || !session.guards.consent.can_ask {
+        return self::session(session, arguments).await;
     }
-    let mut items = saved(session, selector == "all", MOST_TO_PICK)?;
+    let mut items = saved(session, arguments, MOST_TO_PICK)?;
+    let title = match items.len() < MOST_TO_PICK as usize {
+        true => "Resume",
+        false => "Resume one of the latest (`/resume WORDS` finds older ones)",
+    };
     items.retain(|item| !item.is_current);
     items.iter_mut().for_each(|item| item.detail = format!("#{} · {}", item.value, item.detail));
     if items.is_empty() {
         return Ok("This is the only conversation here; `/resume all` looks in every project.".to_owned());
     }
-    match session.guards.questions.choose("Resume", items, false).await {
+    match session.guards.questions.choose(title, items, false).await {
         Some(number) => open(session, &number).await,
         None => Ok(String::new()),
     }
 }
 
-fn saved(session: &mut Session, is_everywhere: bool, limit: u32) -> Result<Vec<Item>, String> {
+/// `arguments` are `all` for every project, and words to search for.
+fn saved(session: &mut Session, arguments: &str, limit: u32) -> Result<Vec<Item>, String> {
+    let (is_everywhere, words) = match first_word(arguments) {
+        ("all", words) => (true, words),
+        _ => (false, arguments),
+    };
     let SessionInfo { number: current, .. } = session.conversation.recorder.info();
     let site = session.guards.site.clone();
     let project = (!is_everywhere).then(|| site.project_and_folder(&session.guards.config).0);
-    let listed = session.store().and_then(|store| store.list(project.as_deref(), Some(limit)));
+    let listed = session.store().and_then(|store| store.search(project.as_deref(), words, Some(limit)));
     let is_shown = |info: &SessionInfo| !site.has_guest() || site.holds(info);
     let listed = listed.map(|all| Vec::from_iter(all.into_iter().filter(is_shown)));
     let item = |info: SessionInfo| {
@@ -109,6 +126,11 @@ fn saved(session: &mut Session, is_everywhere: bool, limit: u32) -> Result<Vec<I
         }
     };
     match listed.map_err(|error| error.to_string())? {
+        none if none.is_empty() && !words.is_empty() => Err(format!(
+            "no conversation has `{}` in its name or latest message; try fewer words{}",
+            one_line(words, 60),
+            if is_everywhere { "" } else { ", or put `all` before them" }
+        )),
         none if none.is_empty() && is_everywhere => Err("there are no saved conversations yet".to_owned()),
         none if none.is_empty() => {
             Err("this project has no saved conversations; add `all` to look in every project".to_owned())

@@ -5,7 +5,7 @@ use prill_protocol::{Item, Level};
 use prill_text::one_line;
 
 use super::conversations::{ago, open};
-use super::{Said, columns};
+use super::{Said, columns, first_word};
 use crate::session::Session;
 use crate::workspace::blocking;
 
@@ -18,9 +18,9 @@ pub(super) async fn import(session: &mut Session, arguments: &str) -> Said {
     }
     let is_last = arguments.split_whitespace().any(|word| word == "--last");
     let rest = arguments.trim_start_matches("--last").trim_end_matches("--last").trim();
-    let (harness, name) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let (harness, name) = first_word(rest);
     let harness: Option<Harness> = (!harness.is_empty()).then(|| harness.parse()).transpose()?;
-    let name = Some(name.trim().trim_matches(['"', '\'']).to_owned()).filter(|name| !name.is_empty());
+    let name = Some(name.trim_matches(['"', '\'']).to_owned()).filter(|name| !name.is_empty());
 
     let (config, is_named) = (session.guards.config.clone(), name.is_some());
     let mut sources = blocking(move || candidates(harness, name.as_deref(), false, &config)).await?;

@@ -20,9 +20,9 @@ pub(crate) use self::model::on_offer as models_on_offer;
 pub use self::model::{Score, Scores};
 pub use self::work::token_budget;
 use crate::gate::{Guards, Passage};
-use crate::guest;
 use crate::session::Session;
 use crate::work::GoalWish;
+use crate::{guest, mentions};
 
 const REMOTE_LIMITS: &str = "\nThis workspace is remote, so it has no language servers, worktrees, /import or /bench, and only the hooks that guard.";
 
@@ -70,7 +70,7 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
     }
     let own = own_commands(&passage.guards);
     if let Some(command) = own.iter().find(|command| command.name == name) {
-        return Ok(Meaning::Prompt(command.expand(arguments)));
+        return command.expand(arguments).map(Meaning::Prompt);
     }
     if passage.guards.extensions.mcp.takes_command(name) {
         return Ok(Meaning::ServersPrompt);
@@ -91,6 +91,17 @@ pub(crate) fn meaning(line: &str, passage: &Passage) -> Result<Meaning, String> 
     })
 }
 
+/// A script's message, with the prompt in the place of one of the user's own commands.
+pub(crate) fn expanded(message: &str, guards: &Guards) -> Result<String, String> {
+    let words = mentions::own_words(message);
+    let call = Command::split(words).filter(|_| !guards.site.has_guest());
+    let Some((name, arguments)) = call else { return Ok(message.to_owned()) };
+    match own_commands(guards).iter().find(|command| command.name == name) {
+        Some(command) => Ok(command.expand(arguments)? + &message[words.len()..]),
+        None => Ok(message.to_owned()),
+    }
+}
+
 /// Carries out a command that need not wait for the running turn. `None` for any other.
 pub(crate) fn at_once(command: Command, arguments: &str, passage: &Passage) -> Option<Said> {
     let guards = &passage.guards;
@@ -98,6 +109,7 @@ pub(crate) fn at_once(command: Command, arguments: &str, passage: &Passage) -> O
         Command::Help => Ok(help(guards)),
         Command::Approval => guards::approval(guards, arguments),
         Command::Config => settings::show(guards, arguments),
+        Command::Mode if arguments.is_empty() => guards::mode(guards, None),
         Command::Todos => Ok(passage.work.todos.read()),
         Command::Goal => work::goal(passage, arguments),
         Command::Mcp => guards.extensions.mcp.at_once(arguments, guards.consent.can_ask)?.map_err(Into::into),
@@ -119,7 +131,7 @@ pub(crate) async fn run(session: &mut Session, command: Command, arguments: &str
             | Command::Reset
             | Command::Resume
             | Command::Import
-    ) || command == Command::Session && !matches!(arguments, "" | "all");
+    ) || command == Command::Session && conversations::names_one(arguments);
     if moves && session.work.crew.is_busy() {
         return Err("sub-agents are running; wait for them, or end them with `/agents stop all`".into());
     }
@@ -201,6 +213,12 @@ fn help(guards: &Guards) -> String {
     let others = others.into_iter().filter(|[form, _]| !has_guest || !form.starts_with('/'));
     let limits = if guards.site.is_remote() && !has_guest { REMOTE_LIMITS } else { "" };
     columns(built_in.chain(own).chain(others.map(|row| row.map(String::from)))) + limits
+}
+
+/// The first word, and the rest.
+pub(crate) fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim())
 }
 
 fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -6,7 +6,7 @@ use prill_llm::ToolCalls;
 use prill_protocol::{Event, Item, Level, grouped};
 use prill_providers::{Choice, ProviderError, Resolved};
 
-use super::{Said, choices};
+use super::{Said, choices, first_word};
 use crate::gate::Guards;
 use crate::session::Session;
 
@@ -22,14 +22,14 @@ pub struct Score {
 }
 
 pub(super) async fn model(session: &mut Session, arguments: &str) -> Said {
-    match arguments.split_once(char::is_whitespace).unwrap_or((arguments, "")) {
+    match first_word(arguments) {
         ("", _) if session.guards.consent.can_ask => pick(session).await,
         ("" | "list" | "show", "") => list(session).await,
         ("set-main" | "set-sub", "") => {
             Err(format!("name a profile, as in `/model {arguments} fast`").into())
         }
-        ("set-main", name) => set_main(session, name.trim()).await,
-        ("set-sub", name) => set_sub(session, name.trim()).await,
+        ("set-main", name) => set_main(session, name).await,
+        ("set-sub", name) => set_sub(session, name).await,
         _ => switch(session, arguments).await,
     }
 }

@@ -1,7 +1,7 @@
 //! `/config`, `/debug` and `/thinking`.
 
 use prill_config::Source;
-use prill_protocol::{Record, Thinking, turn_starts};
+use prill_protocol::{Record, Thinking};
 
 use super::{Said, columns};
 use crate::gate::Guards;
@@ -86,8 +86,13 @@ pub(super) async fn thinking(session: &mut Session, arguments: &str) -> Said {
 }
 
 fn last_reasoning(session: &Session) -> Said {
-    let entries = session.conversation.recorder.with_log(|log| log.entries())?;
-    let last_turn = &entries[turn_starts(&entries).pop().unwrap_or(0)..];
+    let mut has_message = false;
+    let last_turn = session.conversation.recorder.with_log(|log| {
+        log.latest(|entry| {
+            has_message |= matches!(entry.record, Record::User(_));
+            has_message && matches!(entry.record, Record::TurnEnd { .. })
+        })
+    })?;
     let thoughts = last_turn.iter().filter_map(|entry| match &entry.record {
         Record::Assistant(reply) => Some(reply.reasoning().trim().to_owned()).filter(|text| !text.is_empty()),
         _ => None,

@@ -2,18 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Said;
+use super::{Said, first_word};
 use crate::gate::Passage;
 use crate::work::{GoalWish, Starter, Work};
 
 const GOAL_FORM: &str =
     "/goal takes an objective, or create, status, pause, resume, clear, budget, check or edit";
 const AGENTS_FORM: &str = "/agents takes get, diff, merge, wait, cancel, stop or cleanup and an id, or message or resume, an id and a text";
-
-fn first_word(text: &str) -> (&str, &str) {
-    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    (word, rest.trim())
-}
 
 /// The wish, if `arguments` set a goal. A keyword that is followed by a sentence is part of an objective.
 /// A slip in a keyword must not start work, so one word alone is none, and replacing a goal takes `create`.

@@ -11,6 +11,7 @@ use prill_protocol::{Command, Event, Form, Item, Level, Part, ToolSpec, UserMess
 use prill_providers::{Finding, Status};
 use prill_text::{one_line, table};
 
+use crate::commands::first_word;
 use crate::events::Events;
 use crate::gate::{Guards, Passage};
 use crate::{browser, prompt, workspace};
@@ -103,7 +104,7 @@ impl Mcp {
 
     /// `/mcp`, unless it has to wait. A script's `show` does, since it cannot look again later.
     pub(crate) fn at_once(&self, arguments: &str, can_ask: bool) -> Option<Result<String, String>> {
-        match split(arguments) {
+        match first_word(arguments) {
             ("login", _) => None,
             ("" | "show" | "list", _) if !can_ask => None,
             (verb, name) => Some(self.obey(verb, name)),
@@ -111,7 +112,7 @@ impl Mcp {
     }
 
     pub(crate) async fn command(&self, arguments: &str, guards: &Guards) -> Result<String, String> {
-        let (verb, name) = split(arguments);
+        let (verb, name) = first_word(arguments);
         if verb == "login" && !name.is_empty() {
             return self.log_in(self.server(name)?, guards).await;
         } else if verb != "login" {
@@ -246,11 +247,6 @@ fn hub(config: &Arc<Config>, on_warning: impl Fn(String) + Send + Sync + 'static
         saved_output: workspace::saved_output(config),
         on_warning: Box::new(on_warning),
     })
-}
-
-/// A server's name may hold spaces.
-fn split(arguments: &str) -> (&str, &str) {
-    arguments.split_once(char::is_whitespace).map_or((arguments, ""), |(verb, name)| (verb, name.trim()))
 }
 
 fn state(report: &Report) -> String {

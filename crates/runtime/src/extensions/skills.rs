@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use prill_agent::{Action, Arguments, Tool, ToolError, ToolOutput};
-use prill_config::{Config, TrustState, edit};
+use prill_config::{Config, edit};
 use prill_host::{HostError, ListRequest};
 use prill_protocol::{
     Command, Effect, Intent, Item, Level, NoteKind, Part, Reach, Record, ToolSpec, UserMessage,
@@ -171,13 +171,13 @@ impl Skills {
             names
         };
         let mut state = self.state();
-        let saved = edit::get(&self.config.project.join(".prill/config.yaml"), DISABLED).ok();
+        let saved = edit::get(&self.config.project_settings_file(), DISABLED).ok();
         let saved = saved.and_then(|names| serde_json::from_value(names).ok());
         let names = switched(saved.unwrap_or_else(|| state.disabled.clone()));
         let file = self.config.set_in_project(DISABLED, &names.into()).map_err(|error| error.to_string())?;
         state.disabled = switched(state.disabled.clone());
         let (now, file) = (if is_on { "enabled" } else { "disabled" }, file.display());
-        let waits = matches!(self.config.trust_on_disk(), TrustState::Untrusted | TrustState::Changed);
+        let waits = self.config.trust_on_disk().is_lacking();
         let caveat =
             if is_on && waits { " Against your own settings, that needs `prill trust`." } else { "" };
         Ok(format!("The skill `{name}` is {now} in this project, as {file} now says.{caveat}"))
@@ -238,7 +238,12 @@ impl Skills {
 
     fn known_problem(&self, name: &str) -> Option<String> {
         let place = format!("/{name}/SKILL.md");
-        self.state().problems.iter().find(|problem| problem.contains(&place)).cloned()
+        let state = self.state();
+        let problems = match state.library {
+            Some(_) => state.problems.clone(),
+            None => Library::scan(&self.config).1.iter().map(ToString::to_string).collect(),
+        };
+        problems.into_iter().find(|problem| problem.contains(&place))
     }
 
     async fn scan(&self, guards: &Guards) -> Arc<Library> {

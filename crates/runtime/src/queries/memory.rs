@@ -1,7 +1,7 @@
 //! The unsent draft and the prompts that were sent, for each project.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -26,15 +26,13 @@ impl Memory {
         let config = &guards.config;
         let guests = guards.database.parent().filter(|_| guards.site.has_guest()).map(Home::at);
         let folder = guests.as_ref().unwrap_or(&config.home).project_state(&config.project);
-        let chosen = &config.settings.cli.history_file;
-        let history =
-            chosen.as_ref().map_or_else(|| folder.join("history"), |file| config.project.join(file));
+        let history = config.settings.cli.history_file.clone().unwrap_or_else(|| folder.join("history"));
         Self { draft: folder.join("draft.json"), history }
     }
 
     pub(super) fn recall(&self) -> Reply {
         let draft = fs::read(&self.draft).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let text = read_lossily(&self.history);
+        let text = read_end(&self.history).unwrap_or_default();
         let mut history: Vec<Draft> = text
             .lines()
             .rev()
@@ -65,20 +63,32 @@ impl Memory {
             return Ok(());
         }
         make_folder_of(&self.history)?;
-        let mut file = File::options().create(true).append(true).mode(0o600).open(&self.history)?;
+        let mut file = open_regular(&self.history, File::options().create(true).append(true).mode(0o600))?;
         // The newline comes first, so that a line which a crash cut short spoils no other.
         file.write_all(format!("\n{line}").as_bytes())?;
         if file.metadata()?.len() <= MOST_HISTORY_BYTES {
             return Ok(());
         }
-        let text = read_lossily(&self.history);
+        let text = read_end(&self.history)?;
         let newer_half = prill_text::tail(&text, MOST_HISTORY_BYTES as usize / 2);
         replace(&self.history, newer_half.split_once('\n').unwrap_or_default().1.as_bytes())
     }
 }
 
-fn read_lossily(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+/// The user may have named any file, so only the end of a regular one is read.
+fn read_end(path: &Path) -> io::Result<String> {
+    let (mut file, mut bytes) = (open_regular(path, File::options().read(true))?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_HISTORY_BYTES)))?;
+    file.take(MOST_HISTORY_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Opening a FIFO would wait for ever.
+fn open_regular(path: &Path, options: &OpenOptions) -> io::Result<File> {
+    if path.exists() && !path.is_file() {
+        return Err(io::Error::other(format!("{} is not a regular file", path.display())));
+    }
+    options.open(path)
 }
 
 fn make_folder_of(path: &Path) -> io::Result<&Path> {

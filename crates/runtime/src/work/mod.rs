@@ -8,9 +8,12 @@ mod tools;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_config::Config;
-use prill_protocol::{Entry, Record, UserMessage};
+use prill_protocol::{Entry, Record, Todo, UserMessage};
+use serde::{Deserialize, Serialize};
 
+use self::crew::CrewHistory;
 pub(crate) use self::crew::{Crew, Isolation, Role, Starter, discard_worktrees};
+use self::goal::GoalHistory;
 pub use self::goal::GoalWish;
 pub(crate) use self::goal::Pursuit;
 use self::todos::Todos;
@@ -31,18 +34,36 @@ pub(crate) struct Work {
     most_repeats: u32,
 }
 
+/// The work as a path through the log leaves it.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct WorkHistory {
+    todos: Vec<Todo>,
+    goal: GoalHistory,
+    crew: CrewHistory,
+}
+
+impl WorkHistory {
+    /// `tokens` is what the entry used.
+    pub(crate) fn see(&mut self, entry: &Entry, tokens: u64) {
+        if let Record::Todos { todos } = &entry.record {
+            self.todos.clone_from(todos);
+        }
+        self.goal.see(entry, tokens);
+        self.crew.see(&entry.record);
+    }
+}
+
 impl Work {
-    /// As a path through the log leaves it.
     pub(crate) fn of(
-        entries: &[Entry],
+        history: WorkHistory,
         recorder: Arc<Recorder>,
         config: &Config,
         events: &Events,
     ) -> Arc<Self> {
         Arc::new(Self {
-            todos: Todos::of(entries, recorder.clone()),
-            goal: Pursuit::of(entries, recorder.clone(), config.settings.goal.clone()),
-            crew: Crew::of(entries, recorder.clone(), events.clone(), &config.settings.agents),
+            todos: Todos::of(history.todos, recorder.clone()),
+            goal: Pursuit::of(history.goal.goal, recorder.clone(), config.settings.goal.clone()),
+            crew: Crew::of(history.crew, recorder.clone(), events.clone(), &config.settings.agents),
             repeats: Mutex::default(),
             most_repeats: config.settings.goal.max_stalled_turns,
             recorder,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use prill_agent::{Journal, ToolError};
-use prill_protocol::{Entry, Priority, Record, Todo, TodoStatus};
+use prill_protocol::{Priority, Record, Todo, TodoStatus};
 use prill_tools::Args;
 use serde_json::Value;
 
@@ -19,12 +19,8 @@ pub(crate) struct Todos {
 }
 
 impl Todos {
-    pub(super) fn of(entries: &[Entry], recorder: Arc<Recorder>) -> Self {
-        let latest = entries.iter().rev().find_map(|entry| match &entry.record {
-            Record::Todos { todos } => Some(todos.clone()),
-            _ => None,
-        });
-        Self { recorder, list: Mutex::new(latest.unwrap_or_default()) }
+    pub(super) fn of(list: Vec<Todo>, recorder: Arc<Recorder>) -> Self {
+        Self { recorder, list: Mutex::new(list) }
     }
 
     pub(super) fn write(&self, todos: Vec<Todo>) -> Result<String, ToolError> {
@@ -66,7 +62,7 @@ pub(super) fn parse(args: &Args) -> Result<Vec<Todo>, ToolError> {
     let todos: Vec<Todo> = items.into_iter().map(todo).collect::<Result<_, _>>()?;
     match todos.iter().map(|todo| todo.content.len() + BYTES_ROUND_AN_ITEM).sum() {
         ..=MOST_BYTES => Ok(todos),
-        _ => Err(invalid("the list is too long; shorten the items, or drop those that are done")),
+        _ => Err(invalid("the list is over 8,000 bytes; shorten the items, or drop those that are done")),
     }
 }
 

@@ -188,3 +188,32 @@ async fn stopping_a_shell_command_hands_back_what_waits_and_stray_words_are_refu
     driver.idle().await;
     assert!(driver.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn tokens_and_the_list_of_modes_do_not_wait_for_the_turn() {
+    let mut driver = Driver::new([write_f()]);
+    driver.submit("start", Delivery::Steer);
+    driver.question().await;
+    let said = driver.said("/tokens").await;
+    assert!(said.contains("1,000 tokens in") && said.contains("1,020 tokens of 128,000"), "{said}");
+    assert!(driver.said("/mode").await.starts_with("* coder"));
+}
+
+#[tokio::test]
+async fn a_mention_that_looks_like_a_file_and_is_none_gets_a_warning() {
+    let mut driver = Driver::new([say("Seen.")]);
+    driver.scratch.write("here.rs", "");
+    driver.submit(
+        "@here.rs, @gone.rs. Ask @alice about @types/node, @pytest.fixture and @./away",
+        Delivery::Steer,
+    );
+    let mut missed = Vec::new();
+    let note = |event| {
+        if let Event::Notice { text, .. } = &event {
+            missed.extend(text.split_once(" is not attached: ").map(|(word, _)| word.to_owned()));
+        }
+        matches!(event, Event::Result(_)).then_some(())
+    };
+    driver.until(note).await;
+    assert_eq!(missed, ["@gone.rs", "@./away"]);
+}

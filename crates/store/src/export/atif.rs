@@ -43,7 +43,7 @@ pub fn atif(session: &SessionInfo, entries: &[Entry]) -> Value {
         steps.push(step);
     }
     let usage = session.spend.usage;
-    json!({
+    let mut trajectory = json!({
         "schema_version": "ATIF-v1.8",
         "session_id": session.uuid,
         "agent": {"name": "prill", "version": env!("CARGO_PKG_VERSION"), "model_name": session.model},
@@ -54,8 +54,10 @@ pub fn atif(session: &SessionInfo, entries: &[Entry]) -> Value {
             "total_cost_usd": session.spend.cost_usd(),
             "total_steps": steps.len(),
         },
-        "steps": steps,
-    })
+    });
+    // Moved in, since `json!` would copy them all.
+    trajectory["steps"] = steps.into();
+    trajectory
 }
 
 /// A step holds its calls' results, which are among the `later` entries.

@@ -1,6 +1,7 @@
 //! The sub-agents of a conversation: who they are, how they stand, and what they have to tell.
 
 mod definitions;
+mod history;
 mod run;
 mod start;
 #[cfg(test)]
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use prill_agent::Journal;
 use prill_config::AgentSettings;
-use prill_protocol::{Child, ChildState, Entry, Level, NoteKind, Record};
+use prill_protocol::{Child, ChildState, Level, NoteKind, Record};
 use prill_providers::Resolved;
 use prill_store::{Store, StoreError};
 use prill_text::head;
@@ -23,6 +24,7 @@ use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::definitions::{Isolation, Role, catalogue};
+pub(super) use self::history::CrewHistory;
 pub(crate) use self::start::{Order, Starter, View};
 pub(crate) use self::worktrees::discard_worktrees;
 use crate::events::Events;
@@ -102,32 +104,13 @@ impl State {
 impl Crew {
     /// One that was running when the log ends was interrupted, and is logged so.
     pub(super) fn of(
-        entries: &[Entry],
+        history: CrewHistory,
         recorder: Arc<Recorder>,
         events: Events,
         settings: &AgentSettings,
     ) -> Self {
-        let (mut state, mut untold) = (State::default(), Vec::<String>::new());
-        for entry in entries {
-            match &entry.record {
-                Record::Child(child) => {
-                    match state.find(&child.id) {
-                        Ok(member) if member.child.state == child.state => member.child = child.clone(),
-                        Ok(member) => {
-                            member.child = child.clone();
-                            untold.push(child.id.clone());
-                        }
-                        Err(_) => {
-                            state.members.push(Member::new(child.clone()));
-                            untold.push(child.id.clone());
-                        }
-                    };
-                }
-                Record::Note { about: NoteKind::Child { id }, .. } => untold.retain(|it| it != id),
-                Record::ToolResult(result) => untold.retain(|id| !result.text.starts_with(&heading(id))),
-                _ => {}
-            }
-        }
+        let CrewHistory { children, untold } = history;
+        let state = State { members: children.into_iter().map(Member::new).collect(), ..State::default() };
         let slots = Arc::new(Semaphore::new(settings.max_running as usize));
         let crew =
             Self { recorder, events, slots, state: Mutex::new(state), changes: watch::Sender::new(()) };
@@ -374,6 +357,8 @@ impl Crew {
     }
 }
 
+/// How every account of a sub-agent's end begins, by which a replay knows that it was given.
+const HEADING: &str = "Sub-agent ";
 const WAS_INTERRUPTED: &str = "It did not finish: prill stopped while it ran.";
 
 fn is_open(child: &Child) -> bool {
@@ -384,11 +369,6 @@ fn row(child: &Child) -> [String; 4] {
     [child.id.clone(), child.agent.clone(), child.state.to_string(), child.title.clone()]
 }
 
-/// How every account of a sub-agent's end begins, by which a replay knows that it was given.
-fn heading(id: &str) -> String {
-    format!("Sub-agent {id} (")
-}
-
 fn account(child: &Child) -> String {
     let next = match child.state {
         ChildState::Waiting => "\nAnswer it with send_message.",
@@ -396,5 +376,5 @@ fn account(child: &Child) -> String {
         _ => "",
     };
     let report = child.report.as_deref().unwrap_or_default();
-    format!("{}{}): {}.\n{report}{next}", heading(&child.id), child.agent, child.state)
+    format!("{HEADING}{} ({}): {}.\n{report}{next}", child.id, child.agent, child.state)
 }

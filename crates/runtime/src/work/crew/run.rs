@@ -178,9 +178,9 @@ impl Assignment {
             }
         };
         let mut log = log.map_err(|error| error.to_string())?;
-        let entries = mend(&mut log, None).map_err(|error| error.to_string())?;
+        mend(&mut log, None).map_err(|error| error.to_string())?;
         // prill ended before the job was logged, and a later message makes no sense without it.
-        if !is_first && entries.is_empty() {
+        if !is_first && log.head().is_none() {
             let _ = Worktree::discard(&crate::workspace::worktree_folder(
                 &self.parent.passage.guards.config,
                 &uuid,

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use prill_agent::{Ending, Journal};
 use prill_config::GoalSettings;
 use prill_llm::ErrorKind;
-use prill_protocol::{Entry, Goal, GoalState, NoteKind, Record, TurnStatus};
+use prill_protocol::{Goal, GoalState, NoteKind, Record, TurnStatus};
 
+pub(super) use self::history::GoalHistory;
 use crate::recorder::Recorder;
 
 const RULES: &str = include_str!("../../../prompts/goal.md");
@@ -93,9 +94,9 @@ impl State {
 }
 
 impl Pursuit {
-    pub(super) fn of(entries: &[Entry], recorder: Arc<Recorder>, settings: GoalSettings) -> Self {
+    pub(super) fn of(goal: Option<Goal>, recorder: Arc<Recorder>, settings: GoalSettings) -> Self {
         let counted = recorder.with_tally(|tally| tally.tokens);
-        let state = State { goal: history::goal_after(entries), counted, ..State::default() };
+        let state = State { goal, counted, ..State::default() };
         Self { recorder, settings, state: Mutex::new(state) }
     }
 
