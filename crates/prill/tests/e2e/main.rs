@@ -25,6 +25,7 @@ mod mcp_http;
 mod mining;
 mod picking;
 mod relay;
+mod released;
 mod remote;
 mod repl;
 mod rpc;
