@@ -6,9 +6,11 @@ use rusqlite::{OptionalExtension, Row, params};
 use crate::{Store, StoreError};
 
 /// The ids that lead to the head of conversation `?1`, back to the first that is not above `?2`.
+/// As a join, SQLite would take `id > ?2` for a range to scan at every step.
 const PATH: &str = "WITH RECURSIVE path (id) AS (
                         SELECT head FROM sessions WHERE number = ?1
-                        UNION ALL SELECT parent FROM entries JOIN path USING (id) WHERE session = ?1 AND id > ?2
+                        UNION ALL SELECT (SELECT parent FROM entries WHERE session = ?1 AND id = path.id)
+                        FROM path WHERE id > ?2
                     )";
 const ENTRIES: &str = "SELECT id, parent, created_ms, record FROM entries WHERE session = ?1";
 
@@ -26,9 +28,8 @@ impl Store {
         after: EntryId,
         mut see: impl FnMut(Entry),
     ) -> Result<(), StoreError> {
-        let query = format!("{PATH} {ENTRIES} AND id IN (SELECT id FROM path WHERE id > ?2) ORDER BY id");
         self.read(|connection| {
-            let mut select = connection.prepare(&query)?;
+            let mut select = connection.prepare(&along_path())?;
             select.query_map([number, after], |row| Ok(read_entry(number, row)?.map(&mut see)))?.collect()
         })?
     }
@@ -71,10 +72,43 @@ impl Store {
     }
 }
 
+fn along_path() -> String {
+    format!("{PATH} {ENTRIES} AND id IN (SELECT id FROM path WHERE id > ?2) ORDER BY id")
+}
+
 fn read_entry(session: i64, row: &Row) -> rusqlite::Result<Result<Entry, StoreError>> {
     let (id, parent, created_ms): (EntryId, _, _) = (row.get(0)?, row.get(1)?, row.get(2)?);
     Ok(match serde_json::from_str(row.get_ref(3)?.as_str()?) {
         Ok(record) => Ok(Entry { id, parent, created_ms, record }),
         Err(error) => Err(StoreError::Unreadable { session, entry: id, cause: error.to_string() }),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use prill_protocol::{Record, UserMessage};
+    use rusqlite::StatementStatus;
+
+    use super::*;
+    use crate::{Journal, SessionLog};
+
+    #[test]
+    fn reading_a_path_takes_the_same_steps_for_each_entry_that_is_wanted() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("prill.db"), Journal::WriteAhead).unwrap();
+        let mut log = SessionLog::new("/p".into(), "/p".into());
+        for _ in 0..1000 {
+            log.append(Record::User(UserMessage::default())).unwrap();
+        }
+        log.save(&store).unwrap();
+        for wanted in [10, 1000] {
+            let counts = store.read(|connection| {
+                let mut select = connection.prepare(&along_path())?;
+                let rows = select.query_map([1, 1000 - wanted], |_| Ok(()))?.count();
+                Ok((rows, select.get_status(StatementStatus::VmStep)))
+            });
+            let (rows, steps) = counts.unwrap();
+            assert!(rows == wanted as usize && steps < 100 * wanted, "{steps} steps for {rows} rows");
+        }
+    }
 }
