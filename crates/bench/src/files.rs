@@ -1,10 +1,11 @@
 //! Reading files however they were saved, and writing them whole or not at all.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
+use std::io;
 use std::path::Path;
 
+pub(crate) use prill_disk::Flush;
+use prill_disk::Mode;
 use serde::Serialize;
 
 use crate::{BenchError, Result};
@@ -33,27 +34,14 @@ pub(crate) fn pretty(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Flush {
-    Now,
-    /// Another file holds the same facts until a later write.
-    Later,
-}
-
 /// A link stays a link, and a file keeps its permissions.
 pub(crate) fn replace(path: &Path, text: &str, flush: Flush) -> Result<()> {
     let write = || {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
         fs::create_dir_all(folder)?;
-        let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        if flush == Flush::Now {
-            file.as_file().sync_all()?;
-        }
-        file.persist(&path)?;
-        Ok(())
+        let mode = fs::metadata(&path).map_or(Mode::New(0o666), |old| Mode::Kept(old.permissions()));
+        prill_disk::replace(&path, text.as_bytes(), mode, flush)
     };
     write().map_err(|error| BenchError::unwritable(path, &error))
 }

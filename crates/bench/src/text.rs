@@ -52,7 +52,7 @@ pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
 
 /// The first `digits` hex digits of the SHA-256.
 pub(crate) fn hash(text: &str, digits: usize) -> String {
-    Sha256::digest(text).iter().take(digits / 2).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(text)).chars().take(digits).collect()
 }
 
 /// Such as `1 prompt` or `3 prompts`.

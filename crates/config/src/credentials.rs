@@ -155,7 +155,7 @@ impl Credentials {
 
 /// The lock is on a file of its own, since the credentials are replaced by renaming.
 fn lock(path: &Path) -> io::Result<File> {
-    let file = OpenOptions::new().create(true).append(true).mode(files::PRIVATE).open(path)?;
+    let file = OpenOptions::new().create(true).append(true).mode(prill_disk::PRIVATE).open(path)?;
     file.lock()?;
     Ok(file)
 }

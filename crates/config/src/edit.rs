@@ -120,7 +120,7 @@ struct Changed {
 fn change(file: &Path, key: &[&str], value: Option<&Value>) -> Result<Changed, Refusal> {
     let file = files::link_target(file)?;
     let folder = file.parent().ok_or(ReadError::NotAFile)?;
-    files::create_private_folder(folder)?;
+    prill_disk::create_private_folder(folder)?;
     let _lock = lock(folder)?;
     let (bytes, permissions) = match fs::metadata(&file) {
         Ok(metadata) if !metadata.is_file() => return Err(ReadError::NotAFile.into()),
@@ -151,7 +151,8 @@ fn change(file: &Path, key: &[&str], value: Option<&Value>) -> Result<Changed, R
     if tree(&after).ok() != Some(new) {
         return Err(Refusal::Entangled);
     }
-    files::replace_bytes(&file, &bytes, permissions)?;
+    let mode = permissions.map_or(prill_disk::Mode::New(prill_disk::PRIVATE), prill_disk::Mode::Kept);
+    prill_disk::replace(&file, &bytes, mode, prill_disk::Flush::Now)?;
     Ok(Changed { before, after, _lock })
 }
 

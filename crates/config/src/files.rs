@@ -1,8 +1,7 @@
 //! Finding and reading the small text files that people keep settings in.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
 use prill_text::TextEncoding;
@@ -11,7 +10,6 @@ use sha2::{Digest, Sha256};
 
 use crate::Environment;
 
-pub(crate) const PRIVATE: u32 = 0o600;
 pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_LINKS: usize = 40;
 
@@ -109,7 +107,7 @@ pub(crate) fn link_target(path: &Path) -> io::Result<PathBuf> {
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
@@ -128,26 +126,9 @@ pub(crate) fn resolve(path: &Path, cwd: &Path, env: &Environment) -> PathBuf {
 
 /// Writes a file for the user alone, whole or not at all.
 pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
-    replace_bytes(path, text.as_bytes(), None)
-}
-
-pub(crate) fn replace_bytes(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
     // A link stays a link: the file that it leads to is replaced.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(PRIVATE)).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    if let Some(permissions) = permissions {
-        file.as_file().set_permissions(permissions)?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
-}
-
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+    prill_disk::write_private(&path, text.as_bytes(), prill_disk::Flush::Now)
 }
 
 /// The words of a data file, without its comment lines.

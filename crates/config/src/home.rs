@@ -18,7 +18,7 @@ impl Home {
 
     /// Makes the folder, for the user alone. One that exists is left as it is.
     pub fn create(&self) -> io::Result<()> {
-        files::create_private_folder(&self.0)
+        prill_disk::create_private_folder(&self.0)
     }
 
     pub fn settings_file(&self) -> PathBuf {

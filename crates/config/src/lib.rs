@@ -50,7 +50,7 @@ pub use context::*;
 pub use credentials::{Connection, Credentials, CredentialsError, McpSignIn};
 pub use edit::EditError;
 pub use environment::Environment;
-pub use files::{create_private_folder, without_dots};
+pub use files::without_dots;
 pub use guards::*;
 pub use home::Home;
 pub use hooks::{Hook, HookEvent, Matcher};

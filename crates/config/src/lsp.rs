@@ -163,6 +163,5 @@ fn read_word(path: &Path) -> Option<String> {
 }
 
 fn write_word(path: &Path, word: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), files::create_private_folder)?;
     files::replace(path, &format!("{word}\n"))
 }

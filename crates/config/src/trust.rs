@@ -212,10 +212,7 @@ impl Config {
 
 pub(crate) fn grant(record: &Path, hashes: &[&String]) -> Result<(), TrustError> {
     let text: String = hashes.iter().map(|hash| format!("{hash}\n")).collect();
-    let folder = record.parent().map_or(Ok(()), files::create_private_folder);
-    folder
-        .and_then(|()| files::replace(record, &text))
-        .map_err(|cause| TrustError { path: record.to_owned(), cause })
+    files::replace(record, &text).map_err(|cause| TrustError { path: record.to_owned(), cause })
 }
 
 pub(crate) fn revoke(record: &Path) -> Result<(), TrustError> {

@@ -2,9 +2,8 @@
 //! server's tools without waiting for it.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
+use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -118,11 +117,7 @@ impl Catalogue {
     }
 
     pub(crate) fn save(&self, path: &Path) -> io::Result<()> {
-        let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        Ok(file.persist(path).map(drop)?)
+        prill_disk::write_private(path, &serde_json::to_vec(self)?, prill_disk::Flush::Later)
     }
 }
 

@@ -46,7 +46,7 @@ fn hashed(name: &str, room: usize) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| !word.is_empty());
     let plain = words.collect::<Vec<_>>().join("_");
     let plain = prill_text::head(&plain, room - 2 * HASH_BYTES - 1).trim_end_matches('_');
-    let hash: String = Sha256::digest(name)[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(&Sha256::digest(name)[..HASH_BYTES]);
     if plain.is_empty() { hash } else { format!("{plain}_{hash}") }
 }
 

@@ -1,8 +1,8 @@
 //! The file of a project's answers and `/approval set` rules.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use prill_config::RuleAction;
@@ -147,7 +147,7 @@ impl SavedFile {
         change: impl FnOnce(&mut Saved) -> Result<T, PolicyError>,
     ) -> Result<T, PolicyError> {
         let failed = |error: io::Error| PolicyError::Write { path: self.path(), cause: error.kind() };
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).map_err(failed)?;
+        prill_disk::create_private_folder(&self.folder).map_err(failed)?;
         let lock = self.folder.join("approvals.lock");
         let lock = OpenOptions::new().create(true).append(true).mode(0o600).open(lock).map_err(failed)?;
         lock.lock().map_err(failed)?;
@@ -158,9 +158,7 @@ impl SavedFile {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(PolicyError::Full);
         }
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?;
-        file.write_all(&bytes).and_then(|()| file.as_file().sync_all()).map_err(failed)?;
-        file.persist(self.path()).map_err(|error| failed(error.error))?;
+        prill_disk::write_private(&self.path(), &bytes, prill_disk::Flush::Now).map_err(failed)?;
         Ok(outcome)
     }
 }

@@ -1,9 +1,9 @@
 //! What was slow to learn, in the home's cache. A file that is damaged or cannot be written only
 //! costs the time to learn it again.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
 
 use prill_config::Home;
@@ -13,16 +13,15 @@ use serde::de::DeserializeOwned;
 const MAX_BYTES: u64 = 8 << 20;
 
 /// A file of JSON lines.
-pub(crate) struct CacheFile<'a> {
-    home: &'a Home,
+pub(crate) struct CacheFile {
     path: PathBuf,
 }
 
-impl<'a> CacheFile<'a> {
-    pub fn new(home: &'a Home, folder: &str, key: impl Hash) -> Self {
+impl CacheFile {
+    pub fn new(home: &Home, folder: &str, key: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
-        Self { home, path: home.cache().join(folder).join(format!("{:016x}.jsonl", hasher.finish())) }
+        Self { path: home.cache().join(folder).join(format!("{:016x}.jsonl", hasher.finish())) }
     }
 
     /// The first line that begins with `start`. No other is parsed.
@@ -36,17 +35,11 @@ impl<'a> CacheFile<'a> {
     }
 
     fn replace<T: Serialize>(&self, rows: &[T]) -> io::Result<()> {
-        let folder = self.path.parent().ok_or(io::ErrorKind::NotFound)?;
-        self.home.create()?;
-        fs::create_dir_all(folder)?;
         let mut text = Vec::new();
         for row in rows {
             serde_json::to_writer(&mut text, row)?;
             text.push(b'\n');
         }
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&text)?;
-        file.persist(&self.path)?;
-        Ok(())
+        prill_disk::write_private(&self.path, &text, prill_disk::Flush::Later)
     }
 }

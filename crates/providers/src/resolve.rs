@@ -219,7 +219,7 @@ pub(crate) fn with_registry(site: &Site, live: ModelInfo) -> ModelInfo {
 }
 
 /// What the site's own list said, when it was last fetched.
-pub(crate) fn learnt<'a>(config: &'a Config, site: &Site) -> CacheFile<'a> {
+pub(crate) fn learnt(config: &Config, site: &Site) -> CacheFile {
     CacheFile::new(&config.home, "models", site.address.shown())
 }
 

@@ -14,10 +14,6 @@ mod server;
 mod token;
 mod wire;
 
-use std::fs::OpenOptions;
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use desk::{Desk, DeskDialer};
@@ -27,14 +23,6 @@ pub use wire::{Listed, TOKEN_VARIABLE};
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A reader sees the old content or the new, and only the user can be one.
-fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
-    path.parent().map(prill_config::create_private_folder).transpose()?;
-    let part = path.with_extension(format!("{}.part", std::process::id()));
-    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&part)?.write_all(content)?;
-    std::fs::rename(part, path)
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]

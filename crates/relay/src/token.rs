@@ -10,11 +10,7 @@ pub(crate) fn random(prefix: &str) -> Result<String, String> {
     let mut bytes = [0; 32];
     let filled = SystemRandom::new().fill(&mut bytes);
     filled.map_err(|_| "the system gave no random bytes; check that /dev/urandom can be read")?;
-    Ok(format!("{prefix}{}", hex(&bytes)))
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(format!("{prefix}{}", hex::encode(bytes)))
 }
 
 pub(crate) fn digest(parts: &[&[u8]]) -> String {
@@ -23,7 +19,7 @@ pub(crate) fn digest(parts: &[&[u8]]) -> String {
         context.update(&(part.len() as u64).to_be_bytes());
         context.update(part);
     }
-    hex(context.finish().as_ref())
+    hex::encode(context.finish())
 }
 
 /// What the server remembers of a token. The time that it takes to compare digests tells nothing of one.

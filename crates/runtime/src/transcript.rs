@@ -1,9 +1,7 @@
 //! The conversation as a file for hook scripts, in the JSON lines that they know from Claude Code.
 //! It exists only while its conversation is open.
 
-use std::fs::DirBuilder;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -15,7 +13,7 @@ pub(crate) struct Transcript(NamedTempFile);
 
 impl Transcript {
     pub(crate) fn create(folder: &Path, session: &str, entries: &[Entry]) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        prill_disk::create_private_folder(folder)?;
         // Named after the conversation, so that one which a crash left behind is replaced.
         let _ = std::fs::remove_file(folder.join(format!("{session}.jsonl")));
         let mut transcript = Self(

@@ -1,8 +1,7 @@
 //! The skills inside the binary. One is written out when it is loaded, so that its scripts can run.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use prill_config::Home;
@@ -69,9 +68,5 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
     let mode = if text.starts_with("#!") { 0o755 } else { 0o644 };
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).mode(mode).open(path);
-    let mut file = tempfile::Builder::new().make_in(folder, create)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+    prill_disk::replace(path, text.as_bytes(), prill_disk::Mode::New(mode), prill_disk::Flush::Later)
 }

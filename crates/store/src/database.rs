@@ -1,8 +1,8 @@
 //! Opening a database and bringing it up to date.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -111,7 +111,7 @@ impl Store {
 /// Returns the real path, so that every name of one database leads to the same locks.
 fn create_privately(path: &Path) -> io::Result<PathBuf> {
     if let Some(folder) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        prill_disk::create_private_folder(folder)?;
     }
     match fs::metadata(path) {
         Ok(found) if found.is_file() => {}

@@ -115,7 +115,7 @@ pub(crate) fn is_id(text: &str) -> bool {
 
 pub(crate) fn hash(mut value: Value) -> String {
     value.sort_all_objects();
-    Sha256::digest(value.to_string()).iter().take(ID_DIGITS / 2).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(value.to_string())[..ID_DIGITS / 2])
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ impl Worktree {
             return Err(WorktreeError::Taken(at.clone()));
         };
         let origin = Origin::of(&git, &project, hidden).await?;
-        DirBuilder::new().recursive(true).mode(0o700).create(parent).at(parent)?;
+        prill_disk::create_private_folder(parent).at(parent)?;
         let path = parent.canonicalize().at(parent)?.join(name);
         let store = Store { git, folder: path.with_added_extension("base") };
 

@@ -4,7 +4,6 @@
 //! applies to it alone. Nothing in the repository changes.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::env_files::trusted_git;
@@ -106,10 +105,7 @@ fn setting(folder: &Path, checkout: &Path, patterns: &str) -> Option<Setting> {
 fn store(folder: &Path, text: &str) -> Option<String> {
     let path = folder.join(format!("{:032x}", twox_hash::XxHash3_128::oneshot(text.as_bytes())));
     if !path.exists() {
-        std::fs::create_dir_all(folder).ok()?;
-        let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
-        file.write_all(text.as_bytes()).ok()?;
-        file.persist(&path).ok()?;
+        prill_disk::write_private(&path, text.as_bytes(), prill_disk::Flush::Later).ok()?;
     }
     path.into_os_string().into_string().ok().filter(|path| !path.contains('\n'))
 }

@@ -200,9 +200,8 @@ impl Policy {
         }
         let Some(cache) = &self.cache else { return Vec::new() };
         let needs_temporary = !subject.can_nest && self.temporary.iter().any(|path| self.is_crowded(path));
-        let mut builder = std::fs::DirBuilder::new();
-        let builder = std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700);
-        if builder.create(if needs_temporary { cache.join("tmpdir") } else { cache.clone() }).is_err() {
+        let deepest = if needs_temporary { cache.join("tmpdir") } else { cache.clone() };
+        if prill_disk::create_private_folder(&deepest).is_err() {
             return Vec::new();
         }
         let variables = entries("redirect").chain(needs_temporary.then_some("TMPDIR"));

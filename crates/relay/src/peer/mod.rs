@@ -177,7 +177,7 @@ fn identity(home: &Home, url: &Url, folder: &Path) -> Result<String, String> {
         Ok(key) if !key.is_empty() => key,
         _ => {
             let key = token::random("")?.into_bytes();
-            let _ = crate::write_private(&path, &key);
+            let _ = prill_disk::write_private(&path, &key, prill_disk::Flush::Later);
             key
         }
     };

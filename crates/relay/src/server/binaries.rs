@@ -12,7 +12,7 @@ use axum::body::Body;
 use futures_util::stream;
 use ring::digest::{Context, SHA256};
 
-use crate::{locked, token};
+use crate::locked;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -94,7 +94,7 @@ fn hash(file: &File) -> io::Result<String> {
     loop {
         let chunk = read(file, offset)?;
         if chunk.is_empty() {
-            return Ok(token::hex(context.finish().as_ref()));
+            return Ok(hex::encode(context.finish()));
         }
         context.update(&chunk);
         offset += chunk.len() as u64;

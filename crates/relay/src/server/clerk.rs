@@ -29,7 +29,7 @@ impl Clerk {
         let failed = |error: io::Error| {
             format!("cannot make {} ({error}); set PRILL_HOME to a short path that you own", path.display())
         };
-        prill_config::create_private_folder(&folder).map_err(failed)?;
+        prill_disk::create_private_folder(&folder).map_err(failed)?;
         // The socket has the umask's mode for a moment.
         fs::set_permissions(&folder, Permissions::from_mode(0o700)).map_err(failed)?;
         let lock = File::create(folder.join("lock")).map_err(failed)?;

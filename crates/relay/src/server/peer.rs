@@ -39,8 +39,9 @@ impl Record {
 
     pub fn write(&self, folder: &Path) -> Result<(), String> {
         let path = folder.join(RECORD_FILE);
-        let written =
-            serde_json::to_vec(self).map_err(Into::into).and_then(|it| crate::write_private(&path, &it));
+        let written = serde_json::to_vec(self)
+            .map_err(Into::into)
+            .and_then(|it| prill_disk::write_private(&path, &it, prill_disk::Flush::Later));
         written.map_err(|error| format!("cannot write {} ({error}); check its disk", path.display()))
     }
 }

@@ -56,7 +56,7 @@ pub async fn offer(ssh: &Ssh, login: &mut Login, said: &str, user: &mut dyn User
 
 fn read(binary: &Path) -> std::io::Result<(Vec<u8>, String)> {
     let bytes = std::fs::read(binary)?;
-    let hash = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(Sha256::digest(&bytes));
     Ok((bytes, hash))
 }
 

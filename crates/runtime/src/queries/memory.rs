@@ -1,8 +1,8 @@
 //! The unsent draft and the prompts that were sent, for each project.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use prill_config::Home;
@@ -62,7 +62,7 @@ impl Memory {
         if line.len() > MOST_PROMPT_BYTES {
             return Ok(());
         }
-        make_folder_of(&self.history)?;
+        self.history.parent().map_or(Ok(()), prill_disk::create_private_folder)?;
         let mut file = open_regular(&self.history, File::options().create(true).append(true).mode(0o600))?;
         // The newline comes first, so that a line which a crash cut short spoils no other.
         file.write_all(format!("\n{line}").as_bytes())?;
@@ -91,13 +91,6 @@ fn open_regular(path: &Path, options: &OpenOptions) -> io::Result<File> {
     options.open(path)
 }
 
-fn make_folder_of(path: &Path) -> io::Result<&Path> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
-}
-
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(make_folder_of(path)?)?;
-    file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    prill_disk::write_private(path, bytes, prill_disk::Flush::Later)
 }

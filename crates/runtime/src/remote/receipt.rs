@@ -33,7 +33,7 @@ impl Claim {
     }
 
     pub(super) fn file(&self, recorded: &Recorded, folder: &Path) -> io::Result<()> {
-        prill_config::create_private_folder(folder)?;
+        prill_disk::create_private_folder(folder)?;
         fs::write(folder.join(FILE), serde_json::to_vec(&(self, recorded))?)
     }
 }

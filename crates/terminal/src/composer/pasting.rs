@@ -1,9 +1,8 @@
 //! What comes into the draft from outside: pastes, files, the user's editor, and returned input.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use prill_protocol::Draft;
@@ -193,7 +192,7 @@ impl Composer {
 }
 
 fn keep(png: &[u8], folder: &Path) -> io::Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    prill_disk::create_private_folder(folder)?;
     let (_, path) =
         tempfile::Builder::new().prefix("clipboard-").suffix(".png").tempfile_in(folder)?.keep()?;
     fs::write(&path, png)?;

@@ -1,9 +1,9 @@
 //! The store on disk. While a `Vault` is open, no process prunes it.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufReader, BufWriter, Cursor, Read, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -233,7 +233,7 @@ impl Drop for Vault {
 
 fn create(folder: &Path) -> io::Result<()> {
     for part in [OBJECTS, INDEXES, CALLS, OWNERS] {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder.join(part))?;
+        prill_disk::create_private_folder(&folder.join(part))?;
     }
     fs::set_permissions(folder, Permissions::from_mode(0o700))?;
     private().write(true).open(folder.join("format"))?.write_all(FORMAT.as_bytes())
@@ -243,7 +243,7 @@ fn create(folder: &Path) -> io::Result<()> {
 fn in_folder_of<T>(path: &Path, action: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
     let folder = path.parent().unwrap_or(path);
     action(folder).or_else(|_| {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        prill_disk::create_private_folder(folder)?;
         action(folder)
     })
 }

@@ -2,9 +2,8 @@
 //! kept for days, so secrets are masked on the way in.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,7 +37,7 @@ impl Spill {
     /// `None` if the folder cannot be written. The report then does without.
     pub async fn create(folder: PathBuf, masking: MaskStream) -> Option<Self> {
         let create = move || -> io::Result<_> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            prill_disk::create_private_folder(&folder)?;
             prune(&folder, MAX_FOLDER_BYTES - MAX_FILE_BYTES as u64);
             Ok(tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempfile_in(&folder)?.keep()?)
         };
