@@ -9,6 +9,7 @@ import fcntl
 import json
 import os
 import pty
+import resource
 import select
 import sqlite3
 import statistics
@@ -26,6 +27,8 @@ from stage import Json, call, delta, ending, environment, leave_the_network, mak
 
 CONVERSATIONS, ENTRIES = 1_000, 5_000
 ROUNDS_IN_A_TURN, TURNS_BETWEEN_COMPACTIONS = 10, 20
+DATABASE = ".prill/prill.db"
+MOST_SECONDS_FOR_A_RUN = 120
 LAST_WORDS = "That was the last turn."
 SOURCE = "".join(f"fn step_{line}(input: &str) -> usize {{ input.len() + {line} }}\n" for line in range(25))
 
@@ -37,6 +40,7 @@ class Case:
     keys: str = ""
     screen: tuple[tuple[str, str], ...] = ()
     """On a terminal: each text to wait for, and the keys to press then."""
+    has_bookmark: bool = True
 
 
 LEAVE = "/quit\r"
@@ -49,6 +53,7 @@ CASES = [
     Case("`/session`", "", keys="/session\n"),
     Case("The `/resume` picker", "", screen=(("mock", "/resume\r"), ("Question 1", "\x03"), ("", LEAVE))),
     Case("Resuming a short one, for a turn", "-r 3 hello"),
+    Case("Resuming the long one with no bookmark, as after an import", "-r 2 hello", has_bookmark=False),
     Case("Resuming the long one, for a turn", "-r 2 hello"),
     Case("Resuming the long one, on the full screen", "-r 2", screen=(("last", LEAVE),)),
     Case("Exporting the long one as Markdown", "export 2"),
@@ -60,7 +65,7 @@ CASES = [
 def reply(request: Json) -> Iterator[Json]:
     messages = request["messages"]
     wants_call = "Read it" in json.dumps(messages[-1]) and "tools" in request
-    yield call("read_file", path="steps.rs") if wants_call else delta(content="It has 25 functions.")
+    yield call("read_file", path="steps.rs") if wants_call else delta(content=LAST_WORDS)
     yield ending("tool_calls" if wants_call else "stop", prompt_tokens=len(json.dumps(request)) // 4)
 
 
@@ -140,6 +145,9 @@ class Workplace:
 
     def measure(self, case: Case) -> tuple[float, float]:
         """Milliseconds of processor time, and megabytes."""
+        if not case.has_bookmark:
+            with closing(sqlite3.connect(self.project.parent / DATABASE)) as connection, connection:
+                connection.execute("DELETE FROM bookmarks")
         memory, terminal = self.project.parent / "memory", None
         command = ["time", "-f", "%M", "-o", str(memory), str(self.prill), *case.arguments.split()]
         with tempfile.TemporaryFile() as keys, tempfile.TemporaryFile() as errors:
@@ -177,7 +185,7 @@ def cells(prill: Path, url: str, scale: int, cases: list[Case], runs: int) -> It
         project = make_project(folder / "project", {"steps.rs": SOURCE})
         workplace = Workplace(prill, project, environment(folder) | model)
         workplace.measure(Case("The sample conversation", "", keys="Read it.\nAnd?\n/compact\n"))
-        multiply(folder / ".prill/prill.db", scale)
+        multiply(folder / DATABASE, scale)
         for case in cases:
             times, sizes = zip(*(workplace.measure(case) for _ in range(runs)), strict=True)
             yield f"{statistics.median(times):,.0f} ms, {statistics.median(sizes):,.0f} MB"
@@ -190,6 +198,7 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="TEXT", help="the cases with this in their name")
     options = parser.parse_args()
     leave_the_network()
+    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS_FOR_A_RUN,) * 2)
     cases = [case for case in CASES if options.only in case.name]
     with scripted_model(reply) as url:
         usual, large = (

@@ -4,7 +4,7 @@ use prill_protocol::SessionInfo;
 use rusqlite::{Params, Row};
 
 use crate::lock::SessionLock;
-use crate::log::delete_session;
+use crate::rows::delete_session;
 use crate::{Store, StoreError};
 
 const COLUMNS: &str = "number, uuid, name, project, cwd, created_ms, updated_ms, preview, model, spend";

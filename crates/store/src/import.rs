@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
 use crate::lock::SessionLock;
-use crate::log::{delete_session, insert_entry, insert_session, summarise, update_session};
+use crate::rows::{delete_session, insert_entry, insert_session, summarise, update_session};
 use crate::{SessionLog, Store, StoreError};
 
 /// The parent of a conversation that is still being imported, which keeps it out of lists.

@@ -8,6 +8,7 @@ pub mod export;
 mod import;
 mod lock;
 mod log;
+mod rows;
 
 pub use database::{Journal, Store};
 pub use error::StoreError;

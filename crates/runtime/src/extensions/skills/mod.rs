@@ -1,29 +1,24 @@
-//! The `skill` tool, `/skills`, and a skill's own slash command.
+//! A session's skills: finding and loading them, `/skills`, and a skill's own slash command.
 //!
 //! A loaded skill is a note and not a tool's result, so compaction treats it as a rule in force.
 
+mod tool;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use async_trait::async_trait;
-use prill_agent::{Action, Arguments, Tool, ToolError, ToolOutput};
+use prill_agent::Tool;
 use prill_config::{Config, edit};
 use prill_host::{HostError, ListRequest};
-use prill_protocol::{
-    Command, Effect, Intent, Item, Level, NoteKind, Part, Reach, Record, ToolSpec, UserMessage,
-};
+use prill_protocol::{Command, Item, Level, NoteKind, Part, Record, UserMessage};
 use prill_skills::{Library, Loading, Scope, Skill};
 use prill_text::{nearest, one_line};
-use prill_tools::{Args, invalid};
 
+use self::tool::{SkillTool, TOOL};
 use crate::events::Events;
 use crate::gate::{Guards, Passage};
 use crate::mentions;
 use crate::workspace::blocking;
 
-const SPEC: &str = include_str!("../../specs/skill.json");
-const TOOL: &str = "skill";
-const NAME: &[&str] = &["name", "skill", "skill_name", "command"];
-const QUERY: &[&str] = &["query", "search"];
 const DISABLED: &[&str] = &["skills", "disabled"];
 const SHOWN_CHARS: usize = 120;
 const MOST_FILES_NAMED: usize = 30;
@@ -57,8 +52,7 @@ impl Skills {
         if is_lean || !self.config.settings.skills.enabled {
             return None;
         }
-        let spec = serde_json::from_str(SPEC).expect("the built-in spec is valid");
-        Some(Arc::new(SkillTool { spec, passage: passage.clone() }))
+        Some(Arc::new(SkillTool::new(passage.clone())))
     }
 
     /// For an agent with these tools.
@@ -310,54 +304,4 @@ fn disabled(name: &str) -> String {
 fn unknown<'a>(name: &str, names: impl Iterator<Item = &'a str>, otherwise: &str) -> String {
     let next = nearest(name, names).map_or(otherwise.to_owned(), |near| format!("did you mean `{near}`?"));
     format!("there is no skill `{}`; {next}", one_line(name, 80))
-}
-
-struct SkillTool {
-    spec: ToolSpec,
-    passage: Passage,
-}
-
-#[async_trait]
-impl Tool for SkillTool {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    fn aliases(&self) -> &[&str] {
-        &["load_skill", "use_skill", "activate_skill"]
-    }
-
-    fn is_read_only(&self) -> bool {
-        true
-    }
-
-    async fn prepare(&self, arguments: Arguments) -> Result<Action, ToolError> {
-        let (args, guards) = (Args::new(arguments), self.passage.guards.clone());
-        let skills = &guards.extensions.skills;
-        let Some(name) = args.optional_text(NAME)? else {
-            let query = args.optional_text(QUERY)?.ok_or_else(|| invalid(NAME, "or `query` is needed"))?;
-            let found = prill_skills::search(&skills.for_model(&*skills.library(&guards).await), &query);
-            let intent =
-                Intent { title: one_line(&query, 80), effect: Effect::Internal, reach: Reach::Confined };
-            return Ok(Action::new(intent, |_| async { Ok(ToolOutput::text(found)) }));
-        };
-        let name = name.trim().trim_start_matches('/');
-        let skill = skills.find(name, &guards).await.map_err(|library| {
-            let names = skills.for_model(&library).into_iter().map(|skill| skill.name.as_str());
-            let unknown = || unknown(name, names, "search with `query`");
-            ToolError::Failed(format!("Not loaded: {}", skills.known_problem(name).unwrap_or_else(unknown)))
-        })?;
-        if skills.is_disabled(name) || !skill.is_for_model {
-            let cause =
-                if skill.is_for_model { "the user has disabled it" } else { "only the user can call for it" };
-            return Err(ToolError::Failed(format!("Not loaded: {cause}. Go on without it.")));
-        }
-        let effect = Effect::Read { path: skill.file.display().to_string() };
-        let intent = Intent { title: skill.name.clone(), effect, reach: Reach::Confined };
-        Ok(Action::new(intent, move |_| async move {
-            let loaded = guards.extensions.skills.load(&skill, None, &guards).await;
-            loaded.map_err(|cause| ToolError::Failed(format!("Not loaded: {cause}")))?;
-            Ok(ToolOutput::text("Loaded. Its instructions follow."))
-        }))
-    }
 }
