@@ -34,7 +34,7 @@ pub struct Calls(HashMap<&'static str, Handler>);
 
 impl Default for Calls {
     fn default() -> Self {
-        crate::host::attached::add_calls(crate::calls::add_calls(Self(HashMap::new())))
+        crate::calls::add_calls(Self(HashMap::new()))
     }
 }
 

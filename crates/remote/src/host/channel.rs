@@ -18,8 +18,6 @@ pub enum Manner {
     /// The peer sees the cancel before it starts.
     Cancelled,
     Ahead,
-    /// For an attached process.
-    Aside,
 }
 
 #[derive(Clone)]
@@ -41,7 +39,6 @@ impl Channel {
             max_reply_bytes: MAX_OPENED_BYTES,
             time_limit: link.brief_limit(),
             is_detached: true,
-            is_aside: false,
         };
         let host = link.new_id();
         let opening = connection.ask(kind::OPEN, host, &encode(open)?, terms)?;
@@ -57,7 +54,6 @@ impl Channel {
             max_reply_bytes: C::MAX_REPLY_BYTES,
             time_limit: self.link.brief_limit().filter(|_| C::IS_BRIEF),
             is_detached: is_ahead,
-            is_aside: manner == Manner::Aside,
         };
         self.connection.ask(kind::CALL, self.link.new_id(), &encode(&(envelope, call))?, terms)
     }

@@ -1,6 +1,5 @@
 //! [`Host`], by calls to a peer.
 
-pub(crate) mod attached;
 mod channel;
 
 use std::path::{Path, PathBuf};
@@ -208,8 +207,9 @@ impl Host for RemoteHost {
         self.call(calls::Start(request)).await
     }
 
-    async fn attach(&self, script: &str) -> Result<(Attached, tokio::net::UnixStream), HostError> {
-        attached::attach(self.channel().await?, script).await
+    async fn attach(&self, _script: &str) -> Result<(Attached, tokio::net::UnixStream), HostError> {
+        let name = self.link.name();
+        Err(HostError::Link(format!("Language servers do not run over a link; start prill on {name}.")))
     }
 
     async fn control(

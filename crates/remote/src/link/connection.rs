@@ -27,8 +27,6 @@ pub(crate) struct Terms {
     pub time_limit: Option<Duration>,
     /// It goes on when nobody waits for it.
     pub is_detached: bool,
-    /// It is part of no tool call, and so of no round trip.
-    pub is_aside: bool,
 }
 
 pub(super) enum Event {
@@ -101,7 +99,7 @@ impl Connection {
             let mut counters = lock(&self.counters);
             counters.calls += 1;
             counters.bytes_sent += (HEADER_BYTES + body.len()) as u64;
-            if terms.is_aside { 0 } else { counters.round_trips + 1 }
+            counters.round_trips + 1
         };
         self.outbox.send(kind, id, body);
         Ok(Pending::new(Arc::clone(self), id, queue, terms, round))

@@ -89,12 +89,6 @@ impl Link {
         }))
     }
 
-    /// For a stream that cannot be had again.
-    pub fn over(name: impl Into<String>, stream: Stream) -> Self {
-        let name = name.into();
-        Self::new(name.clone(), Once { name, stream: Mutex::new(Some(stream)) })
-    }
-
     /// Gives up on a call about files, though not on a command, after this long.
     pub fn limit_brief_calls(&self, limit: Duration) {
         *lock(&self.0.brief_limit) = Some(limit);
@@ -172,18 +166,5 @@ impl Link {
         let connection = Arc::new(Connection::new(name, outbox, counters, closed.child_token()));
         tokio::spawn(Arc::clone(&connection).run(inbox, sending, Arc::clone(dialer)));
         Ok(connection)
-    }
-}
-
-struct Once {
-    name: String,
-    stream: Mutex<Option<Stream>>,
-}
-
-#[async_trait]
-impl Dial for Once {
-    async fn dial(&self) -> Result<Stream, String> {
-        let ended = || format!("The link to {} has ended; start prill again to go on.", self.name);
-        lock(&self.stream).take().ok_or_else(ended)
     }
 }

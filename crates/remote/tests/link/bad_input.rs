@@ -1,18 +1,33 @@
 //! Each side against another that is broken.
 
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use prill_host::raw::AsBytes;
 use prill_host::{Found, Host, HostError, ListRequest, Location, Output, Report, Status};
 use prill_remote::wire::{Envelope, kind};
-use prill_remote::{Link, MAX_FRAME_BYTES, PeerOptions, Place, RemoteHost, VERSION, serve};
+use prill_remote::{Dial, Link, MAX_FRAME_BYTES, PeerOptions, Place, RemoteHost, Stream, VERSION, serve};
 use serde::Serialize;
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::rig::{Raw, at, command};
+
+struct Once(Mutex<Option<Stream>>);
+
+#[async_trait]
+impl Dial for Once {
+    async fn dial(&self) -> Result<Stream, String> {
+        self.0.lock().unwrap().take().ok_or_else(|| "The stream is used up.".to_owned())
+    }
+}
+
+fn link_over(stream: Stream) -> Link {
+    Link::new("box", Once(Mutex::new(Some(stream))))
+}
 
 fn encode(value: impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(&value).unwrap()
@@ -39,7 +54,7 @@ async fn a_greeting_may_follow_noise_and_its_lack_is_explained() {
     let greet = async |text: &str| {
         let (mut peer, stream) = Raw::saying(text).await;
         peer.0.shutdown().await.unwrap();
-        Link::over("box", stream).connect().await.map_err(|error| error.to_string())
+        link_over(stream).connect().await.map_err(|error| error.to_string())
     };
     assert_eq!(
         greet(&format!("Welcome\x1b[0m\r\nprill-link is near\nno end\nprill-link {VERSION} 9\n")).await,
@@ -54,8 +69,7 @@ async fn a_greeting_may_follow_noise_and_its_lack_is_explained() {
         assert!(error.contains(words) && !error.contains('\x1b'), "{error}");
     }
     let (_silent, stream) = Raw::saying("").await;
-    let error =
-        Link::over("box", stream.with_silence(Duration::from_millis(10))).connect().await.unwrap_err();
+    let error = link_over(stream.with_silence(Duration::from_millis(10))).connect().await.unwrap_err();
     assert!(error.to_string().contains("it did not greet in 0.01 s"), "{error}");
 }
 
@@ -99,7 +113,7 @@ async fn the_peer_answers_each_bad_message_and_lives() {
 
 async fn open_on_raw(workspace: &str) -> (Result<RemoteHost, HostError>, Raw) {
     let (mut peer, stream) = Raw::greeting().await;
-    let link = Link::over("box", stream.with_silence(Duration::from_secs(600)));
+    let link = link_over(stream.with_silence(Duration::from_secs(600)));
     let (host, ()) = tokio::join!(RemoteHost::open(&link, at("/w")), async {
         peer.hear_greeting().await;
         let id = peer.next().await.1;

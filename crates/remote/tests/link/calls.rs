@@ -6,7 +6,6 @@ use prill_host::{Host, HostError, Links, SearchRequest, Status, WriteRequest};
 use prill_remote::{Call, Calls, Context, RemoteHost, calls};
 use prill_text::Masker;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::rig::{Rig, at, command, dies};
 
@@ -102,25 +101,6 @@ async fn dropping_a_host_ends_only_its_own_processes() {
     drop(other);
     dies(&rig.started().await).await;
     assert_eq!(rig.host.processes().await.unwrap()[0].status, Status::Running);
-}
-
-#[tokio::test]
-async fn an_attached_process_is_talked_to_and_ends_when_dropped() {
-    let rig = Rig::new().await;
-    let before = rig.link.counters().round_trips;
-    let (process, stream) = rig.host.attach("cat; echo bye >&2; exit 4").await.unwrap();
-    let (mut reader, mut writer) = stream.into_split();
-    let (sent, mut echoed) = (Vec::from_iter((0..1_000_000).map(|n| (n % 251) as u8)), Vec::new());
-    let write = async { writer.write_all(&sent).await.and(writer.shutdown().await) };
-    tokio::try_join!(write, reader.read_to_end(&mut echoed)).unwrap();
-    assert!(sent == echoed);
-    assert_eq!((process.exited().await, &*process.take_errors().await), (Status::Exited(4), "bye\n"));
-    assert_eq!(rig.link.counters().round_trips, before);
-
-    let attached = rig.host.attach("echo $$ >pid; exec sleep 600").await.unwrap();
-    let pid = rig.started().await;
-    drop(attached.0);
-    dies(&pid).await;
 }
 
 #[derive(Serialize, Deserialize)]
