@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::MAX_COUNT;
 
-const MAX_BYTES: u64 = 1 << 50;
+pub(crate) const MAX_BYTES: u64 = 1 << 50;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -6,6 +6,7 @@ use prill_protocol::Secret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::guards::MAX_BYTES;
 use crate::settings::MAX_SECONDS;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +49,9 @@ pub struct RelaySettings {
     pub allow_plain_http: bool,
     /// A folder of binaries for peers, named like `prill-linux-aarch64`. They go before the server's own.
     pub binary_dir: Option<PathBuf>,
+    /// Once the guests' conversations together take this much of the disk, no new message is accepted.
+    #[schemars(range(min = 1, max = MAX_BYTES))]
+    pub max_stored_bytes: u64,
 }
 
 impl Default for RelaySettings {
@@ -68,6 +72,7 @@ impl Default for RelaySettings {
             tls_key: None,
             allow_plain_http: false,
             binary_dir: None,
+            max_stored_bytes: 2 << 30,
         }
     }
 }

@@ -10,6 +10,7 @@ mod carrier;
 mod desk;
 mod lines;
 mod peer;
+mod pem;
 mod server;
 mod token;
 mod wire;

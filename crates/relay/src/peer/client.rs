@@ -142,9 +142,11 @@ async fn read(mut response: Response) -> Vec<u8> {
 }
 
 fn authorities(path: &Path) -> Result<Vec<Certificate>, String> {
-    let found = std::fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-    (found.filter(|certificates| !certificates.is_empty()))
-        .ok_or_else(|| format!("cannot read a certificate from {}; name the CA's PEM file", path.display()))
+    let failed = |cause: &str| {
+        format!("cannot read a certificate from {}{cause}; name the CA's PEM file", path.display())
+    };
+    let pem = crate::pem::read(path).map_err(|error| failed(&format!(" ({error})")))?;
+    Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty()).ok_or_else(|| failed(""))
 }
 
 fn unreachable(error: &dyn Error) -> Setback {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use prill_protocol::{Event, Level, Op, SessionHandle};
+use prill_protocol::{Command, Event, Level, Op, SessionHandle};
 use prill_remote::{Dial, Stream};
 use tokio::io::{AsyncWrite, AsyncWriteExt, DuplexStream};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +19,8 @@ use crate::carrier::{CHUNK_BYTES, into_link_stream};
 use crate::lines::{self, Lines};
 use crate::wire::{MAX_OP_BYTES, Told, unsent};
 
+/// Those that chat at once.
+pub(super) const MAX_GUESTS: usize = 64;
 /// Of messages and commands, since the session was last idle.
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
 const MAX_BACKLOG_MESSAGES: usize = 256;
@@ -62,9 +65,14 @@ pub(super) async fn host(relay: Arc<Shared>, peer: Arc<Peer>, mut stream: Duplex
         resume,
         dialer: GuestDialer { peer: peer.clone(), patience: relay.pulse.timeout, ended: ended.clone() },
     };
-    let mut session = match ended.run_until_cancelled(relay.sessions.open(guest)).await {
+    let opening = async {
+        let crowded = |_| format!("{MAX_GUESTS} guests are chatting already; try again once one has left");
+        let place = relay.seats.try_acquire().map_err(crowded)?;
+        Ok::<_, String>((relay.sessions.open(guest).await?, place))
+    };
+    let (mut session, _place) = match ended.run_until_cancelled(opening).await {
         None => return,
-        Some(Ok(session)) => session,
+        Some(Ok(opened)) => opened,
         Some(Err(error)) => {
             relay.news.tell(
                 Level::Warning,
@@ -75,13 +83,14 @@ pub(super) async fn host(relay: Arc<Shared>, peer: Arc<Peer>, mut stream: Duplex
         }
     };
     relay.news.tell(Level::Info, format!("{} is chatting.", peer.name));
-    ended.run_until_cancelled(converse(&mut session, stream, relay.pulse.timeout)).await;
+    ended.run_until_cancelled(converse(&mut session, stream, &relay)).await;
     ended.cancel();
     session.hang_up().await;
 }
 
 /// No op is read while an event waits to be written, so a peer that does not read cannot pile up replies.
-async fn converse(session: &mut SessionHandle, stream: DuplexStream, patience: Duration) {
+async fn converse(session: &mut SessionHandle, stream: DuplexStream, relay: &Arc<Shared>) {
+    let patience = relay.pulse.timeout;
     let (reader, mut writer) = tokio::io::split(stream);
     let (mut ops, mut backlog) = (Lines::new(reader, MAX_OP_BYTES), 0);
     loop {
@@ -94,6 +103,12 @@ async fn converse(session: &mut SessionHandle, stream: DuplexStream, patience: D
             op = ops.next() => match op {
                 Some(Ok(op)) if backlog + weight(&op) > MAX_BACKLOG_BYTES => {
                     unsent(op, "too much waits for this turn already; send it again once the turn has ended")
+                }
+                Some(Ok(op)) if weight(&op) > 0 && !is_leaving(&op) && is_full(relay).await => {
+                    let advice = "have its user raise `remote_exec.max_stored_bytes`, or delete conversations";
+                    let mut events = unsent(op, &format!("the host has no room left for guests; {advice}"));
+                    events.extend((backlog == 0).then_some(Event::Idle));
+                    events
                 }
                 Some(Ok(op)) => {
                     backlog += weight(&op);
@@ -114,6 +129,17 @@ async fn converse(session: &mut SessionHandle, stream: DuplexStream, patience: D
         }
     }
     let _ = tell(&Told::End { error: None }, &mut writer, patience).await;
+}
+
+fn is_leaving(op: &Op) -> bool {
+    matches!(op, Op::Command { line }
+        if Command::split(line).and_then(|(name, _)| Command::named(name)) == Some(Command::Quit))
+}
+
+async fn is_full(relay: &Arc<Shared>) -> bool {
+    let relay = relay.clone();
+    let measuring = spawn_blocking(move || relay.roster.stored_bytes() >= relay.max_stored_bytes);
+    measuring.await.unwrap_or(true)
 }
 
 /// What it may add to the session's queue of input.

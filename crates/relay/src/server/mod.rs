@@ -19,7 +19,7 @@ use std::time::Duration;
 use prill_config::{Home, RelaySettings};
 use prill_protocol::Level;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
@@ -59,6 +59,9 @@ struct Shared {
     binaries: Binaries,
     roster: Roster,
     sessions: Box<dyn Sessions>,
+    max_stored_bytes: u64,
+    /// One for each guest's session.
+    seats: Semaphore,
     pulse: Pulse,
     news: News,
 }
@@ -114,6 +117,8 @@ impl Server {
             binaries: Binaries::new(settings.binary_dir.clone()),
             roster: Roster::load(home.relay().join("peers"), peer_tokens, news.clone()),
             sessions: Box::new(sessions),
+            max_stored_bytes: settings.max_stored_bytes,
+            seats: Semaphore::new(guest::MAX_GUESTS),
             pulse: plan.pulse,
             news,
         });

@@ -101,18 +101,11 @@ fn public_url(text: &str) -> Result<Url, &'static str> {
 }
 
 fn tls(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
-    let unreadable = |setting: &str, what: &str, path: &Path| {
-        let cause = std::fs::File::open(path).err().map(|error| format!(" ({error})")).unwrap_or_default();
-        format!(
-            "cannot read {what} from {}{cause}; set `remote_exec.{setting}` to a PEM file",
-            path.display()
-        )
-    };
-    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let chain = (chain.ok().filter(|chain| !chain.is_empty()))
-        .ok_or_else(|| unreadable("tls_cert", "a certificate", certificate))?;
-    let key =
-        PrivateKeyDer::from_pem_file(key).map_err(|_| unreadable("tls_key", "an unencrypted key", key))?;
+    let chain = from_pem("tls_cert", "a certificate", certificate, |pem| {
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+        chain.ok().filter(|chain| !chain.is_empty())
+    })?;
+    let key = from_pem("tls_key", "an unencrypted key", key, |pem| PrivateKeyDer::from_pem_slice(pem).ok())?;
     let builder = ServerConfig::builder_with_provider(Arc::new(crate::cryptography()));
     let config = builder
         .with_safe_default_protocol_versions()
@@ -121,4 +114,12 @@ fn tls(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
         format!("the certificate and its key cannot be used ({error}); check that they belong together")
     })?;
     Ok(TlsAcceptor::from(Arc::new(config)))
+}
+
+fn from_pem<T>(setting: &str, what: &str, path: &Path, parse: fn(&[u8]) -> Option<T>) -> Result<T, String> {
+    let failed = |cause: &str| {
+        let path = path.display();
+        format!("cannot read {what} from {path}{cause}; set `remote_exec.{setting}` to a PEM file")
+    };
+    parse(&crate::pem::read(path).map_err(|error| failed(&format!(" ({error})")))?).ok_or_else(|| failed(""))
 }

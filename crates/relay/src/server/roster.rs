@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use prill_protocol::Level;
@@ -18,8 +18,8 @@ use crate::wire::{Listed, Registration};
 
 const MAX_PEERS: usize = 256;
 const MAX_NAME_CHARS: usize = 32;
-/// With one wished name.
-const MAX_NAMESAKES: usize = 10_000;
+/// Of peers past and present, since each keeps its folder.
+const MAX_NAMES: usize = 4096;
 
 pub(super) struct Roster {
     folder: PathBuf,
@@ -30,7 +30,7 @@ pub(super) struct Roster {
 
 impl Roster {
     pub fn load(folder: PathBuf, mint: Mint, news: News) -> Self {
-        let saved = fs::read_dir(&folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let saved = entries(&folder).filter_map(|entry| {
             let (name, record) = (entry.file_name().into_string().ok()?, Record::read(&entry.path())?);
             Some((name.clone(), Arc::new(Peer::new(name, entry.path(), record))))
         });
@@ -42,8 +42,7 @@ impl Roster {
     pub fn admit(&self, registration: &Registration, from: IpAddr) -> Result<(String, String), String> {
         let mut peers = locked(&self.peers);
         let (wish, identity) = (slug(&registration.name), token::digest(&[registration.identity.as_bytes()]));
-        let mut names =
-            (1..=MAX_NAMESAKES).map(|n| if n == 1 { wish.clone() } else { format!("{wish}-{n}") });
+        let mut names = (1..=MAX_NAMES).map(|n| if n == 1 { wish.clone() } else { format!("{wish}-{n}") });
         let is_free = |name: &String| {
             let folder = self.folder.join(name);
             let is_own = || Record::read(&folder).is_some_and(|record| record.identity == identity);
@@ -53,6 +52,11 @@ impl Roster {
         if peers.len() >= MAX_PEERS && !peers.contains_key(&name) {
             return Err(format!("the relay has {MAX_PEERS} peers already; have its user revoke one"));
         }
+        let folder = self.folder.join(&name);
+        if !folder.exists() && entries(&self.folder).count() >= MAX_NAMES {
+            let advice = "have its user delete old folders from `relay/peers` in prill's home";
+            return Err(format!("the relay has given out {MAX_NAMES} names; {advice}"));
+        }
         let (token, stub) = self.mint.issue()?;
         let record = Record {
             identity,
@@ -61,7 +65,6 @@ impl Roster {
             folder: one_line(&registration.folder, 400),
             tokens: vec![stub],
         };
-        let folder = self.folder.join(&name);
         record.write(&folder).map_err(|error| {
             self.news.tell(Level::Error, error);
             "the host cannot keep a record of this peer; see what its `prill --server` has printed"
@@ -89,6 +92,12 @@ impl Roster {
         locked(&self.peers).values().map(|peer| peer.listed()).collect()
     }
 
+    /// The size of every peer's conversations. This blocks.
+    pub fn stored_bytes(&self) -> u64 {
+        let files = entries(&self.folder).flat_map(|peer| entries(&peer.path()));
+        files.filter_map(|file| file.metadata().ok()).map(|facts| facts.len()).sum()
+    }
+
     /// Forgets the peers with no token left, and ends what they still have open.
     pub fn sweep(&self) {
         locked(&self.peers).retain(|name, peer| {
@@ -109,6 +118,10 @@ impl Roster {
             drop(peer.seat.lock().await);
         }
     }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// Fit for a URL and a file's name. Of a domain name, only the first label.

@@ -86,3 +86,20 @@ fn a_turn_that_loses_its_guest_is_not_logged_as_the_users_doing() {
     chat.say(r#"{"type": "command", "line": "/resume 1"}"#);
     assert_has(&chat.wait_for("turn_end"), &["the connection to the relay ended"]);
 }
+
+#[test]
+fn guests_share_one_allowance_of_disk_and_can_leave_when_it_is_gone() {
+    let relay = Relay::new([say("One.")], &["max_stored_bytes: 50000000"]);
+    let guest = Guest::of(&relay);
+    let mut chat = guest.chat(&relay);
+    assert_has(&result_of(&mut chat, "go"), &["One."]);
+    let earlier = relay.host.home().join("relay/peers/earlier");
+    std::fs::create_dir(&earlier).unwrap();
+    std::fs::File::create(earlier.join("prill.db")).unwrap().set_len(50_000_000).unwrap();
+    submit(&mut chat, "more");
+    assert_has(&chat.wait_for("no room left"), &["remote_exec.max_stored_bytes"]);
+    assert_has(&chat.wait_for("input_returned"), &["more"]);
+    chat.say(r#"{"type": "command", "line": "/quit"}"#);
+    chat.wait_for(r#"{"end":"#);
+    assert_eq!(relay.host.model.requests().len(), 1);
+}
