@@ -77,7 +77,7 @@ fn arguments_take_their_places_once() {
     ] {
         assert_eq!(command(template).expand(arguments).unwrap(), expected);
     }
-    let refusal = command(&"$1 ".repeat(9000)).expand(&"a".repeat(2000)).unwrap_err();
+    let refusal = command("$1 ".repeat(9000)).expand(&"a".repeat(2000)).unwrap_err();
     assert!(refusal.contains("over 16 MiB"), "{refusal}");
 }
 

@@ -1,7 +1,5 @@
 //! The scrollback REPL, on a pseudo-terminal.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -208,6 +206,9 @@ fn a_paste_is_a_chip_and_sends_nothing_until_enter() {
 #[test]
 #[cfg(target_os = "linux")]
 fn ctrl_v_takes_the_clipboards_text_or_its_picture() {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+
     let project = Project::new([]);
     project.write("bin/wl-paste", "#!/bin/sh\nexec /bin/cat \"board/$3\"\n");
     fs::set_permissions(project.project().join("bin/wl-paste"), Permissions::from_mode(0o755)).unwrap();

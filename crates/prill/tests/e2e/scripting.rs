@@ -6,7 +6,7 @@ use prill_testkit::Response;
 use prill_testkit::model::{call, calls_chunk, chunk, ending, say};
 use serde_json::json;
 
-use crate::harness::{Project, assert_has, finish, run};
+use crate::harness::{Project, assert_has, finish};
 
 #[test]
 fn json_is_events_and_then_the_result() {
@@ -115,5 +115,6 @@ fn escape_sequences_never_reach_the_terminal() {
 fn an_answer_that_cannot_be_written_is_a_failure() {
     let project = Project::new([say("Done.")]);
     let full = std::fs::File::create("/dev/full").unwrap();
-    assert_has(&run(project.prill(&["go"]).stdout(full)).exited(1).stderr, &["cannot write the output"]);
+    let ran = finish(project.prill(&["go"]).stdout(full).spawn().unwrap());
+    assert_has(&ran.exited(1).stderr, &["cannot write the output"]);
 }

@@ -25,6 +25,7 @@ pub struct Reach {
     /// All is hidden but what these show.
     pub rules: Rules,
     /// The links that lead to what is shown, with their targets.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub links: BTreeMap<PathBuf, PathBuf>,
     pub variables: BTreeMap<String, String>,
 }

@@ -12,7 +12,9 @@ use super::Held;
 use super::reach::Reach;
 use crate::local::Launch;
 use crate::sandbox::policy::Policy;
-use crate::sandbox::system::{self, Cell, System};
+#[cfg(target_os = "linux")]
+use crate::sandbox::system;
+use crate::sandbox::system::{Cell, System};
 
 const WEAKER: &str = "a contender can reach the network or this machine's servers, see your processes and \
                       the names of your files, and leave a process running";
@@ -29,7 +31,7 @@ pub enum Walls {
 /// The most that a seal may use. Tests lower it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Means {
-    #[cfg(test)]
+    #[cfg(all(test, target_os = "linux"))]
     Nothing,
     Rules,
     Namespaces,
@@ -81,6 +83,7 @@ impl Walls {
         Ok((Self::Rules(cell), Some(format!("{lack} the seal is partial: {WEAKER}."))))
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub fn held(&self, has_network: bool) -> Held {
         match self {
             #[cfg(target_os = "linux")]
@@ -108,6 +111,7 @@ impl Walls {
         }
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub fn listen(&self, has_network: bool) -> io::Result<TcpListener> {
         match self {
             #[cfg(target_os = "linux")]
