@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::shape::ROOT;
-use crate::{Config, Settings, Source, redact};
+use crate::{Config, Settings, Source, redact, untrusted};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Inspected {
@@ -19,6 +19,8 @@ pub struct Described {
     pub kind: String,
     pub default: Value,
     pub description: String,
+    /// Whether a project may set it before it is trusted: `yes`, `no`, or a condition.
+    pub before_trust: &'static str,
 }
 
 impl Config {
@@ -72,6 +74,7 @@ pub fn describe() -> Vec<Described> {
         kind: field.shape.kind(),
         default: key.split('.').fold(&defaults, |tree, part| &tree[part]).clone(),
         description: field.description.clone(),
+        before_trust: untrusted::condition(&key),
         key,
     });
     keys.collect()

@@ -27,7 +27,11 @@ const TOOLS: [&str; 7] =
 
 /// The user's own value for an entry's key.
 pub(crate) fn current<'a>(entry: &Entry, user: &'a Value) -> &'a Value {
-    entry.path.iter().fold(user, |tree, part| &tree[part])
+    at(&entry.parts(), user)
+}
+
+fn at<'a>(key: &[&str], tree: &'a Value) -> &'a Value {
+    key.iter().fold(tree, |tree, part| &tree[part])
 }
 
 /// A new profile could take the name of a model that the user asks for, and send it elsewhere.
@@ -37,55 +41,81 @@ fn has_profile(user: &Value, name: &str) -> bool {
 
 /// Whether it may take effect over `user`, the tree of the user's own settings.
 pub(crate) fn is_allowed(entry: &Entry, user: &Value) -> bool {
-    let (value, current) = (&entry.value, current(entry, user));
-    let is_as_strict = |loosest_first: &[&str], default| {
+    judge(&entry.parts(), &entry.value, user).1
+}
+
+/// In words, whether a project may set a key of [`crate::describe`]. A list counts as one value.
+pub(crate) fn condition(key: &str) -> &'static str {
+    let parts: Vec<_> = key.split('.').take_while(|part| *part != "N").collect();
+    judge(&parts, &Value::Null, &Value::Null).0
+}
+
+/// The key's condition in words, and whether `value` meets it.
+fn judge(key: &[&str], value: &Value, user: &Value) -> (&'static str, bool) {
+    const FREE: (&str, bool) = ("yes", true);
+    const NEVER: (&str, bool) = ("no", false);
+    const ONLY_FALSE: &str = "only false";
+    const KEEPS_OFF: &str = "if it turns on nothing that you have turned off";
+    const OWN_PROFILE: &str = "for a profile that you have";
+    let current = at(key, user);
+    let as_strict = |loosest_first: &[&str], default| {
         let rank =
             |mode: &Value| loosest_first.iter().position(|known| *known == mode.as_str().unwrap_or(default));
-        rank(value) >= rank(current)
+        ("no looser than yours", rank(value) >= rank(current))
     };
-    let is_as_low = |default: Option<f64>| {
-        value.as_f64().is_some_and(|cap| current.as_f64().or(default).is_none_or(|current| cap <= current))
+    let as_low = |default: Option<f64>| {
+        let is_low = |cap| current.as_f64().or(default).is_none_or(|current| cap <= current);
+        ("no higher than yours", value.as_f64().is_some_and(is_low))
     };
     let (goal, agents) = (GoalSettings::default(), AgentSettings::default());
-    match entry.parts()[..] {
-        ["app", "max_rounds" | "max_cost"] | ["goal", "default_token_budget"] => is_as_low(None),
-        ["goal", "max_stalled_turns"] => is_as_low(Some(goal.max_stalled_turns.into())),
-        ["goal", "check_timeout_seconds"] => is_as_low(Some(goal.check_timeout_seconds)),
-        ["agents", "max_depth"] => is_as_low(Some(agents.max_depth.into())),
-        ["agents", "max_running"] => is_as_low(Some(agents.max_running.into())),
-        ["agents", "max_rounds"] => is_as_low(Some(agents.max_rounds.into())),
+    match *key {
+        ["app", "max_rounds" | "max_cost"] | ["goal", "default_token_budget"] => as_low(None),
+        ["goal", "max_stalled_turns"] => as_low(Some(goal.max_stalled_turns.into())),
+        ["goal", "check_timeout_seconds"] => as_low(Some(goal.check_timeout_seconds)),
+        ["agents", "max_depth"] => as_low(Some(agents.max_depth.into())),
+        ["agents", "max_running"] => as_low(Some(agents.max_running.into())),
+        ["agents", "max_rounds"] => as_low(Some(agents.max_rounds.into())),
         // A theme's name becomes a file's.
-        ["ui", "theme"] => value.as_str().is_some_and(|name| !name.contains(['/', '\\'])),
+        ["ui", "theme"] => {
+            ("a name, not a path", value.as_str().is_some_and(|name| !name.contains(['/', '\\'])))
+        }
         // A project must not hide warnings, or what the agent runs.
-        ["ui", "notification_threshold"] => is_as_strict(&NOTICES_FEWEST_FIRST, "info"),
-        ["ui", "show_tool_args"] => *value != false,
-        ["approval", "default_mode"] => is_as_strict(&APPROVAL_LOOSEST_FIRST, "auto"),
-        ["sandbox", "mode"] => is_as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
-        ["sandbox", "network"] => *value != true,
-        ["web", "enabled" | "allow_private_networks"] => *value == false,
-        ["mcp", "servers", _] => true,
-        ["mcp", "servers", _, "enabled"] => *value == false || *current != false,
-        ["lsp", "enabled"] => *value == false,
-        ["lsp", "include_warnings" | "typescript_mode" | "max_diagnostics" | "max_message_chars"] => true,
+        ["ui", "notification_threshold"] => {
+            ("if it hides nothing more", as_strict(&NOTICES_FEWEST_FIRST, "info").1)
+        }
+        ["ui", "show_tool_args"] => ("only true", *value != false),
+        ["approval", "default_mode"] => as_strict(&APPROVAL_LOOSEST_FIRST, "auto"),
+        ["sandbox", "mode"] => as_strict(&SANDBOX_LOOSEST_FIRST, "workspace"),
+        ["sandbox", "network"] => (ONLY_FALSE, *value != true),
+        ["web", "enabled" | "allow_private_networks"] | ["lsp", "enabled"] => (ONLY_FALSE, *value == false),
+        ["mcp", "servers", _] => FREE,
+        ["mcp", "servers", _, "enabled"] => (KEEPS_OFF, *value == false || *current != false),
+        ["lsp", "include_warnings" | "typescript_mode" | "max_diagnostics" | "max_message_chars"] => FREE,
         ["skills", "enabled" | "scan_project" | "scan_user"] => {
-            *value == false || *value == true && *current != false
+            (KEEPS_OFF, *value == false || *value == true && *current != false)
         }
         // The list replaces the user's, and must not bring back what they have turned off.
-        ["skills", "disabled"] => (current.as_array().into_iter().flatten())
-            .all(|name| value.as_array().is_some_and(|names| names.contains(name))),
-        ["app", key] => MODEL_KEYS.contains(&key),
-        ["models", "profiles", name] => has_profile(user, name),
-        ["models", "profiles", name, key] => has_profile(user, name) && MODEL_KEYS.contains(&key),
+        ["skills", "disabled"] => {
+            let has = |name| value.as_array().is_some_and(|names| names.contains(name));
+            (KEEPS_OFF, current.as_array().into_iter().flatten().all(has))
+        }
+        ["app", key] if MODEL_KEYS.contains(&key) => FREE,
+        ["models", "profiles", name] => (OWN_PROFILE, has_profile(user, name)),
+        ["models", "profiles", name, key] if MODEL_KEYS.contains(&key) => {
+            (OWN_PROFILE, has_profile(user, name))
+        }
         ["models", "active_main" | "active_sub"] => {
-            value.as_str().is_some_and(|name| has_profile(user, name))
+            ("to a profile that you have", value.as_str().is_some_and(|name| has_profile(user, name)))
         }
         ["prompt", "system_append"]
         | ["ui", "reasoning_display" | "verbosity" | "tool_output" | "notify" | "mouse"]
         | ["ui", "max_preview_lines" | "max_preview_chars"]
-        | ["tool_output", "max_chars" | "max_lines"]
-        | ["sandbox", "hide"] => true,
-        ["approval", "rules"] => value.as_array().into_iter().flatten().all(is_tightening),
-        _ => false,
+        | ["tool_output", "max_chars" | "max_lines"] => FREE,
+        ["sandbox", "hide"] => ("added to yours", true),
+        ["approval", "rules"] => {
+            ("rules that deny or ask", value.as_array().into_iter().flatten().all(is_tightening))
+        }
+        _ => NEVER,
     }
 }
 

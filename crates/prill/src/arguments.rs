@@ -7,11 +7,19 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use prill_providers::Choice;
 use prill_runtime::GoalWish;
 
+const SESSION: &str = "A conversation's number, its UUID or the start of that, or `latest`";
+const MESSAGE: &str = "What to do; with none, the conversation stays open";
+
+const CONVERSATION: &str = "Options for a conversation";
+const MODEL: &str = "Options for the model";
+const GUARDS: &str = "Guards and caps";
+const GENERAL: &str = "General options";
+
 /// A coding agent for any model, cloud or local.
 ///
 /// With a message, prill runs one turn and exits. Without one, it opens a conversation.
 #[derive(Debug, Parser)]
-#[command(name = "prill", version, disable_version_flag = true, max_term_width = 110)]
+#[command(name = "prill", bin_name = "prill", version, disable_version_flag = true, max_term_width = 110)]
 #[command(override_usage = "prill [OPTIONS] [MESSAGE]...\n       prill [OPTIONS] <COMMAND>")]
 #[command(
     after_help = "Exit codes: 0 done, 1 failed, 2 bad usage or settings, 3 stopped by a cap or a blocked goal, 130 interrupted."
@@ -21,10 +29,8 @@ pub struct Arguments {
     pub command: Option<Command>,
     /// What to do. Piped input is attached to it, and `-` is that input alone
     pub message: Vec<String>,
-    #[command(flatten)]
-    pub options: Options,
     /// The same as `prill rpc`
-    #[arg(long, conflicts_with = "message")]
+    #[arg(long)]
     pub rpc_stdio: bool,
     /// Run the relay, for machines that can only dial out
     #[arg(long)]
@@ -32,76 +38,87 @@ pub struct Arguments {
     /// Print the version
     #[arg(short = 'V', short_alias = 'v', long, action = ArgAction::Version)]
     version: (),
+    #[command(flatten)]
+    pub options: Options,
 }
 
 #[derive(Debug, Clone, Args)]
 pub struct Options {
-    /// The provider to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub provider: Option<String>,
-    /// A profile, provider/model, or a model id
-    #[arg(short, long, global = true, value_name = "NAME")]
-    pub model: Option<String>,
     /// Go on with a conversation: its number, its UUID or the start of that, or `latest`
-    #[arg(short = 'r', visible_short_alias = 's', long, visible_alias = "resume", global = true)]
+    #[arg(short = 'r', visible_short_alias = 's', long, visible_alias = "resume")]
+    #[arg(global = true, help_heading = CONVERSATION)]
     pub session: Option<String>,
     /// The same as a message
-    #[arg(short, long, global = true, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, global = true, help_heading = CONVERSATION)]
+    #[arg(value_name = "TEXT", allow_hyphen_values = true)]
     pub prompt: Option<String>,
     /// Attach a picture to the message
-    #[arg(long = "image", global = true, value_name = "FILE")]
+    #[arg(long = "image", global = true, help_heading = CONVERSATION, value_name = "FILE")]
     pub images: Vec<PathBuf>,
-    /// Approve whatever would ask, except leaving the sandbox
-    #[arg(short, long, global = true)]
-    pub yes: bool,
-    /// What commands may touch
-    #[arg(long, global = true, value_parser = ["workspace", "read-only", "off"])]
-    pub sandbox: Option<String>,
-    /// coder, planner, debugger, or one of your own
-    #[arg(long, global = true, value_name = "NAME")]
-    pub mode: Option<String>,
-    /// Stop a turn after this many replies from the model
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_rounds: Option<u32>,
-    /// Stop once this run has cost this many US dollars
-    #[arg(long, global = true, value_name = "USD", value_parser = amount)]
-    pub max_cost: Option<f64>,
     /// Work on the message, turn after turn, until it is done; with -r and no message, go on with the goal
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = CONVERSATION)]
     pub goal: bool,
     /// The goal is complete only once this command passes; implies --goal
-    #[arg(long, global = true, value_name = "COMMAND")]
+    #[arg(long, global = true, help_heading = CONVERSATION, value_name = "COMMAND")]
     pub check: Option<String>,
     /// The tokens that the goal may use, such as 500k; implies --goal
-    #[arg(long, global = true, value_name = "N", value_parser = tokens)]
+    #[arg(long, global = true, help_heading = CONVERSATION)]
+    #[arg(value_name = "N", value_parser = tokens)]
     pub token_budget: Option<u64>,
-    /// Print JSON; for a turn, one event on each line
-    #[arg(long, global = true)]
-    pub json: bool,
     /// Use the scrollback interface
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = CONVERSATION)]
     pub repl: bool,
     /// The colours: a built-in theme, or a file in `themes/` in prill's home
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, help_heading = CONVERSATION, value_name = "NAME")]
     pub theme: Option<String>,
-    /// Look at the conversations of every project, not only this one's
-    #[arg(long, global = true)]
-    pub all: bool,
+
+    /// The provider to use
+    #[arg(long, global = true, help_heading = MODEL, value_name = "NAME")]
+    pub provider: Option<String>,
+    /// A profile, provider/model, or a model id
+    #[arg(short, long, global = true, help_heading = MODEL, value_name = "NAME")]
+    pub model: Option<String>,
+
+    /// Approve whatever would ask, except leaving the sandbox
+    #[arg(short, long, global = true, help_heading = GUARDS)]
+    pub yes: bool,
+    /// What commands may touch
+    #[arg(long, global = true, help_heading = GUARDS)]
+    #[arg(value_name = "LEVEL", value_parser = ["workspace", "read-only", "off"])]
+    pub sandbox: Option<String>,
+    /// The mode to start in: coder, planner, debugger, or one of your own
+    #[arg(long, global = true, help_heading = GUARDS, value_name = "NAME")]
+    pub mode: Option<String>,
+    /// Stop a turn after this many replies from the model
+    #[arg(long, global = true, help_heading = GUARDS)]
+    #[arg(value_name = "N", value_parser = clap::value_parser!(u32).range(1..=2_000_000_000))]
+    pub max_rounds: Option<u32>,
+    /// Stop once this run has cost this many US dollars
+    #[arg(long, global = true, help_heading = GUARDS)]
+    #[arg(value_name = "USD", value_parser = amount)]
+    pub max_cost: Option<f64>,
+
     /// Work in this folder
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
     /// Work in a folder on another machine: ssh://[USER@]HOST[:PORT]/PATH, or relay://PEER[/PATH]
-    #[arg(long, global = true, value_name = "ADDRESS")]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "ADDRESS")]
     pub remote: Option<OsString>,
+    /// Look at the conversations of every project, not only this one's
+    #[arg(long, global = true, help_heading = GENERAL)]
+    pub all: bool,
     /// One more settings file, over the user's and the project's
-    #[arg(short, long, global = true, value_name = "FILE")]
+    #[arg(short, long, global = true, help_heading = GENERAL, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// One setting, by its dotted key, as YAML
-    #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
+    #[arg(long = "set", global = true, help_heading = GENERAL, value_name = "KEY=VALUE")]
     pub overrides: Vec<String>,
     /// The database of conversations
-    #[arg(long, global = true, value_name = "PATH")]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "PATH")]
     pub db: Option<PathBuf>,
+    /// Print JSON; for a turn, one event on each line
+    #[arg(long, global = true, help_heading = GENERAL)]
+    pub json: bool,
 }
 
 impl Options {
@@ -123,14 +140,20 @@ pub enum Command {
         /// A name to find it by in the list
         #[arg(long)]
         name: Option<String>,
+        #[arg(help = MESSAGE)]
         message: Vec<String>,
     },
     /// Start a conversation, or go on with the one that -s names
-    Chat { message: Vec<String> },
+    Chat {
+        #[arg(help = MESSAGE)]
+        message: Vec<String>,
+    },
     /// Pick a conversation and go on with it
     Resume {
+        /// As for --session; if not given, a list to choose from
         #[arg(value_name = "SESSION")]
         selector: Option<String>,
+        #[arg(help = MESSAGE)]
         message: Vec<String>,
     },
     /// List this project's conversations, the latest first
@@ -144,12 +167,12 @@ pub enum Command {
     },
     /// Print a conversation
     Show {
-        #[arg(value_name = "SESSION")]
+        #[arg(value_name = "SESSION", help = SESSION)]
         selector: String,
     },
     /// Write a conversation to stdout as a document
     Export {
-        #[arg(value_name = "SESSION")]
+        #[arg(value_name = "SESSION", help = SESSION)]
         selector: String,
         /// Markdown, unless --json is given
         #[arg(long)]
@@ -159,7 +182,7 @@ pub enum Command {
     Import(crate::import::ImportOptions),
     /// Delete a conversation for good
     Delete {
-        #[arg(value_name = "SESSION")]
+        #[arg(value_name = "SESSION", help = SESSION)]
         selector: String,
     },
     /// Take back a conversation's last turn, or more: its messages and its changes to files
@@ -180,7 +203,7 @@ pub enum Command {
     Redo(RewindOptions),
     /// Copy a conversation, to go on from a point in it another way
     Fork {
-        #[arg(value_name = "SESSION")]
+        #[arg(value_name = "SESSION", help = SESSION)]
         selector: String,
         /// The last turn to keep
         #[arg(long, value_name = "TURN")]
@@ -230,12 +253,15 @@ pub enum Command {
     #[command(subcommand)]
     Config(ConfigCommand),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Args)]
 pub struct RewindOptions {
-    #[arg(value_name = "SESSION")]
+    #[arg(value_name = "SESSION", help = SESSION)]
     pub selector: String,
     /// Show what would change, and change nothing
     #[arg(long)]
@@ -291,9 +317,8 @@ pub enum ConfigCommand {
 }
 
 fn amount(text: &str) -> Result<f64, String> {
-    let amount =
-        text.trim_start_matches('$').parse::<f64>().ok().filter(|amount| amount.is_finite() && *amount > 0.0);
-    amount.ok_or_else(|| "give a number of US dollars above 0, such as 2.50".to_owned())
+    let amount = text.trim_start_matches('$').parse::<f64>().ok().filter(|it| (0.0001..=2e9).contains(it));
+    amount.ok_or_else(|| "give a number of US dollars from 0.0001 up, such as 2.50".to_owned())
 }
 
 fn tokens(text: &str) -> Result<u64, String> {

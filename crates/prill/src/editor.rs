@@ -42,12 +42,6 @@ pub fn acp(options: Options, connects: bool, console: &mut Console) -> Result<u8
 
 /// The first signal ends the sessions, and the second does not wait for that.
 fn serve(options: Options, server: impl AsyncFnOnce(Sessions, Wire)) -> Result<u8, Failure> {
-    let has_work = options.prompt.is_some() || !options.images.is_empty() || options.goal().is_some();
-    if has_work || options.session.is_some() {
-        return Err(Failure::usage(
-            "the client opens conversations and sends messages; leave out --prompt, --image, --goal and --session",
-        ));
-    }
     block_on(async {
         let (mut signals, stop, mut exit_code) = (Signals::catch()?, CancellationToken::new(), 0);
         let wire = Wire::on_stdio(stop.clone(), prill_text::without_lone_surrogates)?;

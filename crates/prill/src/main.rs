@@ -12,6 +12,9 @@ mod failure;
 mod import;
 mod interface;
 mod look;
+#[cfg(test)]
+mod manual;
+mod misfits;
 mod relay;
 mod remote;
 mod settings;
@@ -46,11 +49,11 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, console: &mut Console) -> Result<u8, Failure> {
+    misfits::refuse(&arguments)?;
     let Arguments { options, command, message, rpc_stdio, server, .. } = arguments;
     let command = command.or(rpc_stdio.then_some(Command::Rpc { schema: false }));
-    remote::check_usage(command.as_ref(), &options)?;
     match command {
-        _ if server => relay::server::serve(command.is_some() || !message.is_empty(), &options, console),
+        _ if server => relay::server::serve(&options, console),
         None => chat::chat(&options, message, console),
         Some(Command::Chat { message }) => chat::chat(&options, message, console),
         Some(Command::New { name, message }) => chat::new(&options, name, message, console),

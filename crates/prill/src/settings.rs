@@ -154,10 +154,11 @@ fn describe(wanted: Option<&str>, options: &Options, console: &mut Console) -> R
     }
     for key in keys {
         console.print(&format!(
-            "{} ({}; default {})\n    {}",
+            "{} ({}; default {}; before trust: {})\n    {}",
             key.key,
             key.kind,
             shown(&key.default),
+            key.before_trust,
             key.description
         ));
     }

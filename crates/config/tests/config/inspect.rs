@@ -80,6 +80,7 @@ fn every_key_is_described_with_its_default() {
         kind: "a number from 0.001 to 2592000".into(),
         default: json!(120.0),
         description: "How long a command may run when the model names no limit.".into(),
+        before_trust: "no",
     };
     assert!(described.contains(&expected));
 }

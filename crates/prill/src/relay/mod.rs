@@ -18,7 +18,10 @@ pub enum RelayCommand {
     /// List the peers of the relay that runs on this machine
     Peers,
     /// Disconnect a peer, and void its token
-    Revoke { name: String },
+    Revoke {
+        /// A name from `prill relay peers`
+        name: String,
+    },
     /// Join a relay as a peer; the bootstrap line runs this
     Join(join::JoinOptions),
 }

@@ -18,12 +18,7 @@ use crate::{block_on, settings};
 
 const BOOTSTRAP: &str = r#"sh -c 'curl -fsSL -H "X-RC-Bootstrap-Secret: ${RC_BOOTSTRAP_SECRET}" "${RC_HOST}/remote/bootstrap.sh" | sh'"#;
 
-pub fn serve(has_work: bool, options: &Options, console: &mut Console) -> Result<u8, Failure> {
-    if has_work || options.prompt.is_some() || options.session.is_some() || options.remote.is_some() {
-        return Err(Failure::usage(
-            "--server only runs the relay; start a conversation or a command in another terminal",
-        ));
-    }
+pub fn serve(options: &Options, console: &mut Console) -> Result<u8, Failure> {
     let own = settings::require(options, console)?;
     // The project that the server was started in is no guest's.
     let (mut config, _) = prill_config::load_for_remote(&settings::load_options(options, Vec::new())?);

@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 use tokio::signal::ctrl_c;
 use tokio::task::JoinHandle;
 
-use crate::arguments::{Command, Options};
+use crate::arguments::Options;
 use crate::failure::Failure;
 use crate::{finish_on, new_runtime, relay, settings};
 
@@ -28,24 +28,6 @@ pub struct Reached {
 impl Reached {
     pub fn project(&self) -> String {
         self.remote.project()
-    }
-}
-
-/// A command that ignored `--remote` would work on this machine's files.
-pub fn check_usage(command: Option<&Command>, options: &Options) -> Result<(), Failure> {
-    use Command::{Chat, Delete, Export, Fork, List, New, Redo, Resume, Revert, Show};
-    match command {
-        _ if options.remote.is_none() => Ok(()),
-        Some(Command::Rpc { .. } | Command::Acp { .. }) => Err(Failure::usage(
-            "an editor and prill must see the same files; leave --remote out, and have the editor start prill on that machine",
-        )),
-        _ if options.cwd.is_some() => {
-            Err(Failure::usage("--remote names the folder to work in; leave --cwd out"))
-        }
-        None => Ok(()),
-        Some(Chat { .. } | New { .. } | Resume { .. } | List { .. } | Show { .. } | Export { .. }) => Ok(()),
-        Some(Revert { .. } | Redo(_) | Fork { .. } | Delete { .. }) => Ok(()),
-        Some(_) => Err(Failure::usage("this command works only on this machine; leave --remote out")),
     }
 }
 

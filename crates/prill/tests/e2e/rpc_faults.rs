@@ -149,8 +149,8 @@ fn a_client_that_stops_listening_ends_the_server() {
 #[test]
 fn a_message_on_the_command_line_is_refused() {
     let project = Project::new([]);
-    project.run(&["rpc", "-p", "Hi"]).refused(2, &["the client", "--prompt"]);
-    project.run(&["acp", "-r", "1"]).refused(2, &["the client", "--session"]);
+    project.run(&["rpc", "-p", "Hi"]).refused(2, &["--prompt", "leave it out"]);
+    project.run(&["acp", "-r", "1"]).refused(2, &["--session", "leave it out"]);
 }
 
 #[test]
