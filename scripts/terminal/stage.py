@@ -39,8 +39,9 @@ def environment(home: Path) -> dict[str, str]:
 def make_project(folder: Path, files: dict[str, str]) -> Path:
     folder.mkdir(parents=True)
     for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    git = ["git", "-c", "user.name=prill", "-c", "user.email=prill@localhost"]
+    git = ["git", "-c", "gc.auto=0", "-c", "user.name=prill", "-c", "user.email=prill@localhost"]
     for step in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
         subprocess.run(git + step, cwd=folder, env=environment(folder.parent), check=True)
     return folder
