@@ -278,7 +278,7 @@ impl Veil<'_> {
 
     /// `path` has no links in it, but for its last part.
     pub fn hides(&self, path: &Path) -> bool {
-        self.rules.access(path) == Access::Hidden
+        self.rules.hides(path)
             || self.sandbox.policy().hides_by_pattern(path)
             || is_process_memory(path)
             || (has_secret_name(path)

@@ -46,16 +46,17 @@ impl Rules {
     }
 
     pub fn access(&self, path: &Path) -> Access {
-        let holds = |rules: &HashMap<OsString, bool>| {
-            path.ancestors().find_map(|folder| rules.get(&*key(folder))) == Some(&true)
-        };
-        if holds(&self.is_hidden) {
+        if self.hides(path) {
             Access::Hidden
-        } else if holds(&self.is_writable) {
+        } else if holds(&self.is_writable, path) {
             Access::Writable
         } else {
             Access::ReadOnly
         }
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        holds(&self.is_hidden, path)
     }
 
     /// The paths below `folder` that have a rule which hides them, and exist.
@@ -92,6 +93,10 @@ impl Rules {
             |path: &&Path| path.parent().is_some_and(|folder| self.access(folder) == Access::Writable);
         names.into_iter().map(Path::new).filter(is_movable).map(Path::to_owned).collect()
     }
+}
+
+fn holds(rules: &HashMap<OsString, bool>, path: &Path) -> bool {
+    path.ancestors().find_map(|folder| rules.get(&*key(folder))) == Some(&true)
 }
 
 /// On macOS `~/.SSH` is `~/.ssh`.
