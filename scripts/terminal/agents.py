@@ -4,9 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from stage import environment
-
-MODEL = "scripted"
+from stage import MODEL, environment
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from statistics import median
 
 import agents
 from agents import Launch
-from stage import Json, delta, ending, leave_the_network, make_project, scripted_model
+from stage import MODEL, Json, delta, ending, leave_the_network, make_project, scripted_model
 
 # Letters that no interface prints by itself.
 KEYS = ["ж".encode(), "щ".encode()]
@@ -210,7 +210,7 @@ def main() -> None:
             print(f"prill is ready in {starts['prill'] / starts[quickest]:.3f} of {quickest}'s time.")
 
         fill_conversation(prill)
-        empty = keystroke(prill, shows=agents.MODEL.encode())
+        empty = keystroke(prill, shows=MODEL.encode())
         full = keystroke(prill.with_arguments("-r", "latest"), shows=LAST_WORD.encode())
         print(f"\n{'A keystroke':16}{'until drawn':>14}{'processor':>14}")
         for name, (wait, work) in {"empty": empty, f"{TURNS * LINES_IN_A_TURN:,} lines": full}.items():

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import agents
 from pane import Pane
-from stage import Json, call, delta, ending, leave_the_network, make_project, scripted_model
+from stage import MODEL, Json, call, delta, ending, leave_the_network, make_project, scripted_model
 
 ROOT = Path(__file__).resolve().parents[2]
 FILES = {
@@ -71,7 +71,7 @@ def main() -> None:
         home = Path(scratch).resolve()
         prill = agents.prill(options.prill, home, make_project(home / "courier", FILES), url)
         with closing(Pane(prill.with_arguments("--theme", options.theme), columns=100, rows=29)) as pane:
-            pane.wait_for(agents.MODEL)
+            pane.wait_for(MODEL)
             pane.type(TASK, "Enter")
             pane.wait_for("128 s")
             pane.type("Now add some jitter")

@@ -14,6 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+MODEL = "scripted"
+
 Json = dict[str, Any]
 Script = Callable[[Json], Iterable[Json]]
 """From a request to the chunks of its reply."""
@@ -62,11 +64,21 @@ def ending(reason: str, prompt_tokens: int = 1000) -> Json:
     return {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}
 
 
+def event(data: str) -> bytes:
+    """A server-sent event, as one chunk of an HTTP body."""
+    text = f"data: {data}\n\n".encode()
+    return b"%x\r\n%b\r\n" % (len(text), text)
+
+
 @contextmanager
 def scripted_model(script: Script) -> Iterator[str]:
     """Serves `script` on the two OpenAI wires, and gives its base URL."""
 
     class Handler(BaseHTTPRequestHandler):
+        # As real servers do, it keeps connections open.
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
         def handle(self) -> None:
             with suppress(ConnectionError):
                 super().handle()
@@ -77,13 +89,20 @@ def scripted_model(script: Script) -> Iterator[str]:
                 return self.send_error(404)
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
+            self.send_header("transfer-encoding", "chunked")
             self.end_headers()
             for chunk in script(request):
-                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
-            self.wfile.write(b"data: [DONE]\n\n")
+                self.wfile.write(event(json.dumps(chunk)))
+            self.wfile.write(event("[DONE]") + b"0\r\n\r\n")
 
         def do_GET(self) -> None:
-            self.send_error(404)
+            if self.path != "/v1/models":
+                return self.send_error(404)
+            listing = json.dumps({"data": [{"id": MODEL}]}).encode()
+            self.send_response(200)
+            self.send_header("content-length", str(len(listing)))
+            self.end_headers()
+            self.wfile.write(listing)
 
         def log_message(self, *_: object) -> None:
             pass
