@@ -43,7 +43,7 @@ def functions(linker_map: Path) -> list[Function]:
 def plant(process: int, addresses: list[int]) -> dict[int, int]:
     """Gives the bytes that the breakpoints replaced."""
     start = min(addresses)
-    with open(f"/proc/{process}/mem", "r+b") as memory:
+    with Path(f"/proc/{process}/mem").open("r+b") as memory:
         memory.seek(start)
         code = bytearray(memory.read(max(addresses) + 1 - start))
         replaced = {address: code[address - start] for address in addresses}
@@ -61,7 +61,7 @@ def step_back(thread: int, replaced: dict[int, int]) -> int | None:
     address: int = registers[INSTRUCTION_POINTER] - 1
     if address not in replaced:
         return None
-    with suppress(OSError), open(f"/proc/{thread}/mem", "r+b", buffering=0) as memory:
+    with suppress(OSError), Path(f"/proc/{thread}/mem").open("r+b", buffering=0) as memory:
         os.pwrite(memory.fileno(), bytes([replaced[address]]), address)
     registers[INSTRUCTION_POINTER] = address
     libc.ptrace(SET_REGISTERS, thread, None, registers)
@@ -80,7 +80,7 @@ def main() -> None:
     replaced = plant(process, list(sections))
     libc.ptrace(SET_OPTIONS, process, None, FOLLOW_FORKS_THREADS_AND_EXECS)
     libc.ptrace(CONTINUE, process, None, None)
-    with open(notes_path, "a", buffering=1) as notes:
+    with Path(notes_path).open("a", buffering=1) as notes:
         while True:
             thread, status = os.waitpid(-1, WAIT_FOR_THREADS_TOO)
             if not os.WIFSTOPPED(status):
