@@ -50,6 +50,20 @@ pub fn is_shell(name: &str) -> bool {
     RUNNERS.shells.iter().any(|shell| shell == name)
 }
 
+/// A shell's options may also start with `+`, and a lone `-` ends them.
+fn shell_options(args: &[Arg]) -> Options {
+    let usual = |arg: &Arg| match arg.0.strip_prefix('+') {
+        // `+n` runs commands, and `-n` does not.
+        Some(letters) => Arg(format!("-x{}", letters.replace('n', ""))),
+        None if arg.is("-") => Arg::literal("--"),
+        None => arg.clone(),
+    };
+    let mut options =
+        Options::leading(&args.iter().map(usual).collect::<Vec<_>>(), &RUNNERS.shell_options_with_values);
+    options.operands = args[args.len() - options.operands.len()..].to_vec();
+    options
+}
+
 fn joined(args: &[Arg]) -> String {
     args.iter().map(Arg::text).collect::<Vec<_>>().join(" ")
 }
@@ -177,9 +191,7 @@ impl Walker<'_> {
     }
 
     fn shell(&mut self, assignments: &[Arg], args: &[Arg], input: &Stream) -> Stream {
-        let args: Vec<_> =
-            args.iter().map(|arg| if arg.is("+o") { Arg::literal("-o") } else { arg.clone() }).collect();
-        let options = Options::leading(&args, &RUNNERS.shell_options_with_values);
+        let options = shell_options(args);
         let before = self.saved();
         self.assign_all(assignments);
         let output = match options.operands.as_slice() {
@@ -187,9 +199,7 @@ impl Walker<'_> {
                 self.assign("@", rest.iter().skip(1).cloned().collect());
                 self.source(&script.text(), input)
             }
-            [file, ..] if !options.has("-s") && !file.is("-") && !file.starts_with("/dev/") => {
-                Stream::Unknown
-            }
+            [file, ..] if !options.has("-s") && !file.starts_with("/dev/") => Stream::Unknown,
             _ if options.has("-n") || options.has("--version") => Stream::Unknown,
             _ => self.read_commands(input),
         };

@@ -162,6 +162,9 @@ fn a_deny_stops_the_command_however_it_is_written() {
         eval rm x
         eval "ls; rm $x"
         bash -c 'rm x'
+        bash +e +O extglob -c 'rm x'
+        bash -c - 'rm x'
+        echo rm x | bash +n -
         bash -euo pipefail -c "sh -c 'rm x'"
         bash -c '"$@"' _ rm x
         c=rm bash -c '$c x'
