@@ -5,6 +5,9 @@ use serde_json::{Map, Value, error::Category};
 /// Reads a call's arguments. Empty text is `{}`. Only slips that cannot change the meaning are
 /// forgiven: raw newlines in strings, trailing commas, and an object encoded twice.
 pub fn parse_arguments(raw: &str) -> Result<Map<String, Value>, String> {
+    if prill_text::has_too_many_json_values(raw.as_bytes()) {
+        return Err("the arguments hold more than a million values".to_owned());
+    }
     let read = |text: &str| match text.trim() {
         "" => Ok(Value::Null),
         text => parse_leniently(text),

@@ -229,7 +229,7 @@ async fn read_reply(
         };
         received += bytes.len();
         if received > MAX_RESPONSE_BYTES {
-            return Err(Failure::permanent(ErrorKind::Unavailable, "the reply passed 256 MB"));
+            return Err(Failure::too_large("a stream of more than 256 MiB"));
         }
         record(&bytes);
         if let Err(failure) = reader.feed(&bytes, on_delta) {

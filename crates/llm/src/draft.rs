@@ -6,6 +6,10 @@ use serde_json::Value;
 use crate::Delta;
 use crate::failure::Failure;
 
+/// The longest replies that models can write are under 2 MB.
+const MAX_BYTES: usize = 16 << 20;
+const MAX_BLOCKS: usize = 4096;
+
 #[derive(Default)]
 pub(crate) struct Draft {
     pub blocks: Vec<Block>,
@@ -19,9 +23,17 @@ pub(crate) struct Draft {
     pub fresh: Vec<Delta>,
     /// How many pieces of text, reasoning or calls have come.
     pub pieces: u64,
+    bytes: usize,
 }
 
 impl Draft {
+    pub fn check_size(&self) -> Result<(), Failure> {
+        if self.bytes > MAX_BYTES {
+            return Err(Failure::too_large("a reply of more than 16 MiB"));
+        }
+        check_count(&self.blocks)
+    }
+
     /// Adds a block, and returns its place.
     pub fn open(&mut self, block: Block) -> usize {
         self.blocks.push(block);
@@ -39,6 +51,7 @@ impl Draft {
             return;
         }
         self.pieces += 1;
+        self.bytes += piece.len();
         self.content(place).push_str(piece);
         match self.blocks[place] {
             Block::Text { .. } => self.fresh.push(Delta::Text(piece.to_owned())),
@@ -86,9 +99,13 @@ impl Draft {
 
     /// Adds to one string of a block's replay data, such as its signature.
     pub fn extend_replay(&mut self, place: usize, key: &str, piece: &str) {
-        if !piece.is_empty() {
-            let field = &mut self.replay(place).get_or_insert_default()[key];
-            *field = format!("{}{piece}", field.as_str().unwrap_or_default()).into();
+        if piece.is_empty() {
+            return;
+        }
+        self.bytes += piece.len();
+        match &mut self.replay(place).get_or_insert_default()[key] {
+            Value::String(kept) => kept.push_str(piece),
+            field => *field = piece.into(),
         }
     }
 
@@ -128,5 +145,12 @@ impl Draft {
             _ => StopReason::Other(word.to_owned()),
         });
         Ok(())
+    }
+}
+
+pub(crate) fn check_count(blocks: &[Block]) -> Result<(), Failure> {
+    match blocks.len() > MAX_BLOCKS {
+        true => Err(Failure::too_large("a reply of more than 4,096 calls and other parts")),
+        false => Ok(()),
     }
 }

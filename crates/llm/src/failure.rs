@@ -118,6 +118,11 @@ impl Failure {
         Self::transient(ErrorKind::Unavailable, detail)
     }
 
+    /// Another attempt would cost as much again.
+    pub fn too_large(what: &str) -> Self {
+        Self::permanent(ErrorKind::Unavailable, format!("it sent {what}"))
+    }
+
     pub fn not_an_api(detail: impl Into<String>) -> Self {
         Self { wording: Wording::WrongUrl, ..Self::permanent(ErrorKind::Rejected, detail) }
     }

@@ -34,7 +34,32 @@ pub(crate) struct Framer {
     is_binary: Option<bool>,
     nesting: Nesting,
     name: String,
-    data: String,
+    data: Data,
+}
+
+/// The `data` lines of a server-sent event so far.
+#[derive(Default)]
+struct Data {
+    text: String,
+    nesting: Nesting,
+}
+
+impl Data {
+    /// Not every server puts a blank line after an event, so whole JSON ends one.
+    fn add(&mut self, line: &str) -> Result<Option<Value>, Failure> {
+        if self.text.is_empty() {
+            match parse(line.as_bytes())? {
+                Ok(data) => return Ok(Some(data)),
+                Err(error) if error.is_eof() || line.starts_with('{') => {}
+                Err(_) => return Ok(Some(line.into())),
+            }
+        }
+        self.text.push_str(line);
+        if self.nesting.find_end(line.as_bytes()).is_none() {
+            return Ok(None);
+        }
+        parse(std::mem::take(self).text.as_bytes())?.map(Some).map_err(|_| garbled())
+    }
 }
 
 impl Framer {
@@ -62,8 +87,8 @@ impl Framer {
             self.is_binary = Some(self.buffer[0] == 0);
         }
         let event = if self.is_binary == Some(true) { self.next_frame()? } else { self.next_text()? };
-        if event.is_none() && self.buffer.len() - self.start + self.data.len() > MAX_EVENT_BYTES {
-            return Err(Failure::unavailable("the stream holds an event of more than 16 MB"));
+        if event.is_none() && self.buffer.len() - self.start + self.data.text.len() > MAX_EVENT_BYTES {
+            return Err(Failure::too_large("an event of more than 16 MiB"));
         }
         Ok(event)
     }
@@ -84,7 +109,7 @@ impl Framer {
             (self.start, self.searched) = (self.start + length, 0);
             let line = lossy(&unread[..length]);
             if is_bare {
-                let data = serde_json::from_str(&line).map_err(|_| garbled())?;
+                let data = parse(line.as_bytes())?.map_err(|_| garbled())?;
                 return Ok(Some(Event { name: String::new(), data, is_error: false }));
             }
             match line.trim().split_once(':').unwrap_or((line.trim(), "")) {
@@ -94,26 +119,17 @@ impl Framer {
                     if field == "error" {
                         field.clone_into(&mut self.name);
                     }
-                    self.data.push_str(more.trim_start());
-                    // Not every server puts a blank line after an event, so whole JSON ends one.
-                    match serde_json::from_str(&self.data) {
-                        Ok(data) => return Ok(Some(self.take_event(data))),
-                        Err(error) if error.is_eof() || self.data.starts_with('{') => {}
-                        Err(_) => return Ok(Some(self.take_event(self.data.as_str().into()))),
+                    if let Some(data) = self.data.add(more.trim_start())? {
+                        let name = std::mem::take(&mut self.name);
+                        return Ok(Some(Event { is_error: name == "error", name, data }));
                     }
                 }
                 ("", _) if line.starts_with(':') => {}
-                ("", _) if !self.data.is_empty() => return Err(garbled()),
+                ("", _) if !self.data.text.is_empty() => return Err(garbled()),
                 ("", _) => self.name.clear(),
                 _ => {}
             }
         }
-    }
-
-    fn take_event(&mut self, data: Value) -> Event {
-        self.data.clear();
-        let name = std::mem::take(&mut self.name);
-        Event { is_error: name == "error", name, data }
     }
 
     fn next_frame(&mut self) -> Result<Option<Event>, Failure> {
@@ -122,12 +138,19 @@ impl Framer {
         let lengths = checked(prelude).ok_or_else(garbled)?;
         let (total, header_bytes) = (big_endian(&lengths[..4]), big_endian(&lengths[4..]));
         let Some(frame) = unread.get(..total) else { return Ok(None) };
-        let event = checked(frame).and_then(|frame| {
-            let (headers, payload) = frame.get(PRELUDE_BYTES..)?.split_at_checked(header_bytes)?;
-            read_frame(headers, payload)
-        });
+        let parts =
+            checked(frame).and_then(|frame| frame.get(PRELUDE_BYTES..)?.split_at_checked(header_bytes));
+        let (headers, payload) = parts.ok_or_else(garbled)?;
+        let event = read_frame(headers, parse(payload)?.unwrap_or_default());
         self.start += total;
         event.map(Some).ok_or_else(garbled)
+    }
+}
+
+pub(crate) fn parse(json: &[u8]) -> Result<serde_json::Result<Value>, Failure> {
+    match prill_text::has_too_many_json_values(json) {
+        true => Err(Failure::too_large("JSON with more than a million values")),
+        false => Ok(serde_json::from_slice(json)),
     }
 }
 
@@ -149,8 +172,7 @@ fn checked(bytes: &[u8]) -> Option<&[u8]> {
     (crc32fast::hash(content) == u32::from_be_bytes(*checksum)).then_some(content)
 }
 
-fn read_frame(mut headers: &[u8], payload: &[u8]) -> Option<Event> {
-    let data = serde_json::from_slice(payload).unwrap_or_default();
+fn read_frame(mut headers: &[u8], data: Value) -> Option<Event> {
     let mut event = Event { name: String::new(), data, is_error: false };
     while let Some(&name_length) = headers.split_off_first() {
         let name = headers.split_off(..usize::from(name_length))?;

@@ -126,7 +126,10 @@ async fn fetch_once(
     }
     let mut bytes = Vec::new();
     read_into(&mut bytes, &mut response, MAX_JSON_BYTES).await.map_err(|error| Failure::broken(&error))?;
-    serde_json::from_slice(&bytes).map_err(|_| Failure::not_an_api("the answer is not JSON"))
+    if bytes.len() > MAX_JSON_BYTES {
+        return Err(Failure::too_large("an answer of more than 32 MiB"));
+    }
+    crate::frames::parse(&bytes)?.map_err(|_| Failure::not_an_api("the answer is not JSON"))
 }
 
 pub(crate) async fn prepare(

@@ -10,6 +10,7 @@ mod failure;
 mod frames;
 mod http;
 mod model;
+pub mod offline;
 mod prompt;
 mod quirks;
 mod reader;

@@ -6,7 +6,7 @@ use prill_protocol::{AssistantMessage, Block, Message, StopReason};
 use serde_json::Value;
 
 use crate::adjustments::Adjustments;
-use crate::draft::Draft;
+use crate::draft::{Draft, check_count};
 use crate::failure::Failure;
 use crate::frames::{Event, Framer};
 use crate::prompt::{id_from, uses_text_calls};
@@ -72,6 +72,7 @@ impl<'a> Reader<'a> {
                 Some("[DONE]") => self.draft.is_over = true,
                 _ => self.decoder.read(&event.name, data, &mut self.draft)?,
             }
+            self.draft.check_size()?;
         }
         Ok(())
     }
@@ -102,6 +103,7 @@ impl<'a> Reader<'a> {
         }
         if let Some(scanner) = self.scanner.take() {
             learned.starts_in_thought = scanner.finish(&mut blocks, is_cut, on_delta);
+            check_count(&blocks)?;
         }
         // The filter may have objected to a call, or have ended one half-way.
         if stop == StopReason::Refusal {

@@ -53,7 +53,10 @@ impl Address {
         let has_scheme = text.contains("://");
         let is_mistyped =
             !has_scheme && ["/", "http:", "https:", "http/", "https/"].iter().any(|s| text.starts_with(s));
-        if is_mistyped || text.len() > MAX_URL_BYTES || text.contains(char::is_whitespace) {
+        if text.len() > MAX_URL_BYTES {
+            return Err(bad("is over 4,096 bytes"));
+        }
+        if is_mistyped || text.contains(char::is_whitespace) {
             return Err(bad("is not a URL"));
         }
         let whole = match text {

@@ -22,7 +22,9 @@ pub enum ProviderError {
     #[error("There is no key for {provider}; set {variable} or run `prill connect`.")]
     NoKey { provider: String, variable: String },
 
-    #[error("The key from {from} has a space or another character that no key has; copy it again.")]
+    #[error(
+        "The key from {from} is over 16 KiB, or has a space or another character that no key has; copy it again."
+    )]
     BadKey { from: String },
 
     #[error("{from} {problem}; run it by hand to see why.")]

@@ -23,3 +23,22 @@ pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     }
     (mended + rest).into()
 }
+
+const MAX_VALUES: usize = 1_000_000;
+
+/// Whether `json` holds over a million values. Parsed, each takes some 70 bytes or more, so a limit on
+/// its length does not bound the memory.
+pub fn has_too_many_json_values(json: &[u8]) -> bool {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let mut starts = json.iter().filter(|&&byte| {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' => return !in_string,
+            _ => {}
+        }
+        false
+    });
+    json.len() > MAX_VALUES && starts.nth(MAX_VALUES).is_some()
+}

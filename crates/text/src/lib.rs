@@ -15,7 +15,7 @@ mod words;
 pub use clip::{byte_size, head, one_line, tail, window};
 pub use document::{Document, Splice, SpliceError};
 pub use encoding::{TextEncoding, decode};
-pub use json::without_lone_surrogates;
+pub use json::{has_too_many_json_values, without_lone_surrogates};
 pub use lines::{Line, LineBreaks};
 pub use mask::{MASK, MaskStream, Masker};
 pub use printable::{printable, printable_json};

@@ -184,6 +184,9 @@ impl Engine {
             })?;
         let status = response.status();
         let body = Body::read(response, web.settings.max_bytes).await?;
+        if prill_text::has_too_many_json_values(&body.bytes) {
+            return Err("its answer has more than a million JSON values".to_owned());
+        }
         let text = String::from_utf8_lossy(&body.bytes);
         let mut events =
             text.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());

@@ -130,6 +130,37 @@ fn a_garbled_event_is_not_skipped() {
 }
 
 #[test]
+fn a_reply_past_a_limit_is_refused_and_not_retried() {
+    let call = json!({"function": {"name": "read", "arguments": {}}});
+    let megabyte = events(&[chat_delta(json!({"reasoning": "a".repeat(1 << 20)}))]);
+    for (body, limit) in [
+        (format!("data: {}", "a".repeat(16 << 20)), "an event of more than 16 MiB"),
+        (format!("data: [{}0]\n", "0,".repeat(1_000_000)), "JSON with more than a million values"),
+        (megabyte.repeat(17), "a reply of more than 16 MiB"),
+        (
+            chat_stream(
+                [json!({"content": r#"<tool_call>{"name": "read"}</tool_call>"#.repeat(4097)})],
+                "stop",
+            ),
+            "a reply of more than 4,096 calls and other parts",
+        ),
+    ] {
+        assert_eq!(Reading::whole(&plain_chat(), body.as_bytes()).outcome, Err(Failure::too_large(limit)));
+    }
+    let calls = json!({"message": {"tool_calls": vec![call; 4097]}}).to_string();
+    assert!(!Reading::whole(&on(WireKind::Ollama), calls.as_bytes()).outcome.unwrap_err().is_transient);
+}
+
+/// Read again from each line or each marker, they would take very long.
+#[test]
+fn long_runs_of_one_thing_are_read_once() {
+    let lines = format!("data: {{\"a\": [\n{}data: 0]}}\n\n", "data: 0,\n".repeat(50_000));
+    assert_eq!(read(&plain_chat(), lines + &chat_stream([json!({"content": "a"})], "stop")).text(), "a");
+    let stuck = "<function=read>x ".repeat(300) + &"<function=a".repeat(20_000);
+    assert_eq!(read(&plain_chat(), chat_stream([json!({"content": stuck})], "stop")).text(), stuck);
+}
+
+#[test]
 fn two_calls_stay_two_however_a_server_numbers_them() {
     let piece = |index: Option<u8>, id: Option<&str>, name: Option<&str>, arguments: &str| json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]});
     let (name, head, tail, second) = (Some("read"), r#"{"path":"#, r#""a"}"#, r#"{"path":"b"}"#);
@@ -203,5 +234,6 @@ fn cost_is_the_providers_figure_or_else_the_price() {
     assert_eq!(cost(json!({"prompt_tokens": 5, "completion_tokens": 1, "total_tokens": 8})), Some(11.0));
     assert_eq!(cost(json!({"prompt_tokens": 5, "cost": 0.25})), Some(0.25));
     assert_eq!(cost(json!({"prompt_tokens": 5, "cost_in_usd_ticks": 5_000_000_000u64})), Some(0.5));
+    assert_eq!(cost(json!({"prompt_tokens": 5, "cost": 1e308})), Some(5.0));
     assert_eq!(cost(Value::Null), None);
 }

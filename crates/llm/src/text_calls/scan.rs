@@ -24,6 +24,8 @@ const FIRST_KEYS: [&str; 7] = [
     "\"arguments\"",
     "\"id\":\"call",
 ];
+/// Each may read to the end of the text, and a model that is stuck can write thousands.
+const MAX_FALSE_STARTS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -52,6 +54,8 @@ pub(crate) struct Scanner<'a> {
     shown: usize,
     thought: String,
     calls: Vec<ToolCall>,
+    /// How many signs of a call came to nothing.
+    false_starts: usize,
     /// Thinking has been seen, so a later `</think>` is just text.
     has_thought: bool,
     /// The last reply began inside `<think>`, so this one is shown as reasoning until it leaves.
@@ -72,6 +76,7 @@ impl<'a> Scanner<'a> {
             shown: 0,
             thought: String::new(),
             calls: Vec::new(),
+            false_starts: 0,
             has_thought: false,
             expects_thought,
             began_in_thought: false,
@@ -85,6 +90,10 @@ impl<'a> Scanner<'a> {
             return on_delta(delta);
         };
         self.raw.push_str(&piece);
+        // It would not be shown yet, and each piece of a long run would go over all of the run again.
+        if self.phase != Phase::Thought && piece.trim_start().is_empty() {
+            return;
+        }
         self.advance(on_delta);
         // White space before a call goes with the call.
         self.show(self.prose.trim_end().len(), on_delta);
@@ -215,6 +224,7 @@ impl<'a> Scanner<'a> {
                     if let Some(after) = self.read_calls(rest) {
                         return Some(after);
                     }
+                    self.false_starts += 1;
                 }
                 Sign::Absent => {}
             }
@@ -249,7 +259,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn sign_of_call(&self, rest: &str) -> Sign {
-        if self.parser.tools.is_empty() {
+        if self.parser.tools.is_empty() || self.false_starts == MAX_FALSE_STARTS {
             return Sign::Absent;
         }
         match self.sign(rest, &[TAG, FUNCTION, LIST]) {

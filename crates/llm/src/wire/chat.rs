@@ -200,6 +200,7 @@ impl Decoder for Stream {
         draft.add_text(delta["refusal"].text());
         for call in delta["tool_calls"].list() {
             self.read_call(call, draft);
+            draft.check_size()?;
         }
         draft.stop_for(choice["finish_reason"].text())?;
         if self.has_refused && draft.stop == Some(StopReason::End) {
@@ -222,10 +223,10 @@ impl Stream {
     fn read_call(&mut self, delta: &Value, draft: &mut Draft) {
         let (index, id) = (delta["index"].as_u64(), delta["id"].text());
         let (name, arguments) = (delta["function"]["name"].text(), &delta["function"]["arguments"]);
+        // Some servers put a fresh id on every piece, but only a name starts a call.
+        let is_nameless_piece = name.is_empty() && !self.calls.iter().any(|call| call.id == id);
         let known = self.calls.iter().rposition(|call| {
             let is_at_index = index.is_none() || call.index == index;
-            // Some servers put a fresh id on every piece, but only a name starts a call.
-            let is_nameless_piece = name.is_empty() && !self.calls.iter().any(|call| call.id == id);
             is_at_index && (id.is_empty() || call.id.is_empty() || call.id == id || is_nameless_piece)
         });
         let continued = known.filter(|&known| {
@@ -313,10 +314,15 @@ fn read_usage(usage: &Value, draft: &mut Draft) {
     draft.cost_usd = reported_cost(usage);
 }
 
+/// A larger figure is a fault, and sums of such figures would not be finite.
+const MAX_COST_USD: f64 = 1e6;
+
 /// What OpenRouter or xAI says that the reply cost.
 pub(super) fn reported_cost(usage: &Value) -> Option<f64> {
     let on_own_key =
         usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
     let dollars = usage["cost"].as_f64().map(|cost| cost + on_own_key.unwrap_or(0.0));
-    dollars.or(usage["cost_in_usd_ticks"].as_f64().map(|ticks| ticks / 1e10)).filter(|cost| *cost >= 0.0)
+    dollars
+        .or(usage["cost_in_usd_ticks"].as_f64().map(|ticks| ticks / 1e10))
+        .filter(|cost| (0.0..MAX_COST_USD).contains(cost))
 }

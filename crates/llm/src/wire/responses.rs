@@ -267,6 +267,7 @@ impl Stream {
                     .any(|block| matches!(block, Block::Call(call) if call.id == item["call_id"].text()));
             if !was_streamed || is_matched || is_new_call {
                 self.read_item(Some(index), item, true, draft);
+                draft.check_size()?;
             }
         }
         draft.is_over = true;

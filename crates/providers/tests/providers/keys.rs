@@ -97,7 +97,7 @@ async fn a_command_gives_the_key_and_is_never_echoed() {
         XAI_API_KEY=“secret”
         -
         -
-        2: The key from XAI_API_KEY has a space or another character that no key has; copy it again."#,
+        2: The key from XAI_API_KEY is over 16 KiB, or has a space or another character that no key has; copy it again."#,
     )
     .await;
 }
