@@ -151,7 +151,7 @@ impl Compactor<'_> {
     }
 
     async fn begin(&self, focus: Option<&str>) -> Result<(), Ending> {
-        self.journal.report(Event::Busy { doing: "compacting".to_owned() });
+        self.report_busy();
         let told = self.cancel.run_until_cancelled(self.inbox.before_compaction(focus)).await;
         told.filter(|()| !self.cancel.is_cancelled()).ok_or_else(Ending::interrupted)
     }
@@ -166,6 +166,10 @@ impl Compactor<'_> {
 
     fn room(&self, context: &Context) -> Room {
         Room::new(context, self.options, self.model.endpoint().abilities.context_window)
+    }
+
+    fn report_busy(&self) {
+        self.journal.report(Event::Busy { doing: "compacting".to_owned() });
     }
 
     fn warn(&self, text: String) {

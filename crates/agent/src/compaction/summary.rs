@@ -62,6 +62,8 @@ impl Compactor<'_> {
                 return Err(failure);
             }
             self.inbox.must_stop().map_or(Ok(()), Err)?;
+            // The entry for the last request's cost has ended what front ends show of the wait.
+            self.report_busy();
         }
     }
 
@@ -104,8 +106,6 @@ impl Compactor<'_> {
         };
         for (usage, cost_usd) in charges {
             context.append(self.journal, Record::Charged { usage, cost_usd })?;
-            // An entry ends what front ends show of the wait.
-            self.journal.report(Event::Busy { doing: "compacting".to_owned() });
         }
         summary
     }
