@@ -3,6 +3,7 @@
 
 mod commands;
 mod guests;
+mod outages;
 mod peer;
 mod remote;
 mod remote_guards;
