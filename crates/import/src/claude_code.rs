@@ -57,7 +57,9 @@ pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportErr
         }
         "assistant" => {}
         kind => weaver.skip_kind(kind),
-    })
+    })?;
+    reader.end_request(weaver);
+    Ok(())
 }
 
 fn is_message(line: &Value) -> bool {
@@ -165,6 +167,23 @@ fn without_editor_notes(said: &str) -> String {
     EDITOR_TAGS.iter().fold(said.to_owned(), |said, tag| without(&said, tag))
 }
 
+/// What an `@` mention or a selection in the editor put before the model.
+fn mentioned(attachment: &Value) -> Option<Piece> {
+    let (content, path) =
+        (&attachment["content"], text(attachment.get("filename").unwrap_or(&attachment["path"])));
+    let quoted = |tag, body: &Value| {
+        Piece::Text(format!("<{tag} path={path:?}>\n{}\n</{tag}>", text(body).trim_end()))
+    };
+    Some(match (text(&attachment["type"]), text(&content["type"])) {
+        ("file", "text") => quoted("file", &content["file"]["content"]),
+        ("file", "image") => Piece::Picture(text(&content["file"]["base64"]).to_owned()),
+        ("file" | "pdf_reference", _) => Piece::Document,
+        ("directory", _) => quoted("folder", content),
+        ("selected_lines_in_ide", _) => quoted("selection", content),
+        _ => return None,
+    })
+}
+
 fn take_results(line: &Value, weaver: &mut Weaver) {
     for block in items(&line["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
         weaver.result(text(&block["tool_use_id"]), pieces(&block["content"]), block["is_error"] == true);
@@ -180,10 +199,17 @@ struct Reader {
     command: Option<String>,
     /// What was typed after `!`, until its output comes.
     shell_command: String,
+    /// The files that a request mentions follow it, on lines of their own.
+    request: Option<(Vec<Piece>, UserMessage)>,
 }
 
 impl Reader {
     fn take(&mut self, line: &Value, weaver: &mut Weaver) {
+        if line["type"] == "attachment" && line["attachment"]["type"] != "queued_command" {
+            weaver.outline.mark(text(&line["uuid"]));
+            return self.attach(&line["attachment"]);
+        }
+        self.end_request(weaver);
         weaver.set_time(&line["timestamp"]);
         weaver.outline.mark(text(&line["uuid"]));
         match text(&line["type"]) {
@@ -196,6 +222,19 @@ impl Reader {
                 self.said(own_words(&line["attachment"]["prompt"]), weaver);
             }
             _ => {}
+        }
+    }
+
+    /// A file with no request before it is one that Claude Code read again after a compaction.
+    fn attach(&mut self, attachment: &Value) {
+        let (Some((pieces, manner)), Some(file)) = (&mut self.request, mentioned(attachment)) else { return };
+        manner.typed.get_or_insert_with(|| joined(pieces));
+        pieces.push(file);
+    }
+
+    fn end_request(&mut self, weaver: &mut Weaver) {
+        if let Some((pieces, manner)) = self.request.take() {
+            weaver.user_as(pieces, manner);
         }
     }
 
@@ -212,7 +251,8 @@ impl Reader {
         } else if !all_text(&rest).starts_with("<local-command-")
             && let Some(typed) = self.command.take()
         {
-            weaver.user_as(own_words(&rest), UserMessage { typed: Some(typed), ..UserMessage::default() });
+            self.request =
+                Some((own_words(&rest), UserMessage { typed: Some(typed), ..UserMessage::default() }));
         }
     }
 
@@ -233,7 +273,8 @@ impl Reader {
         } else if !said.starts_with("<local-command-") {
             let is_automatic = said.starts_with("<task-notification>");
             let typed = Some(without_editor_notes(&said)).filter(|it| !it.is_empty() && it != said.trim());
-            weaver.user_as(pieces, UserMessage { is_automatic, typed, ..UserMessage::default() });
+            let manner = UserMessage { is_automatic, typed, ..UserMessage::default() };
+            self.request = (!pieces.is_empty()).then_some((pieces, manner));
         }
     }
 

@@ -52,7 +52,7 @@ pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportErr
         weaver.each_line(path, |weaver, number, line| {
             let is_undone = survey.undone.iter().any(|range| range.contains(&(index, number)));
             // Only the oldest header has no type. Where the header is torn, the first record is a message.
-            let is_header = std::mem::take(&mut is_first) && line.get("type").is_none();
+            let is_header = std::mem::take(&mut is_first) && kind(line).is_empty();
             if !is_header && !is_undone && is_before(line, number, *end) {
                 take(line, &survey, weaver);
             }

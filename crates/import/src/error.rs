@@ -16,10 +16,12 @@ pub enum ImportError {
     Ambiguous(String),
     #[error("`{name}` is neither a file nor the id of a {harness} conversation; check its spelling")]
     NotFound { harness: Harness, name: String },
-    #[error("{} holds no {harness} conversation; check which agent wrote it", path.display())]
+    #[error("{} holds no request or reply from {harness}; check that it is not empty, and which agent wrote it", path.display())]
     Empty { harness: Harness, path: PathBuf },
     #[error("cannot read {} ({cause}); check the file and its permissions", path.display())]
     Unreadable { path: PathBuf, cause: String },
+    #[error("{} is over 128 MiB or a million JSON values; import from OpenCode's own folder instead", .0.display())]
+    TooLarge(PathBuf),
     /// By the destination, which knows why.
     #[error("the import was stopped, and nothing of it is kept")]
     Stopped,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use prill_text::without_lone_surrogates;
+use prill_text::{has_too_many_json_values, without_lone_surrogates};
 use ruzstd::decoding::StreamingDecoder;
 use serde_json::Value;
 
@@ -57,10 +57,13 @@ impl Iterator for Lines {
                 Ok(0) => return None,
                 Ok(length) if length as u64 == LONGEST_RECORD => {
                     let _ = reader.skip_until(b'\n');
-                    Err("a line of more than 128 MB")
+                    Err("a line of more than 128 MiB")
                 }
                 Ok(_) if line.trim_ascii().is_empty() => continue,
-                Ok(_) => parse(&line).ok_or("a line that is cut off or is not JSON"),
+                Ok(_) => parse(&line).ok_or_else(|| match has_too_many_json_values(&line) {
+                    true => "a line of more than a million JSON values",
+                    false => "a line that is cut off or is not JSON",
+                }),
                 Err(_) => {
                     self.reader = None;
                     Err("the rest of the file, which cannot be read")
@@ -73,14 +76,26 @@ impl Iterator for Lines {
 
 /// A file that is one record.
 pub(crate) fn read_whole(path: &Path) -> Option<Value> {
-    let mut bytes = Vec::new();
-    path.is_file().then(|| File::open(path))?.ok()?.take(LONGEST_RECORD).read_to_end(&mut bytes).ok()?;
-    parse(&bytes)
+    parse(&bytes_of(path).ok()?)
+}
+
+pub(crate) fn bytes_of(path: &Path) -> Result<Vec<u8>, ImportError> {
+    let (mut bytes, too_large) = (Vec::new(), || ImportError::TooLarge(path.to_owned()));
+    let size = path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+    if size.ok_or_else(|| ImportError::unreadable(path, "it is not a file"))? > LONGEST_RECORD {
+        return Err(too_large());
+    }
+    let read = File::open(path).and_then(|file| file.take(LONGEST_RECORD).read_to_end(&mut bytes));
+    read.map_err(|error| ImportError::unreadable(path, error))?;
+    if has_too_many_json_values(&bytes) { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// An object. Bad bytes, and the halves of characters that JavaScript cuts in two, become `�`.
 pub(crate) fn parse(bytes: &[u8]) -> Option<Value> {
     let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    if has_too_many_json_values(bytes) {
+        return None;
+    }
     let mended = || {
         // A crash can leave a run of zeros before the next line.
         serde_json::from_str(&without_lone_surrogates(String::from_utf8_lossy(bytes).trim_matches('\0')))

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::messages::Reader;
 use crate::ImportError;
 use crate::content::{items, text};
-use crate::lines::read_whole;
+use crate::lines::{bytes_of, parse, read_whole};
 
 /// By name.
 pub(super) fn in_folder(folder: &Path, extension: &str) -> Vec<PathBuf> {
@@ -19,13 +19,13 @@ pub(super) fn in_folder(folder: &Path, extension: &str) -> Vec<PathBuf> {
 }
 
 /// An export's has its `messages`.
-pub(super) fn session(path: &Path) -> Option<Value> {
-    let mut file = read_whole(path)?;
+pub(super) fn session(path: &Path) -> Result<Option<Value>, ImportError> {
+    let mut file = parse(&bytes_of(path)?).unwrap_or_default();
     let Some(mut session) = file.get_mut("info").filter(|info| info.is_object()).map(Value::take) else {
-        return file["id"].is_string().then_some(file);
+        return Ok(file["id"].is_string().then_some(file));
     };
     session["messages"] = file["messages"].take();
-    Some(session)
+    Ok(Some(session))
 }
 
 pub(super) fn each_message(path: &Path, session: &Value, reader: &mut Reader) -> Result<(), ImportError> {

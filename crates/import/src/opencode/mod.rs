@@ -28,7 +28,7 @@ pub(crate) fn stores(folder: &Path) -> Vec<PathBuf> {
 pub(crate) fn peek(path: &Path) -> Result<Vec<Source>, ImportError> {
     let sessions = match Database::open(path)? {
         Some(database) => database.sessions()?,
-        None => Vec::from_iter(files::session(path)),
+        None => Vec::from_iter(files::session(path)?),
     };
     let source = |session: &Value| {
         let source =
@@ -50,7 +50,7 @@ pub(crate) fn read(source: &Source, weaver: &mut Weaver) -> Result<(), ImportErr
             database.each_message(&session, &mut Reader::new(&session, weaver))
         }
         None => {
-            let session = files::session(&source.path).unwrap_or_default();
+            let session = files::session(&source.path)?.unwrap_or_default();
             files::each_message(&source.path, &session, &mut Reader::new(&session, weaver))
         }
     }

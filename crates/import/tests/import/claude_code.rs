@@ -183,3 +183,29 @@ fn an_editors_note_is_for_the_model_and_a_document_and_a_failure_are_named() {
     assert!(log.context()[0].contains("a.rs"));
     assert_eq!(log.report.skipped, ["history.jsonl:3: skipped an attached document"]);
 }
+
+#[test]
+fn mentioned_files_join_their_request_and_those_read_again_do_not() {
+    let attached = |id, parent, attachment: Value| json!({"type": "attachment", "uuid": id, "parentUuid": parent, "attachment": attachment});
+    let file = |kind, file: Value| json!({"type": "file", "filename": "/p/a.rs", "content": {"type": kind, "file": file}});
+    let lines = [
+        user("1", None, json!("see @a.rs")),
+        attached("2", "1", file("text", json!({"content": "fn a() {}\n"}))),
+        attached("3", "2", json!({"type": "date_change"})),
+        attached("4", "3", file("image", json!({"base64": PICTURE}))),
+        attached("5", "4", json!({"type": "directory", "path": "/p", "content": "a.rs"})),
+        attached("6", "5", file("pdf", json!({}))),
+        said("7", "6", "ok"),
+        attached("8", "7", file("text", json!({"content": "again"}))),
+        user("9", Some("8"), json!("more")),
+    ];
+    let log = Log::of_lines(ClaudeCode, &lines);
+    assert_eq!(
+        log.shown(),
+        ["user: see @a.rs +picture", "reply: ok", "Completed", "user: more", "Interrupted"]
+    );
+    let read =
+        "see @a.rs\n\n<file path=\"/p/a.rs\">\nfn a() {}\n</file>\n\n<folder path=\"/p\">\na.rs\n</folder>";
+    assert!(log.context()[0].starts_with(read), "{:?}", log.context());
+    assert_eq!(log.report.skipped, ["history.jsonl:7: skipped an attached document"]);
+}

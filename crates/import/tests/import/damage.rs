@@ -49,6 +49,14 @@ fn half_a_character_does_not_cost_its_line() {
 }
 
 #[test]
+fn a_record_with_too_many_values_is_named() {
+    let dense = format!("{{\"a\":[{}0]}}\n", "0,".repeat(1_000_000));
+    let skipped = import(Pi, jsonl(&pi::tree()[..2]) + &dense).unwrap().report.skipped;
+    assert_eq!(skipped, ["h.jsonl:3: skipped a line of more than a million JSON values"]);
+    assert!(matches!(import(Harness::OpenCode, dense), Err(ImportError::TooLarge(_))));
+}
+
+#[test]
 fn another_agents_file_is_refused() {
     for (writer, lines) in samples() {
         for harness in Harness::ALL.into_iter().filter(|harness| *harness != writer) {

@@ -1,4 +1,3 @@
-use std::collections::HashSet;
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -38,7 +37,7 @@ impl Log {
         let (sources, mut log) =
             (candidates(Some(harness), path.to_str(), false, &Config::default())?, Self::default());
         log.report = read(&sources[0], &mut log)?;
-        log.assert_valid();
+        prill_properties::assert_valid_log(&log.records);
         Ok(log)
     }
 
@@ -77,43 +76,6 @@ impl Log {
         };
         replayed(&self.records[..self.records.len() - 1]).messages().iter().map(line).collect()
     }
-
-    /// As the strictest provider wants it, at the end of every turn.
-    fn assert_valid(&self) {
-        let mut ids = HashSet::new();
-        for (index, record) in self.records.iter().enumerate() {
-            match record {
-                Record::Assistant(reply) => {
-                    assert!(reply.calls().all(|call| !call.id.is_empty() && ids.insert(&call.id)))
-                }
-                Record::TurnEnd { .. } => assert_alternates(replayed(&self.records[..=index]).messages()),
-                _ => {}
-            }
-        }
-        let mut last_turn =
-            self.records.iter().rev().take_while(|record| !matches!(record, Record::TurnEnd { .. }));
-        assert!(
-            !last_turn.any(|record| matches!(record, Record::User(_) | Record::Assistant(_))),
-            "{:#?}",
-            self.shown()
-        );
-    }
-}
-
-fn assert_alternates(messages: &[Message]) {
-    assert!(matches!(messages[0], Message::User(_)), "{messages:#?}");
-    let mut open: Vec<&str> = Vec::new();
-    for pair in messages.windows(2) {
-        match pair {
-            [_, Message::Tool(result)] => assert_eq!(open.remove(0), result.call_id),
-            [Message::User(_) | Message::Tool(_), Message::Assistant(reply)] if open.is_empty() => {
-                open.extend(reply.calls().map(|call| call.id.as_str()));
-            }
-            [Message::Assistant(_) | Message::Tool(_), Message::User(_)] if open.is_empty() => {}
-            _ => panic!("{messages:#?}"),
-        }
-    }
-    assert!(open.is_empty());
 }
 
 fn replayed(records: &[Record]) -> Context {
