@@ -4,7 +4,7 @@ mod arguments;
 mod change;
 mod command;
 mod diff;
-mod edit;
+pub mod edit;
 mod find;
 mod picture;
 mod reach;
