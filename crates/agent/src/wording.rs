@@ -13,16 +13,8 @@ pub(crate) fn phrase(name: &str) -> &'static str {
     &PHRASES[name]
 }
 
-/// The phrase with each `{key}` filled in. A value is never searched for keys.
 pub(crate) fn filled(name: &str, values: &[(&str, &str)]) -> String {
-    let mut pieces = phrase(name).split(['{', '}']);
-    let mut text = String::new();
-    while let Some(literal) = pieces.next() {
-        text += literal;
-        let key = pieces.next();
-        text.extend(values.iter().find(|(name, _)| Some(*name) == key).map(|(_, value)| *value));
-    }
-    text
+    prill_text::fill(phrase(name), values)
 }
 
 pub(crate) fn note(text: &str) -> String {

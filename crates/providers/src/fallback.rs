@@ -83,11 +83,17 @@ impl Fallbacks {
         self.spares.get(place.checked_sub(1)?)
     }
 
-    async fn model(&self, place: usize) -> Result<&Arc<dyn Model>, String> {
+    /// `notices` gets what there is to say of one that is used for the first time.
+    async fn model(&self, place: usize, notices: &mut Vec<String>) -> Result<&Arc<dyn Model>, String> {
         let Some((name, cell)) = self.spare(place) else { return Ok(&self.first) };
-        let model =
-            cell.get_or_try_init(|| async { Ok(resolve_name(&self.config, name).await?.model) }).await;
-        model.map_err(|error: ProviderError| format!("The fallback {name} is skipped. {error}"))
+        let resolve = async {
+            let resolved = resolve_name(&self.config, name).await?;
+            *notices = resolved.notices;
+            Ok(resolved.model)
+        };
+        cell.get_or_try_init(|| resolve)
+            .await
+            .map_err(|error: ProviderError| format!("The fallback {name} is skipped. {error}"))
     }
 }
 
@@ -108,7 +114,8 @@ impl Model for Fallbacks {
         let mut failure: Option<LlmError> = None;
         let mut has_streamed = false;
         for place in (start..count).chain(0..start) {
-            let model = match self.model(place).await {
+            let mut notices = Vec::new();
+            let model = match self.model(place, &mut notices).await {
                 Ok(model) => model,
                 Err(notice) => {
                     on_delta(Delta::Notice(notice));
@@ -131,6 +138,7 @@ impl Model for Fallbacks {
                 }
                 on_delta(Delta::Notice(notice));
             }
+            notices.into_iter().map(Delta::Notice).for_each(&mut *on_delta);
             let mut watch = |delta| {
                 match delta {
                     Delta::Text(_) | Delta::Reasoning(_) => has_streamed = true,

@@ -4,7 +4,7 @@ use prill_llm::{Delta, ErrorKind};
 use prill_testkit::Response;
 use serde_json::json;
 
-use crate::servers::{chunk, nobody, refuses, replying, says};
+use crate::servers::{chunk, lm_studio, nobody, refuses, replying, says};
 use crate::user::{User, ask};
 
 fn user(first: &str, second: &str, fallbacks: &str) -> User {
@@ -44,6 +44,19 @@ async fn with_nothing_to_void_there_is_only_a_notice() {
     let model = user(&first.url(), &second.url(), "second").resolve("").await.unwrap().model;
     let notice = "Falling back to compatible/b. compatible failed to answer (HTTP 503: busy); try again later or choose another model.";
     assert_eq!(ask(&*model).await.1, [Delta::Notice(notice.into()), Delta::Text("spare".into())]);
+}
+
+#[tokio::test]
+async fn what_there_is_to_say_of_a_fallback_is_said() {
+    let (first, studio) = (replying(refuses(503, "busy")), lm_studio());
+    let settings =
+        format!("app: {{base_url: '{}', model: a}}\nmodels: {{fallbacks: [lmstudio/on-disk]}}", first.url());
+    let user = User::new(&format!("LMSTUDIO_BASE_URL={}", studio.url()), &settings);
+    let deltas = ask(&*user.resolve("").await.unwrap().model).await.1;
+    assert!(
+        matches!(&deltas[1], Delta::Notice(text) if text.starts_with("LM Studio has not loaded")),
+        "{deltas:?}"
+    );
 }
 
 #[tokio::test]
