@@ -201,6 +201,8 @@ struct Reader {
     shell_command: String,
     /// The files that a request mentions follow it, on lines of their own.
     request: Option<(Vec<Piece>, UserMessage)>,
+    /// The request's own line, for warnings.
+    place: String,
 }
 
 impl Reader {
@@ -210,6 +212,7 @@ impl Reader {
             return self.attach(&line["attachment"]);
         }
         self.end_request(weaver);
+        self.place.clone_from(&weaver.place);
         weaver.set_time(&line["timestamp"]);
         weaver.outline.mark(text(&line["uuid"]));
         match text(&line["type"]) {
@@ -234,7 +237,9 @@ impl Reader {
 
     fn end_request(&mut self, weaver: &mut Weaver) {
         if let Some((pieces, manner)) = self.request.take() {
+            std::mem::swap(&mut weaver.place, &mut self.place);
             weaver.user_as(pieces, manner);
+            std::mem::swap(&mut weaver.place, &mut self.place);
         }
     }
 

@@ -16,7 +16,7 @@ pub enum ImportError {
     Ambiguous(String),
     #[error("`{name}` is neither a file nor the id of a {harness} conversation; check its spelling")]
     NotFound { harness: Harness, name: String },
-    #[error("{} holds no request or reply from {harness}; check that it is not empty, and which agent wrote it", path.display())]
+    #[error("{} holds no {harness} conversation; check which agent wrote it, and that it has a request", path.display())]
     Empty { harness: Harness, path: PathBuf },
     #[error("cannot read {} ({cause}); check the file and its permissions", path.display())]
     Unreadable { path: PathBuf, cause: String },

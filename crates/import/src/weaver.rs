@@ -36,7 +36,7 @@ pub(crate) struct Weaver<'a> {
     model: String,
     now_ms: i64,
     /// Where the reader is, for warnings.
-    place: String,
+    pub place: String,
     skipped: Skipped,
     turns: u64,
     /// How the open turn will have ended if the user speaks next. `None` while the model owes a reply.

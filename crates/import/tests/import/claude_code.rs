@@ -207,5 +207,5 @@ fn mentioned_files_join_their_request_and_those_read_again_do_not() {
     let read =
         "see @a.rs\n\n<file path=\"/p/a.rs\">\nfn a() {}\n</file>\n\n<folder path=\"/p\">\na.rs\n</folder>";
     assert!(log.context()[0].starts_with(read), "{:?}", log.context());
-    assert_eq!(log.report.skipped, ["history.jsonl:7: skipped an attached document"]);
+    assert_eq!(log.report.skipped, ["history.jsonl:1: skipped an attached document"]);
 }
