@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::merge::Entry;
 use crate::settings::MAX_SECONDS;
-use crate::{Problem, Severity, Source, files, json, redact, scripts};
+use crate::{Problem, Severity, Source, files, json, redact};
 
 const OTHER_EVENTS: &str = include_str!("../data/other-hook-events.txt");
 /// From one file.
@@ -273,7 +273,7 @@ impl Reader<'_> {
         let words = words.ok_or("its `args` must be a list of text")?;
         let project = self.project.to_string_lossy();
         let quoted = words.iter().map(|word| {
-            scripts::quote(
+            prill_text::shell_word(
                 &word.replace("${CLAUDE_PROJECT_DIR}", &project).replace("${PRILL_PROJECT_DIR}", &project),
             )
         });

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::dotenv::is_variable_name;
 use crate::merge::{self, Entry};
 use crate::settings::{MAX_COUNT, MAX_SECONDS};
-use crate::{Config, Problem, Severity, Source, files, json, redact, scripts};
+use crate::{Config, Problem, Severity, Source, files, json, redact};
 
 pub(crate) const PROJECT_FILE: &str = ".mcp.json";
 const ROOT_VARIABLES: [&str; 3] = ["PRILL_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "workspaceFolder"];
@@ -324,8 +324,9 @@ pub(crate) fn command_lines(entries: &[&Entry]) -> Vec<String> {
     let own: Vec<Entry> = entries.iter().filter(|it| it.path[0] == "mcp").map(|it| (*it).clone()).collect();
     let settings: McpSettings = serde_json::from_value(merge::tree(&own)["mcp"].clone()).unwrap_or_default();
     let lines = settings.servers.iter().map(|(name, server)| {
-        let words: Vec<_> = server.command.iter().chain(&server.args).map(|it| scripts::quote(it)).collect();
-        let folder = scripts::quote(server.cwd.as_deref().unwrap_or("."));
+        let words: Vec<_> =
+            server.command.iter().chain(&server.args).map(|it| prill_text::shell_word(it)).collect();
+        let folder = prill_text::shell_word(server.cwd.as_deref().unwrap_or("."));
         format!("{}cd {folder}; {}", line_start(name), words.join(" "))
     });
     lines.collect()

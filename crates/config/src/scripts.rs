@@ -43,12 +43,6 @@ pub(crate) fn named_by(command: &str, project: &Path, read: &mut Scripts) -> Scr
     found.iter().map(|path| (path.clone(), sum(path))).collect()
 }
 
-pub(crate) fn quote(word: &str) -> String {
-    let is_plain =
-        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,+@%".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 /// Stands for the root while a command is split, since the root's own name may have spaces or quotes.
 const ROOT: &str = "\0";
 

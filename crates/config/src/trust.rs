@@ -148,7 +148,7 @@ fn key_commands(entry: &Entry) -> Vec<&str> {
 }
 
 fn enter(project: &Path) -> String {
-    format!("cd {} || exit; ", scripts::quote(&project.to_string_lossy()))
+    format!("cd {} || exit; ", prill_text::shell_word(&project.to_string_lossy()))
 }
 
 /// A project's key commands start at its root, or a relative path could name a script that was not hashed.

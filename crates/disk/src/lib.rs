@@ -1,6 +1,6 @@
 //! prill's own files: private folders, and writing a file whole or not at all.
 
-use std::fs::{DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
@@ -26,6 +26,24 @@ pub enum Mode {
 /// Also makes the missing folders above it. One that exists keeps its mode.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Also one with read-only folders in it, as Go's downloads are. No link is followed, and a missing
+/// folder is no error.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+        done => return done,
+    }
+    let mut waiting = vec![folder.to_owned()];
+    while let Some(next) = waiting.pop() {
+        if next.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            let _ = fs::set_permissions(&next, Permissions::from_mode(0o700));
+            waiting.extend(fs::read_dir(next).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+    fs::remove_dir_all(folder)
 }
 
 /// [`replace`] for the user alone, in a folder that is made if it is missing.
@@ -55,8 +73,6 @@ fn folder_of(path: &Path) -> io::Result<&Path> {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     fn mode_of(path: &Path) -> io::Result<u32> {

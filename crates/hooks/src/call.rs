@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use prill_config::without_dots;
 use prill_host::{Links, resolve};
+use prill_text::{is_same_name, shell_line};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -58,21 +59,14 @@ impl Form {
         let mut rest = input.clone();
         for (shown, spellings) in self.arguments() {
             let value = spellings.iter().find_map(|spelling| {
-                input.iter().find(|(key, value)| !value.is_null() && is_spelt(key, spelling))
+                input.iter().find(|(key, value)| !value.is_null() && is_same_name(key, spelling))
             });
             renamed.extend(value.map(|(_, value)| (shown.to_owned(), value.clone())));
-            rest.retain(|key, _| !spellings.iter().any(|spelling| is_spelt(key, spelling)));
+            rest.retain(|key, _| !spellings.iter().any(|spelling| is_same_name(key, spelling)));
         }
         renamed.extend(rest);
         renamed
     }
-}
-
-fn is_spelt(key: &str, spelling: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase())
-    }
-    letters(key).eq(letters(spelling))
 }
 
 pub struct Call<'a> {
@@ -167,10 +161,7 @@ impl<'a> Call<'a> {
 fn as_the_tool_reads(name: &str, value: &Value) -> Option<Value> {
     match (name, value) {
         ("command", Value::Array(words)) => {
-            Some(match words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?[..] {
-                [line] | ["bash" | "sh" | "/bin/bash" | "/bin/sh", "-c" | "-lc", line] => line.into(),
-                ref words => words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ").into(),
-            })
+            Some(shell_line(&words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).into())
         }
         ("content", Value::Object(_)) => Some(format!("{value:#}\n").into()),
         ("run_in_background" | "replace_all" | "-i", Value::String(_) | Value::Number(_)) => {
@@ -183,11 +174,6 @@ fn as_the_tool_reads(name: &str, value: &Value) -> Option<Value> {
         ) => Some(value.to_string().into()),
         _ => None,
     }
-}
-
-fn quote(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:,+@%".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 fn timeout_ms(seconds: Option<Value>, milliseconds: Option<Value>) -> Option<u64> {

@@ -29,7 +29,7 @@ pub use process::{
 };
 pub use protection::{Escalation, Obstacle, Permit, Protection, SandboxMode, SandboxOptions};
 pub use sandbox::env_files::has_secret_name;
-pub use sandbox::seal::{Held, Ran, Seal, SealOptions, SealedCommand, copy_folder, remove_folder};
+pub use sandbox::seal::{Held, Ran, Seal, SealOptions, SealedCommand, copy_folder};
 
 #[async_trait]
 pub trait Host: Send + Sync {

@@ -44,6 +44,13 @@ pub enum Status {
     Stopped,
 }
 
+impl Status {
+    pub(crate) fn of(exit: rustix::process::WaitStatus) -> Self {
+        let signalled = exit.terminating_signal().map_or(Self::Stopped, Self::Signalled);
+        exit.exit_status().map_or(signalled, Self::Exited)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub status: Status,

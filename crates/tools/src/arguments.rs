@@ -28,12 +28,9 @@ impl Args {
 
     /// Case, underscores and hyphens are ignored, and null counts as absent.
     pub fn value(&self, names: Names) -> Option<&Value> {
-        fn letters(name: &str) -> impl Iterator<Item = char> {
-            name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase())
-        }
         names.iter().find_map(|name| {
             let mut given = self.0.iter().filter(|(_, value)| !value.is_null());
-            given.find(|(key, _)| letters(key).eq(letters(name))).map(|(_, value)| value)
+            given.find(|(key, _)| prill_text::is_same_name(key, name)).map(|(_, value)| value)
         })
     }
 

@@ -3,12 +3,12 @@
 use prill_agent::{Action, Preview, ToolError, ToolOutput};
 use prill_host::{Content, HostError, Links, Loaded, Location, MAX_LOADED_BYTES, WriteRequest};
 use prill_protocol::{Effect, Intent};
-use prill_text::{Document, LineBreaks, Splice, byte_size};
+use prill_text::{Document, LineBreaks, Splice, byte_size, counted};
 use serde_json::Value;
 
 use crate::arguments::{Args, Names, PATH, invalid};
 use crate::edit::{self, MAX_PLACES, Miss};
-use crate::toolbox::{Kit, absolute, compute, counted, failed};
+use crate::toolbox::{Kit, absolute, compute, failed};
 use crate::{diff, reach};
 
 const CONTENT: Names = &["content", "contents", "text", "file_text", "data"];
@@ -234,7 +234,7 @@ fn check_size(file: &Location, bytes: &[u8]) -> Result<(), ToolError> {
 
 fn line_count(text: &str) -> String {
     let lines = LineBreaks::of(text).split(text).filter(|line| line.start < text.len());
-    counted(lines.count() as u64, "line")
+    counted(lines.count(), "line")
 }
 
 fn explain(miss: Miss, name: &str, lean: bool) -> ToolError {

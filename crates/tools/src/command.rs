@@ -7,12 +7,12 @@ use prill_host::{
     CommandRequest, HostError, Obstacle, Output, ProcessAction, ProcessId, ProcessInfo, Report, Status, Wait,
 };
 use prill_protocol::{Effect, Intent, Reach};
-use prill_text::{byte_size, one_line};
+use prill_text::{byte_size, counted, one_line, shell_line, shell_word};
 use serde_json::Value;
 
 use crate::arguments::{Args, Names, invalid};
 use crate::reach;
-use crate::toolbox::{Kit, counted, failed};
+use crate::toolbox::{Kit, failed};
 
 const COMMAND: Names = &["command", "cmd", "script", "code"];
 const FOLDER: Names = &["cwd", "workdir", "working_directory", "directory", "dir_path"];
@@ -127,10 +127,7 @@ fn command_line(args: &Args) -> Result<String, ToolError> {
     let line = match args.value(COMMAND) {
         Some(Value::Array(words)) => {
             let words: Option<Vec<&str>> = words.iter().map(Value::as_str).collect();
-            match words.ok_or_else(|| invalid(COMMAND, "must be a string"))?[..] {
-                [line] | ["bash" | "sh" | "/bin/bash" | "/bin/sh", "-c" | "-lc", line] => line.to_owned(),
-                ref words => words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "),
-            }
+            shell_line(&words.ok_or_else(|| invalid(COMMAND, "must be a string"))?)
         }
         _ => args.text(COMMAND)?,
     };
@@ -141,7 +138,8 @@ fn command_line(args: &Args) -> Result<String, ToolError> {
         return Err(invalid(COMMAND, "has a NUL character in it"));
     }
     if line.len() > MAX_COMMAND_BYTES {
-        return Err(invalid(COMMAND, "is too long; write it to a script and run that"));
+        let limit = byte_size(MAX_COMMAND_BYTES as u64);
+        return Err(invalid(COMMAND, &format!("is longer than {limit}; write it to a script and run that")));
     }
     // Ignoring the folder would run the command in the wrong place. This way an approval shows it.
     Ok(match args.optional_text(FOLDER)?.filter(|folder| folder != ".") {
@@ -150,13 +148,8 @@ fn command_line(args: &Args) -> Result<String, ToolError> {
     })
 }
 
-fn quote(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:,+@%".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 fn quote_path(path: &str) -> String {
-    path.strip_prefix("~/").map_or_else(|| quote(path), |rest| format!("~/{}", quote(rest)))
+    path.strip_prefix("~/").map_or_else(|| shell_word(path), |rest| format!("~/{}", shell_word(rest)))
 }
 
 /// Some agents count in milliseconds, and their round numbers are unlikely as seconds.
@@ -196,7 +189,11 @@ fn show_output(output: Output) -> String {
         Some(saved) => format!("The output's start is in {}", saved.path.display()),
         None => "To see them, send the output to a file".into(),
     };
-    let note = format!("{} ({}) left out. {rest}", counted(omitted.lines, "line"), byte_size(omitted.bytes));
+    let note = format!(
+        "{} ({}) left out. {rest}",
+        counted(omitted.lines as usize, "line"),
+        byte_size(omitted.bytes)
+    );
     format!("{}\n{}", with_note(output.head, &note), omitted.tail)
 }
 

@@ -2,10 +2,10 @@
 
 use prill_agent::{Action, ToolError, ToolOutput};
 use prill_host::{Found, ListRequest, Location, SearchRequest};
-use prill_text::one_line;
+use prill_text::{counted, one_line};
 
 use crate::arguments::{Args, Names, PATH, invalid};
-use crate::toolbox::{Kit, count_fitting, counted, failed, read_intent};
+use crate::toolbox::{Kit, count_fitting, failed, read_intent};
 
 const NAME_PATTERN: Names = &["pattern", "glob", "glob_pattern", "file_pattern", "include"];
 const TEXT_PATTERN: Names = &["pattern", "query", "regex", "search", "text"];
@@ -88,7 +88,7 @@ fn show(found: Found<String>, if_none: &str, if_more: &str) -> ToolOutput {
         lines.push(format!("[{if_more}]"));
     }
     if unreadable > 0 {
-        lines.push(format!("[{} could not be read.]", counted(unreadable as u64, "path")));
+        lines.push(format!("[{} could not be read.]", counted(unreadable, "path")));
     }
     ToolOutput::text(lines.join("\n"))
 }

@@ -1,10 +1,10 @@
 use prill_agent::{Action, ToolError, ToolOutput};
 use prill_host::{HostError, Limits, Page, View, ViewRequest};
-use prill_text::byte_size;
+use prill_text::{byte_size, counted};
 
 use crate::arguments::{Args, Names, PATH};
 use crate::find::listing;
-use crate::toolbox::{Kit, compute, count_fitting, counted, failed, read_intent};
+use crate::toolbox::{Kit, compute, count_fitting, failed, read_intent};
 use crate::{ImageError, prepare_image};
 
 const OFFSET: Names = &["offset", "start_line", "line_start", "start", "line"];
@@ -58,7 +58,7 @@ fn show_page(kit: &Kit, name: &str, first: u64, page: Page) -> Result<(String, b
     match (lines.is_empty(), total_lines) {
         (true, None | Some(0)) => return Ok((format!("{name} is empty."), true)),
         (true, Some(total)) => {
-            let total = counted(total, "line");
+            let total = counted(total as usize, "line");
             return Err(ToolError::Failed(format!("{name} has only {total}; give a smaller offset.")));
         }
         (false, _) => {}

@@ -102,10 +102,6 @@ pub fn count_fitting(lines: &[String], bytes: usize) -> usize {
     fitting.count().max(1).min(lines.len())
 }
 
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {

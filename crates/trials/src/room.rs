@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use prill_bench::{BenchError, Result};
 use prill_config::Home;
-use prill_host::{Seal, SealOptions, remove_folder};
+use prill_host::{Seal, SealOptions};
 use prill_tasks::{Prepared, Sealed, Task};
 use tokio_util::sync::CancellationToken;
 
@@ -64,7 +64,7 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        let _ = remove_folder(&self.0);
+        let _ = prill_disk::remove_folder(&self.0);
     }
 }
 

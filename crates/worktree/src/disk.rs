@@ -1,6 +1,6 @@
 //! Files under a root, never reached through a link.
 
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
@@ -107,25 +107,6 @@ pub(crate) fn walk(root: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
         next += 1;
     }
     Ok(found)
-}
-
-/// Also what a build has made read-only.
-pub(crate) fn remove_all(root: &Path) -> Result<()> {
-    let remove = || match fs::remove_dir_all(root) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        result => result.at(root),
-    };
-    remove().or_else(|_| {
-        let mut waiting = vec![root.to_owned()];
-        while let Some(folder) = waiting.pop() {
-            if is_folder(&folder) {
-                _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-                waiting
-                    .extend(fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()));
-            }
-        }
-        remove()
-    })
 }
 
 /// It runs to its end even if the caller is dropped.

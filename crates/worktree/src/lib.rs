@@ -35,16 +35,12 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    /// Copies the project's files as they are now, but for ignored ones and untracked `.env` files.
+    /// Copies the project's files as they are now, but for ignored ones, untracked `.env` files, and
+    /// `hidden`, the paths and patterns that the sandbox hides in the project.
     ///
     /// `at` is a new folder. `at` with `.base` added is made too, and the sub-agent must not be able to
     /// write to that, so both belong in prill's home, where the sandbox shows a workspace and nothing else.
-    pub async fn create(project: &Path, at: &Path) -> Result<Self> {
-        Self::create_without(project, at, &[]).await
-    }
-
-    /// Also leaves out `hidden`, the paths and patterns that the sandbox hides in the project.
-    pub async fn create_without(project: &Path, at: &Path, hidden: &[PathBuf]) -> Result<Self> {
+    pub async fn create(project: &Path, at: &Path, hidden: &[PathBuf]) -> Result<Self> {
         let project = project.canonicalize().at(project)?;
         let git = Git::find([&project, at])?;
         if !project.join(".git").exists() {
@@ -114,15 +110,15 @@ impl Worktree {
 
     /// Deletes it, with whatever was not merged.
     pub async fn remove(&self) -> Result<()> {
-        let folders = [self.path.clone(), self.store.folder.clone()];
-        disk::off_thread(move || folders.iter().try_for_each(|folder| disk::remove_all(folder))).await
+        let at = self.path.clone();
+        disk::off_thread(move || Self::discard(&at)).await
     }
 
     /// As [`Self::remove`], for one at `at` that is not open. It blocks.
     pub fn discard(at: &Path) -> Result<()> {
         [at.to_owned(), at.with_added_extension("base")]
             .iter()
-            .try_for_each(|folder| disk::remove_all(folder))
+            .try_for_each(|folder| prill_disk::remove_folder(folder).at(folder))
     }
 
     async fn snapshot(&self) -> Result<String> {
@@ -139,7 +135,7 @@ struct Unfinished(Vec<PathBuf>);
 impl Drop for Unfinished {
     fn drop(&mut self) {
         for folder in &self.0 {
-            _ = disk::remove_all(folder);
+            _ = prill_disk::remove_folder(folder);
         }
     }
 }

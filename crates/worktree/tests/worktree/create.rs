@@ -62,7 +62,7 @@ async fn secrets_are_not_copied() {
         "mkdir -p a keys; echo 1 > .env.example; commit; touch .env a/.env.local a/b a/c.pem keys/d",
     );
     let hidden = [world.project.join("keys"), world.project.join("**/*.pem")];
-    let worktree = Worktree::create_without(&world.project, &world.at, &hidden).await.unwrap();
+    let worktree = Worktree::create(&world.project, &world.at, &hidden).await.unwrap();
     assert_eq!(sh(worktree.path(), "git ls-tree -r --name-only HEAD; git status -s"), ".env.example\na/b\n");
 }
 
@@ -103,7 +103,7 @@ async fn nothing_that_a_repository_names_is_run() {
 async fn a_wrong_place_is_refused_and_left_as_it_was() {
     let world = World::new("mkdir sub ../full ../broken; touch ../full/a; echo nonsense > ../broken/.git");
     let create = async |project: &str, at: &str| {
-        let made = Worktree::create(&world.project.join(project), &world.project.join(at)).await;
+        let made = Worktree::create(&world.project.join(project), &world.project.join(at), &[]).await;
         made.unwrap_err().to_string()
     };
     assert!(create("sub", "../new").await.contains("not the root of a git repository"));
@@ -122,7 +122,7 @@ async fn a_wrong_place_is_refused_and_left_as_it_was() {
 #[tokio::test]
 async fn without_git_it_says_so() {
     if std::env::var_os("PATH").is_some_and(|path| path.is_empty()) {
-        let made = Worktree::create(".".as_ref(), "unmade".as_ref()).await;
+        let made = Worktree::create(".".as_ref(), "unmade".as_ref(), &[]).await;
         return assert!(matches!(made, Err(WorktreeError::NoGit)));
     }
     let mut again = std::process::Command::new(std::env::current_exe().unwrap());

@@ -37,7 +37,7 @@ impl World {
     }
 
     async fn worktree(&self) -> Worktree {
-        Worktree::create(&self.project, &self.at).await.unwrap()
+        Worktree::create(&self.project, &self.at, &[]).await.unwrap()
     }
 
     fn names(&self, paths: &[PathBuf]) -> String {

@@ -5,8 +5,8 @@ use prill_text::{LineBreaks, TextEncoding};
 use tokio_util::sync::CancellationToken;
 
 use super::{Abandonable, Opened};
-use crate::local::paths::{check_unmoved, read_error};
-use crate::{HostError, Limits, Links, Page, View, ViewRequest, Viewed};
+use crate::local::paths::read_error;
+use crate::{HostError, Limits, Page, View, ViewRequest, Viewed};
 
 /// Each is an offset and the bytes found there.
 const IMAGE_SIGNATURES: [(usize, &[u8]); 5] =
@@ -22,7 +22,6 @@ const OTHER_SIGNATURES: [(&[u8], &str); 7] = [
 ];
 
 pub fn view(request: &ViewRequest, dropped: &CancellationToken) -> Result<Viewed, HostError> {
-    check_unmoved(&request.file, Links::Follow)?;
     let opened = Opened::new(&request.file)?;
     let version = opened.version();
     let view = match TextEncoding::sniff(&opened.start, opened.is_whole) {

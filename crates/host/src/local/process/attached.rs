@@ -45,7 +45,7 @@ impl Processes {
     pub async fn attach(&self, script: &str) -> Result<(Attached, UnixStream), HostError> {
         let confinement = self.sandbox.confine(None).await?;
         let needs_watchdog = !confinement.as_ref().is_some_and(Confinement::ends_with_prill);
-        let line = format!("exec {POSIX_SHELL} -c '{}' 1>&0", script.replace('\'', r"'\''"));
+        let line = format!("exec {POSIX_SHELL} -c {} 1>&0", prill_text::shell_word(script));
         let capture = Capture::new(KEPT_OF_ERRORS, None, lock(&self.masker).clone());
         let start = || {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;

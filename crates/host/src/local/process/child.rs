@@ -112,8 +112,7 @@ impl Child {
     /// `None` if it was another child that exited.
     fn reap(&self) -> Option<Status> {
         let Ok(exit) = waitpid(Some(self.leader), WaitOptions::NOHANG) else { return Some(Status::Stopped) };
-        let (_, exit) = exit?;
-        exit.exit_status().map(Status::Exited).or(exit.terminating_signal().map(Status::Signalled))
+        exit.map(|(_, exit)| Status::of(exit))
     }
 
     async fn record(&self, bytes: &[u8]) {

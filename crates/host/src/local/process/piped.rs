@@ -75,8 +75,7 @@ impl Piped {
                     Ok(Some((_, exit))) => exit,
                     Err(_) => return,
                 };
-                let signalled = exit.terminating_signal().map_or(Status::Stopped, Status::Signalled);
-                report.send_replace(exit.exit_status().map_or(signalled, Status::Exited));
+                report.send_replace(Status::of(exit));
                 return;
             }
         });

@@ -21,7 +21,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-pub use folders::{copy_folder, remove_folder};
+pub use folders::copy_folder;
 
 use super::policy::Policy;
 use crate::local::{Launch, Sessions, c_string, find_program, is_program, kill_session};
@@ -253,16 +253,13 @@ impl Drop for Inner {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = remove_folder(&self.0);
+        let _ = prill_disk::remove_folder(&self.0);
     }
 }
 
 fn wait(leader: Pid) -> Status {
     let exit = rustix::io::retry_on_intr(|| waitpid(Some(leader), WaitOptions::empty())).ok().flatten();
-    let status = exit.and_then(|(_, exit)| {
-        exit.exit_status().map(Status::Exited).or(exit.terminating_signal().map(Status::Signalled))
-    });
-    status.unwrap_or(Status::Stopped)
+    exit.map_or(Status::Stopped, |(_, exit)| Status::of(exit))
 }
 
 fn unsealable(cause: String) -> HostError {

@@ -205,7 +205,7 @@ impl Assignment {
         }
         let worktree = match folder.exists() {
             true => Worktree::open(&config.project, &folder).await,
-            false => Worktree::create_without(&config.project, &folder, &config.settings.sandbox.hide).await,
+            false => Worktree::create(&config.project, &folder, &config.settings.sandbox.hide).await,
         };
         let path = worktree.as_ref().ok().map(|worktree| worktree.path().to_string_lossy().into_owned());
         self.crew().update(&self.id, |member| member.child.worktree = path);
