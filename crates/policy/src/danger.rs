@@ -10,7 +10,8 @@ use prill_text::one_line;
 use prill_undo::is_repository;
 use serde::Deserialize;
 
-use crate::disk::{Destination, Disk, Gap, Harm, Loss, Rebuildable, Uncopied, is_lock, resolved};
+use crate::coverage::{Coverage, Gap, Rebuildable, Uncopied};
+use crate::disk::{Destination, Disk, Harm, Loss, is_lock, resolved};
 use crate::shell::{Arg, Command, Options, Part, Script, Start, Step};
 
 #[derive(Deserialize)]
@@ -114,7 +115,7 @@ impl<'a> Dangers<'a> {
         Self {
             script,
             made: OnceCell::new(),
-            disk: Disk::new(&start.project, uncopied, || &LISTS.rebuildable),
+            disk: Disk::new(Coverage::new(&start.project, uncopied, || &LISTS.rebuildable)),
         }
     }
 

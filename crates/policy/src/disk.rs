@@ -5,11 +5,8 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use prill_undo::{is_private, is_repository};
-use serde::Deserialize;
 
-use crate::ignored::IgnoreFiles;
-use crate::pattern::wildcard;
+use crate::coverage::{Coverage, Gap, Status};
 use crate::shell::Arg;
 use crate::tracked;
 
@@ -18,28 +15,12 @@ const MAX_ENTRIES: usize = 200_000;
 const COST_OF_A_GLOB: usize = 100;
 const MAX_COMPONENTS: usize = 256;
 
-/// What the settings keep out of undo's snapshots.
-pub struct Uncopied {
-    pub max_file_bytes: u64,
-    pub hidden: Vec<PathBuf>,
-}
-
 /// Where `cp` or `mv` puts a source.
 #[derive(Clone)]
 pub struct Destination {
     pub path: Arg,
     /// The source goes into it under its own name.
     pub is_folder: bool,
-}
-
-/// Names of what is no loss though it is ignored.
-#[derive(Deserialize)]
-pub struct Rebuildable {
-    caches: Vec<String>,
-    /// Only where the folder itself is ignored: one named `build` may hold sources.
-    outputs: Vec<String>,
-    /// These may be overwritten.
-    logs: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,25 +39,9 @@ pub enum Loss {
     Unknown,
 }
 
-/// Why undo has no copy of a file.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Gap {
-    Ignored,
-    Private,
-    Oversized,
-}
-
 /// Stops the search.
 type Search = Result<(), Loss>;
 type Visit<'v, 'a> = &'v dyn Fn(&mut Disk<'a>, &Path) -> Search;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Status {
-    Covered,
-    Uncovered(Gap),
-    Rebuildable,
-    History,
-}
 
 enum Step {
     Name(String),
@@ -85,12 +50,7 @@ enum Step {
 }
 
 pub struct Disk<'a> {
-    given_project: &'a Path,
-    project: PathBuf,
-    rebuildable: fn() -> &'static Rebuildable,
-    uncopied: &'a Uncopied,
-    hidden: Vec<PathBuf>,
-    ignore_files: IgnoreFiles,
+    coverage: Coverage<'a>,
     /// Where the script has moved things so far, and where each is on the disk now.
     moved: BTreeMap<PathBuf, PathBuf>,
     entries_left: usize,
@@ -126,22 +86,9 @@ fn below(folder: &Path, rest: &Path) -> PathBuf {
     folder.components().chain(rest.components()).collect()
 }
 
-fn is_named(path: &Path, names: &[String]) -> bool {
-    path.file_name().is_some_and(|name| names.iter().any(|it| wildcard(it, &name.to_string_lossy())))
-}
-
 impl<'a> Disk<'a> {
-    pub fn new(project: &'a Path, uncopied: &'a Uncopied, rebuildable: fn() -> &'static Rebuildable) -> Self {
-        Self {
-            given_project: project,
-            project: PathBuf::new(),
-            rebuildable,
-            uncopied,
-            hidden: Vec::new(),
-            ignore_files: IgnoreFiles::default(),
-            moved: BTreeMap::new(),
-            entries_left: MAX_ENTRIES,
-        }
+    pub fn new(coverage: Coverage<'a>) -> Self {
+        Self { coverage, moved: BTreeMap::new(), entries_left: MAX_ENTRIES }
     }
 
     pub fn loss(&mut self, harm: Harm, folder: &Arg, path: &Arg) -> Option<Loss> {
@@ -171,8 +118,8 @@ impl<'a> Disk<'a> {
             let target = target.as_ref().map(|target| below(target, Path::new(name)));
             // Nothing would ask before it is deleted from outside the project, or from a cache.
             let is_guarded = |target: &PathBuf| {
-                target.starts_with(&disk.project)
-                    && disk.status(target, is_real_folder(source)) != Status::Rebuildable
+                target.starts_with(&disk.coverage.project)
+                    && disk.coverage.status(target, is_real_folder(source)) != Status::Rebuildable
             };
             let Some(target) = target.filter(is_guarded) else { return disk.check(Harm::Delete, source) };
             for (rest, origin) in disk.origins(source) {
@@ -185,14 +132,15 @@ impl<'a> Disk<'a> {
 
     /// What git would lose by discarding the edits to tracked files under `pathspecs`.
     pub fn loss_by_discard(&mut self, folder: &Arg, pathspecs: &[Arg]) -> Option<Loss> {
-        self.prepare();
+        self.coverage.prepare();
         let is_plain = |it: &Arg| !it.starts_with(":") && !it.text().contains(['*', '?', '[']);
         let scope = |it: &Arg| match folder.join(it).as_literal().filter(|_| is_plain(it)) {
             Some(path) => resolved(Path::new(path)),
-            None => self.project.clone(),
+            None => self.coverage.project.clone(),
         };
         let scopes: Vec<_> = pathspecs.iter().map(scope).collect();
-        let here = folder.as_literal().map_or_else(|| self.project.clone(), |it| resolved(Path::new(it)));
+        let here =
+            folder.as_literal().map_or_else(|| self.coverage.project.clone(), |it| resolved(Path::new(it)));
         let files = here.ancestors().find_map(tracked::files)?;
         let mut reached = files.iter().filter(|file| scopes.iter().any(|it| file.path.starts_with(it)));
         let checked = reached.try_for_each(|file| {
@@ -204,15 +152,8 @@ impl<'a> Disk<'a> {
         checked.err()
     }
 
-    fn prepare(&mut self) {
-        if self.project.as_os_str().is_empty() {
-            self.project = resolved(self.given_project);
-            self.hidden = self.uncopied.hidden.iter().map(|path| resolved(path)).collect();
-        }
-    }
-
     fn search(&mut self, harm: Harm, folder: &Arg, path: &Arg, visit: Visit<'_, 'a>) -> Option<Loss> {
-        self.prepare();
+        self.coverage.prepare();
         let whole = folder.join(path);
         let mut components = whole.components();
         if *path == Arg::default() {
@@ -236,12 +177,12 @@ impl<'a> Disk<'a> {
             }
             components.truncate(if is_anywhere { 0 } else { unknown });
             if components.is_empty() {
-                from.clone_from(&self.project);
+                from.clone_from(&self.coverage.project);
             }
             let known = resolved(&from.join(components.iter().map(Arg::text).collect::<PathBuf>()));
-            if !known.starts_with(&self.project) {
+            if !known.starts_with(&self.coverage.project) {
                 // `../$name` may be the project, and `/tmp/build.$$` is not.
-                return (is_vague && self.project.starts_with(known)).then_some(Loss::Unknown);
+                return (is_vague && self.coverage.project.starts_with(known)).then_some(Loss::Unknown);
             }
             components.extend([Arg::any_depth(), name]);
         }
@@ -318,8 +259,8 @@ impl<'a> Disk<'a> {
             return self.expand(visit, next, rest);
         }
         self.spend(1)?;
-        let is_inside = folder.starts_with(&self.project);
-        if matches!(step, Step::AnyDepth) && !is_inside && !self.project.starts_with(&folder) {
+        let is_inside = folder.starts_with(&self.coverage.project);
+        if matches!(step, Step::AnyDepth) && !is_inside && !self.coverage.project.starts_with(&folder) {
             return Ok(());
         }
         if let Step::Glob { matcher, sees_hidden } = step {
@@ -329,7 +270,7 @@ impl<'a> Disk<'a> {
                     self.expand(visit, child, rest)?;
                 }
             }
-        } else if !is_inside || self.status(&folder, true) != Status::Rebuildable {
+        } else if !is_inside || self.coverage.status(&folder, true) != Status::Rebuildable {
             self.expand(visit, folder.clone(), rest)?;
             for (child, _) in self.children_by_now(&folder)?.into_iter().filter(|(_, is_folder)| *is_folder) {
                 self.expand(visit, child, steps)?;
@@ -350,22 +291,23 @@ impl<'a> Disk<'a> {
         let path = if harm == Harm::Overwrite { resolved(path) } else { path.to_owned() };
         let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
         let is_folder = metadata.is_dir();
-        let holds_project = self.project.starts_with(&path);
-        if !holds_project && !path.starts_with(&self.project) {
+        let holds_project = self.coverage.project.starts_with(&path);
+        if !holds_project && !path.starts_with(&self.coverage.project) {
             return Ok(());
         }
-        let path = if holds_project { self.project.clone() } else { path };
-        let status = self.status(&path, is_folder);
+        let path = if holds_project { self.coverage.project.clone() } else { path };
+        let status = self.coverage.status(&path, is_folder);
         match harm {
             Harm::Move if status != Status::History => Ok(()),
             Harm::Overwrite | Harm::MoveOnto if is_folder => Ok(()),
-            Harm::Overwrite | Harm::MoveOnto if is_named(&path, &(self.rebuildable)().logs) => Ok(()),
+            Harm::Overwrite | Harm::MoveOnto if self.coverage.is_log(&path) => Ok(()),
             _ => self.check_under(&path, is_folder, status),
         }
     }
 
     fn check_under(&mut self, path: &Path, is_folder: bool, status: Status) -> Search {
-        let shown = || path.strip_prefix(&self.project).unwrap_or(path).to_string_lossy().into_owned();
+        let shown =
+            || path.strip_prefix(&self.coverage.project).unwrap_or(path).to_string_lossy().into_owned();
         match status {
             Status::History if is_lock(path) => Ok(()),
             Status::History => Err(Loss::History(shown())),
@@ -373,51 +315,17 @@ impl<'a> Disk<'a> {
             Status::Covered
                 if path
                     .symlink_metadata()
-                    .is_ok_and(|it| it.is_file() && it.len() > self.uncopied.max_file_bytes) =>
+                    .is_ok_and(|it| it.is_file() && it.len() > self.coverage.uncopied.max_file_bytes) =>
             {
                 Err(Loss::Uncovered(shown(), Gap::Oversized))
             }
             Status::Uncovered(_) | Status::Covered if is_folder => {
                 self.children(path)?.into_iter().try_for_each(|(child, is_folder)| {
-                    let status = self.status_in(status, &child, is_folder);
+                    let status = self.coverage.status_in(status, &child, is_folder);
                     self.check_under(&child, is_folder, status)
                 })
             }
             _ => Ok(()),
-        }
-    }
-
-    fn status(&mut self, path: &Path, is_folder: bool) -> Status {
-        let below: Vec<_> = path.ancestors().take_while(|it| *it != self.project).collect();
-        below
-            .into_iter()
-            .rev()
-            .fold(Status::Covered, |parent, it| self.status_in(parent, it, is_folder || it != path))
-    }
-
-    fn status_in(&mut self, parent: Status, path: &Path, is_folder: bool) -> Status {
-        let Rebuildable { caches, outputs, .. } = (self.rebuildable)();
-        if matches!(parent, Status::History | Status::Rebuildable | Status::Uncovered(Gap::Private)) {
-            parent
-        } else if path.file_name().is_some_and(is_repository) {
-            Status::History
-        } else if self.hidden.iter().any(|it| it == path)
-            || path.strip_prefix(&self.project).is_ok_and(|path| is_private(path, is_folder))
-        {
-            Status::Uncovered(Gap::Private)
-        } else if is_named(path, caches) {
-            Status::Rebuildable
-        } else if parent != Status::Covered {
-            parent
-        } else if is_folder
-            && is_named(path, outputs)
-            && self.ignore_files.ignores_all_in(&self.project, path)
-        {
-            Status::Rebuildable
-        } else if self.ignore_files.is_ignored(&self.project, path, is_folder) {
-            Status::Uncovered(Gap::Ignored)
-        } else {
-            Status::Covered
         }
     }
 }

@@ -12,8 +12,9 @@ use prill_config::{Config, without_dots};
 use prill_text::one_line;
 use serde::{Deserialize, Serialize};
 
+use crate::coverage::Uncopied;
 use crate::danger::Dangers;
-use crate::disk::{Uncopied, resolved};
+use crate::disk::resolved;
 use crate::shell::{self, Arg, Part, Start};
 
 const MAX_DANGER_CHARS: usize = 500;

@@ -7,8 +7,8 @@ use prill_config::ApprovalMode;
 use prill_protocol::Effect;
 use prill_text::one_line;
 
+use crate::coverage::Uncopied;
 use crate::danger::{self, Dangers};
-use crate::disk::Uncopied;
 use crate::facts::Source;
 use crate::pattern::Fit;
 use crate::rule::{Class, Resource, Rule};

@@ -1,5 +1,6 @@
 //! Decides whether a tool call runs, asks or is refused. It never runs anything.
 
+mod coverage;
 mod danger;
 mod disk;
 mod facts;
@@ -23,7 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use prill_config::{ApprovalMode, Config, RuleAction};
 use prill_protocol::Effect;
 
-use crate::disk::Uncopied;
+use crate::coverage::Uncopied;
 use crate::facts::{FarLinks, Source};
 pub use crate::facts::{Findings, Ground, Inquiry};
 use crate::judge::Judge;

@@ -1,15 +1,11 @@
-//! Bash's commands, by recursive descent. `words` has the other half of the parser.
+//! Bash's commands, by recursive descent. `words` and `redirects` have the rest of the parser.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
-
-use super::syntax::{Assignment, Node, Piece, Redirect, Simple, SyntaxError, Word};
+use super::redirects::HereDocument;
+use super::syntax::{Assignment, Node, Piece, Simple, SyntaxError, Word};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 48;
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
-/// Longer ones first.
-const REDIRECTIONS: [&str; 12] = ["<<<", "<<-", "&>>", "<<", "<&", "<>", ">>", ">&", ">|", "&>", "<", ">"];
 
 pub type Parsed<T> = Result<T, SyntaxError>;
 
@@ -17,14 +13,7 @@ pub struct Parser<'a> {
     source: &'a str,
     pub rest: &'a str,
     depth: usize,
-    awaited: Vec<HereDocument>,
-}
-
-struct HereDocument {
-    end: String,
-    strips_tabs: bool,
-    expands: bool,
-    text: Rc<OnceCell<Word>>,
+    pub awaited: Vec<HereDocument>,
 }
 
 /// The commands before the first error, since a shell runs those, and the error.
@@ -50,7 +39,7 @@ pub fn simple_command(source: &str) -> Parsed<Option<(Vec<String>, Vec<String>)>
     Ok(assignments.collect::<Option<_>>().zip(words).filter(|_| simple.redirects.is_empty()))
 }
 
-fn plain(word: &Word) -> Option<String> {
+pub fn plain(word: &Word) -> Option<String> {
     let texts = word.iter().map(|piece| match piece {
         Piece::Bare(text) | Piece::Quoted(text) => Some(text.as_str()),
         _ => None,
@@ -105,7 +94,7 @@ impl<'a> Parser<'a> {
         taken
     }
 
-    fn skip_blanks(&mut self) {
+    pub fn skip_blanks(&mut self) {
         while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
         if self.rest.starts_with('#') {
             self.take_while(|c| c != '\n');
@@ -147,7 +136,7 @@ impl<'a> Parser<'a> {
         self.word()
     }
 
-    fn required_word(&mut self) -> Parsed<Word> {
+    pub fn required_word(&mut self) -> Parsed<Word> {
         self.next_word()?.ok_or_else(|| self.invalid())
     }
 
@@ -385,66 +374,6 @@ impl<'a> Parser<'a> {
             }
             _ => Ok(Node::Simple(simple)),
         }
-    }
-
-    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
-        self.skip_blanks();
-        let start = self.rest;
-        let has_descriptor = !self.take_while(|c| c.is_ascii_digit()).is_empty();
-        let is_word = ["<(", ">("].iter().any(|opener| self.rest.starts_with(opener))
-            || (has_descriptor && self.rest.starts_with('&'));
-        let Some(operator) = REDIRECTIONS.into_iter().find(|operator| !is_word && self.eat(operator)) else {
-            self.rest = start;
-            return Ok(None);
-        };
-        self.skip_blanks();
-        let start = self.rest;
-        let word = self.required_word()?;
-        Ok(Some(match operator {
-            "<<" | "<<-" => {
-                let written = self.since(start);
-                let text = Rc::new(OnceCell::new());
-                self.awaited.push(HereDocument {
-                    end: plain(&word).unwrap_or_else(|| written.replace(['\'', '"'], "")),
-                    strips_tabs: operator == "<<-",
-                    expands: !written.replace("\\\n", "").contains(['\'', '"', '\\']),
-                    text: Rc::clone(&text),
-                });
-                Redirect::Text(text)
-            }
-            "<<<" => Redirect::Text(Rc::new(word.into())),
-            "<" | "<&" => Redirect::Read(word),
-            ">&" => Redirect::Duplicate(word),
-            ">>" | "&>>" | "<>" => Redirect::Append(word),
-            _ => Redirect::Write(word),
-        }))
-    }
-
-    fn here_document(&mut self, document: &HereDocument) -> Parsed<()> {
-        let mut text = String::new();
-        while !self.rest.is_empty() {
-            if document.strips_tabs {
-                self.take_while(|c| c == '\t');
-            }
-            let mut line = self.take_while(|c| c != '\n').to_owned();
-            while self.eat("\n")
-                && document.expands
-                && line.chars().rev().take_while(|c| *c == '\\').count() % 2 == 1
-            {
-                line.pop();
-                line.push_str(self.take_while(|c| c != '\n'));
-            }
-            if line == document.end {
-                break;
-            }
-            text.extend([line.as_str(), "\n"]);
-        }
-        let word = match document.expands {
-            true => self.inner(&text).nested(|parser| parser.quoted(None))?,
-            false => vec![Piece::Quoted(text)],
-        };
-        document.text.get_or_init(|| word);
-        Ok(())
     }
 }
 

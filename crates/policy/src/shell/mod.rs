@@ -10,6 +10,7 @@ mod expand;
 mod find;
 mod grammar;
 mod programs;
+mod redirects;
 mod syntax;
 mod walk;
 mod words;
