@@ -25,15 +25,7 @@ fn name_and_port(host: &str) -> (&str, Option<&str>) {
 
 /// A server reads `%61dmin` as `admin`.
 fn unescaped(path: &str) -> String {
-    let mut pieces = path.split('%');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()).filter(u8::is_ascii) {
-            Some(byte) => text.extend([byte as char].into_iter().chain(piece[2..].chars())),
-            None => text.extend(['%'].into_iter().chain(piece.chars())),
-        }
-    }
-    text
+    percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()
 }
 
 impl SitePattern {

@@ -152,3 +152,12 @@ fn a_read_only_mode_uses_the_web_and_the_mcp_tools_that_only_read_or_that_it_lis
         assert_eq!(policy.rule_on(&call("mcp_find", &Effect::Internal)), Ruling::Allow);
     }
 }
+
+#[test]
+fn a_rule_for_a_page_holds_however_its_path_is_escaped() {
+    let rules = json!([{"tool_name": "web_fetch", "pattern": "a.example/café", "action": "deny"}]);
+    let policy = Project::new().policy("allow", rules);
+    let ruling = |url| policy.rule_on(&call("web_fetch", &page(url)));
+    assert!(matches!(ruling("https://a.example/%63af%C3%A9/menu"), prill_policy::Ruling::Deny(_)));
+    assert_eq!(ruling("https://a.example/cafe"), prill_policy::Ruling::Allow);
+}
