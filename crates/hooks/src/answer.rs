@@ -3,7 +3,7 @@
 use prill_config::HookEvent;
 use serde_json::{Map, Value};
 
-use crate::process::{Exit, Failure};
+use crate::process::{Exit, Failure, MAX_OUTPUT_BYTES};
 
 const BLOCKING_CODE: i32 = 2;
 const MAX_STDERR_CHARS: usize = 500;
@@ -28,9 +28,13 @@ pub struct Answer {
 }
 
 pub fn read(event: HookEvent, exit: &Exit) -> Result<Answer, Failure> {
-    let Exit { status, stdout, stderr } = exit;
+    let Exit { status, stdout, is_stdout_cut, stderr } = exit;
     let filled = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    match (status.code(), json(stdout)) {
+    match (status.code(), json(&prill_text::without_lone_surrogates(stdout))) {
+        (Some(0), _) if *is_stdout_cut => Err(Failure::BadAnswer(format!(
+            "it is longer than {} MiB; send other output to a file",
+            MAX_OUTPUT_BYTES >> 20
+        ))),
         (Some(0), Some(answer)) => from_json(event, &answer),
         (Some(0), None) if stdout.starts_with('{') => {
             Err(Failure::BadAnswer("it starts like JSON but is not; print one JSON object".to_owned()))

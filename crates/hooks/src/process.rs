@@ -12,7 +12,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 /// From each stream. An answer may carry a whole file as `updatedInput`.
-const MAX_OUTPUT_BYTES: usize = 4 << 20;
+pub const MAX_OUTPUT_BYTES: usize = 4 << 20;
 /// How long to read on after the exit, when something that the hook left running holds its pipes.
 const LINGER: Duration = Duration::from_millis(100);
 
@@ -33,6 +33,8 @@ pub enum Failure {
 pub struct Exit {
     pub status: ExitStatus,
     pub stdout: String,
+    /// Its end, where the answer would be, was dropped.
+    pub is_stdout_cut: bool,
     pub stderr: String,
 }
 
@@ -86,7 +88,12 @@ pub async fn run(hook: &Hook, input: &str, folder: &Path, project: &Path) -> Res
     let status = timeout(hook.timeout, finish).await.map_err(|_| Failure::TimedOut(hook.timeout))??;
     group.0 = None;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim().to_owned();
-    Ok(Exit { status, stdout: text(&stdout), stderr: text(&stderr) })
+    Ok(Exit {
+        status,
+        stdout: text(&stdout),
+        is_stdout_cut: stdout.len() > MAX_OUTPUT_BYTES,
+        stderr: text(&stderr),
+    })
 }
 
 /// Reads past the limit too, so that the hook is not left blocked on a full pipe.
@@ -94,6 +101,6 @@ async fn collect(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     let Some(mut stream) = stream else { return };
     let mut chunk = vec![0; 16 << 10];
     while let Ok(count @ 1..) = stream.read(&mut chunk).await {
-        kept.extend_from_slice(&chunk[..count.min(MAX_OUTPUT_BYTES - kept.len())]);
+        kept.extend_from_slice(&chunk[..count.min(MAX_OUTPUT_BYTES + 1 - kept.len())]);
     }
 }

@@ -164,3 +164,14 @@ async fn changed_arguments_come_back_whole_and_in_one_spelling() {
     }
     assert_eq!(updated("mcp__s__t", json!({"a": 1, "b": 2}), json!({"b": 3})).await, json!({"a": 1, "b": 3}));
 }
+
+#[tokio::test]
+async fn a_denial_is_not_lost_to_half_a_character_or_a_flood() {
+    let answer = r#"printf %s '{"decision": "block", "reason": "no\ud83d"}'"#;
+    let project = Project::with("PreToolUse", json!({"command": answer}));
+    assert_eq!(project.before_ls().await, blocked("no\u{fffd}"));
+
+    let flood = format!("yes | head -c 5000000; {answer}");
+    let project = Project::with("PreToolUse", json!({"command": flood, "fail_closed": true}));
+    assert!(project.before_ls().await.block.unwrap().contains("longer than 4 MiB"));
+}
