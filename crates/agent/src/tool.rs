@@ -52,7 +52,7 @@ type Run = Box<dyn FnOnce(CallContext) -> BoxFuture<'static, Result<ToolOutput, 
 
 pub struct Action {
     pub intent: Intent,
-    pub preview: Option<Preview>,
+    preview: Box<dyn Fn() -> Option<Preview> + Send + Sync>,
     run: Run,
 }
 
@@ -64,12 +64,6 @@ pub struct Preview {
 
 impl Preview {
     pub const MAX_BYTES: usize = 2 << 20;
-
-    /// `None` if either side is too large.
-    pub fn of(before: Option<&str>, after: Option<&str>) -> Option<Self> {
-        let fits = before.iter().chain(&after).all(|text| text.len() <= Self::MAX_BYTES);
-        fits.then(|| Self { before: before.map(str::to_owned), after: after.map(str::to_owned) })
-    }
 }
 
 impl Action {
@@ -77,14 +71,21 @@ impl Action {
     where
         F: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
     {
-        Self { intent, preview: None, run: Box::new(|context| Box::pin(run(context))) }
+        Self { intent, preview: Box::new(|| None), run: Box::new(|context| Box::pin(run(context))) }
     }
 
-    pub fn with_preview(self, preview: Option<Preview>) -> Self {
-        Self { preview, ..self }
+    /// `preview` is called only if an editor asks.
+    pub fn with_preview(self, preview: impl Fn() -> Option<Preview> + Send + Sync + 'static) -> Self {
+        Self { preview: Box::new(preview), ..self }
+    }
+
+    pub fn preview(&self) -> Option<Preview> {
+        (self.preview)()
     }
 
     pub async fn run(self, context: CallContext) -> Result<ToolOutput, ToolError> {
+        // It shares the file's bytes, which the run would otherwise have to copy.
+        drop(self.preview);
         (self.run)(context).await
     }
 }

@@ -1,9 +1,11 @@
 //! `write_file`, `edit_file` and `delete_file`.
 
+use std::sync::Arc;
+
 use prill_agent::{Action, Preview, ToolError, ToolOutput};
 use prill_host::{Content, HostError, Links, Loaded, Location, MAX_LOADED_BYTES, WriteRequest};
 use prill_protocol::{Effect, Intent};
-use prill_text::{Document, LineBreaks, Splice, byte_size, counted};
+use prill_text::{Document, LineBreaks, Splice, TextEncoding, byte_size, counted};
 use serde_json::Value;
 
 use crate::arguments::{Args, Names, PATH, invalid};
@@ -18,11 +20,13 @@ const OLD: Names = &["old_string", "old_text", "old_str", "old", "search", "find
 const NEW: Names = &["new_string", "new_text", "new_str", "new", "replace", "replacement"];
 const REPLACE_ALL: Names = &["replace_all", "all"];
 
+/// Comparing two texts takes about 200 bytes a line, however short the lines are.
+const MAX_LINES: usize = 1_000_000;
+
 /// A file's next content, worked out and not yet written.
 struct Change {
     bytes: Vec<u8>,
     diff: String,
-    preview: Option<Preview>,
     summary: String,
 }
 
@@ -49,7 +53,7 @@ pub async fn write_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
     }
     prepare_write(kit, loaded, move |name, old| match old {
         Content::Missing { .. } => Ok(created(name, content)),
-        old => overwritten(name, &bytes_of(name, old)?, content),
+        old => overwritten(name, bytes_of(name, old)?, content),
     })
     .await
 }
@@ -64,9 +68,10 @@ pub async fn edit_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
             return Ok(created(name, new));
         }
         let bytes = bytes_of(name, content)?;
-        let document = Document::new(&bytes).ok_or_else(|| {
+        let document = Document::new(bytes).ok_or_else(|| {
             ToolError::Failed(format!("{name} is not a text file; use a command to change it."))
         })?;
+        check_lines(name, document.text())?;
         let edit = edit::replace(document.text(), &old, &new, replace_all)
             .map_err(|miss| explain(miss, name, lean))?;
         let summary = match (lean, edit.places) {
@@ -101,20 +106,17 @@ pub async fn delete_file(kit: Kit, args: Args) -> Result<Action, ToolError> {
     if let Content::Missing { similar } = content {
         return Err(failed(HostError::NotFound { name: file.name, similar }));
     }
-    let preview = match &content {
-        Content::Bytes(bytes) if bytes.len() <= Preview::MAX_BYTES => {
-            Document::new(bytes).and_then(|old| Preview::of(Some(old.text()), None))
-        }
-        _ => None,
-    };
+    let content = Arc::new(content);
+    let preview = preview(&content, None);
     let effect = Effect::Delete { path: absolute(&file) };
     let intent = Intent { title: file.name.clone(), effect, reach: reach::of_change(permit) };
     Ok(Action::new(intent, move |_| async move {
         let name = file.name.clone();
         let output = ToolOutput::text(format!("Deleted {name}."));
         let diff = compute(move || {
-            let Content::Bytes(bytes) = content else { return Ok(None) };
-            Ok(Document::new(&bytes).map(|old| diff::unified(&name, Some(old.text()), None)))
+            let Content::Bytes(bytes) = &*content else { return Ok(None) };
+            let old = Document::new(bytes).filter(|old| !has_too_many_lines(old.text()));
+            Ok(old.map(|old| diff::unified(&name, Some(old.text()), None)))
         });
         let diff = diff.await?;
         kit.host.delete(file, version.unwrap_or_default()).await.map_err(failed)?;
@@ -136,17 +138,21 @@ fn refuse_stale(kit: &Kit, loaded: &Loaded) -> Result<(), ToolError> {
 async fn prepare_write(
     kit: Kit,
     loaded: Loaded,
-    work_out: impl FnOnce(&str, Content) -> Result<Change, ToolError> + Send + 'static,
+    work_out: impl FnOnce(&str, &Content) -> Result<Change, ToolError> + Send + 'static,
 ) -> Result<Action, ToolError> {
     let Loaded { file, version, content, permit } = loaded;
     let name = file.name.clone();
-    let Change { bytes, diff, preview, summary } = compute(move || work_out(&name, content)).await?;
+    let (Change { bytes, diff, summary }, content) =
+        compute(move || Ok((work_out(&name, &content)?, content))).await?;
     check_size(&file, &bytes)?;
+    let bytes = Arc::new(bytes);
+    let preview = preview(&Arc::new(content), Some(&bytes));
     let is_stale = kit.seen.is_stale(&file, version.as_deref());
     let effect = Effect::Write { path: absolute(&file), diff: diff.clone() };
     let intent = Intent { title: file.name.clone(), effect, reach: reach::of_change(permit) };
     Ok(Action::new(intent, move |_| async move {
-        let request = WriteRequest { file: file.clone(), bytes, expected: version };
+        let request =
+            WriteRequest { file: file.clone(), bytes: Arc::unwrap_or_clone(bytes), expected: version };
         let version = kit.host.write(request).await.map_err(failed)?;
         let mut output = ToolOutput { diff: Some(diff), ..ToolOutput::text(summary) };
         if is_stale {
@@ -160,16 +166,39 @@ async fn prepare_write(
     .with_preview(preview))
 }
 
+/// Nothing is copied or decoded until it is called. `new` is `None` for a deletion.
+fn preview(old: &Arc<Content>, new: Option<&Arc<Vec<u8>>>) -> impl Fn() -> Option<Preview> + use<> {
+    let (old, new) = (Arc::clone(old), new.cloned());
+    move || {
+        let old = match &*old {
+            Content::Bytes(bytes) => Some(bytes),
+            Content::Missing { .. } => None,
+            Content::Link | Content::TooLarge { .. } => return None,
+        };
+        if old.into_iter().chain(new.as_deref()).any(|bytes| bytes.len() > Preview::MAX_BYTES) {
+            return None;
+        }
+        let Some(old) = old else {
+            let after = new.as_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+            return Some(Preview { before: None, after });
+        };
+        let form = TextEncoding::sniff(old, true)?;
+        let after = new.as_ref().map(|bytes| form.decode(bytes).into_owned());
+        Some(Preview { before: Some(form.decode(old).into_owned()), after })
+    }
+}
+
 fn created(name: &str, content: String) -> Change {
     let summary = format!("Created {name} ({}).", line_count(&content));
-    let (diff, preview) = (diff::unified(name, None, Some(&content)), Preview::of(None, Some(&content)));
-    Change { bytes: content.into_bytes(), diff, preview, summary }
+    let diff = diff::unified(name, None, Some(&content));
+    Change { bytes: content.into_bytes(), diff, summary }
 }
 
 fn overwritten(name: &str, old: &[u8], content: String) -> Result<Change, ToolError> {
     let summary = format!("Wrote {name} ({}).", line_count(&content));
     match Document::new(old) {
         Some(document) => {
+            check_lines(name, document.text())?;
             let content =
                 content.strip_prefix('\u{feff}').filter(|_| document.has_mark()).unwrap_or(&content);
             let mut change =
@@ -184,7 +213,7 @@ fn overwritten(name: &str, old: &[u8], content: String) -> Result<Change, ToolEr
         None => {
             let old = format!("[binary data, {}]\n", byte_size(old.len() as u64));
             let diff = diff::unified(name, Some(&old), Some(&content));
-            Ok(Change { bytes: content.into_bytes(), diff, preview: None, summary })
+            Ok(Change { bytes: content.into_bytes(), diff, summary })
         }
     }
 }
@@ -200,18 +229,21 @@ fn spliced(
             "{name} was not changed: {error}; write that another way, or convert the file."
         ))
     })?;
-    let (old, new) = (Some(document.text()), Some(text.as_str()));
-    Ok(Change { bytes, diff: diff::unified(name, old, new), preview: Preview::of(old, new), summary })
+    check_lines(name, &text)?;
+    Ok(Change { bytes, diff: diff::unified(name, Some(document.text()), Some(&text)), summary })
 }
 
-fn bytes_of(name: &str, content: Content) -> Result<Vec<u8>, ToolError> {
+fn bytes_of<'a>(name: &str, content: &'a Content) -> Result<&'a [u8], ToolError> {
     match content {
         Content::Bytes(bytes) => Ok(bytes),
-        Content::Missing { similar } => Err(failed(HostError::NotFound { name: name.into(), similar })),
+        Content::Missing { similar } => {
+            Err(failed(HostError::NotFound { name: name.into(), similar: similar.clone() }))
+        }
         Content::Link => Err(failed(HostError::Changed(name.into()))),
         Content::TooLarge { size } => Err(ToolError::Failed(format!(
-            "{name} is too large for this tool ({}); use a command to change it.",
-            byte_size(size)
+            "{name} is too large for this tool ({}, over {}); use a command to change it.",
+            byte_size(*size),
+            byte_size(MAX_LOADED_BYTES)
         ))),
     }
 }
@@ -221,7 +253,24 @@ fn bounded_text(args: &Args, names: Names) -> Result<String, ToolError> {
     if text.len() as u64 > MAX_LOADED_BYTES {
         return Err(invalid(names, &format!("is larger than {}", byte_size(MAX_LOADED_BYTES))));
     }
+    if has_too_many_lines(&text) {
+        return Err(invalid(names, &format!("has more than {MAX_LINES} lines")));
+    }
     Ok(text)
+}
+
+fn has_too_many_lines(text: &str) -> bool {
+    text.len() > MAX_LINES
+        && LineBreaks::of(text).split(text).nth(MAX_LINES).is_some_and(|line| line.start < text.len())
+}
+
+fn check_lines(name: &str, text: &str) -> Result<(), ToolError> {
+    if !has_too_many_lines(text) {
+        return Ok(());
+    }
+    Err(ToolError::Failed(format!(
+        "{name} is too long for this tool (over {MAX_LINES} lines); use a command to change it."
+    )))
 }
 
 fn check_size(file: &Location, bytes: &[u8]) -> Result<(), ToolError> {

@@ -56,7 +56,7 @@ impl Passage {
     pub(super) fn show_preview(&self, call_id: &str, action: &Action) {
         let editor = &self.guards.editor;
         if editor.wants_previews.load(Ordering::Relaxed)
-            && let Some((path, preview)) = changed_by(&action.intent.effect).zip(action.preview.as_ref())
+            && let Some((path, preview)) = changed_by(&action.intent.effect).zip(action.preview())
         {
             let masker = self.masker();
             let masked = |text: &Option<String>| text.as_ref().map(|text| masker.mask(text).into_owned());

@@ -172,3 +172,30 @@ async fn what_is_not_a_regular_file_is_refused() {
     assert_eq!(refusal, "folder is a folder; use a command to remove it.");
     assert_eq!(rig.write("new/", "").await.unwrap_err().to_string(), "new/ is a folder; name a file in it.");
 }
+
+#[tokio::test]
+async fn a_file_of_over_a_million_lines_can_be_deleted_but_not_changed() {
+    let rig = Rig::with("f", "a".to_owned() + &"\n".repeat(1_000_001));
+    for tool in ["write_file", "edit_file"] {
+        let arguments = json!({"path": "f", "content": "b", "old_string": "a", "new_string": "b"});
+        assert_eq!(
+            rig.refusal(tool, arguments).await,
+            "f is too long for this tool (over 1000000 lines); use a command to change it."
+        );
+    }
+    assert_eq!(rig.call("delete_file", json!({"path": "f"})).await.unwrap().diff, None);
+}
+
+#[tokio::test]
+async fn a_preview_has_both_sides_in_the_files_own_encoding() {
+    let rig = Rig::with("f", b"n=1\n# M\xfcller");
+    for (tool, path, before, after) in [
+        ("edit_file", "f", Some("n=1\n# Müller"), Some("n=2\n# Müller")),
+        ("delete_file", "f", Some("n=1\n# Müller"), None),
+        ("write_file", "new", None, Some("é")),
+    ] {
+        let arguments = json!({"path": path, "content": "é", "old_string": "1", "new_string": "2"});
+        let preview = rig.prepare(tool, arguments).await.unwrap().preview().unwrap();
+        assert_eq!((preview.before.as_deref(), preview.after.as_deref()), (before, after));
+    }
+}

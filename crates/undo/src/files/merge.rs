@@ -5,6 +5,8 @@ use similar::{MergeResolution, TextMerge};
 
 /// Where code units go as characters: clear of the surrogates, which are none.
 const UNIT_PLANE: u32 = 0x1_0000;
+/// Memory grows with the number of lines, however short they are.
+const MAX_LINES: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Units {
@@ -13,7 +15,7 @@ enum Units {
     Utf16Big,
 }
 
-/// `None` for a conflict, and for what is not text.
+/// `None` for a conflict, and for what is not text or is too long.
 pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let units = Units::of(ours)?;
     let is_recoded = !ours.is_ascii()
@@ -23,6 +25,10 @@ pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> 
         return None;
     }
     let [base, ours, theirs] = [base, ours, theirs].map(|bytes| units.spell(bytes));
+    let is_long = |text: &&String| ['\n', '\r'].iter().any(|end| text.matches(*end).nth(MAX_LINES).is_some());
+    if [&base, &ours, &theirs].iter().any(is_long) {
+        return None;
+    }
     let merge = TextMerge::from_lines(base.as_str(), ours.as_str(), theirs.as_str());
     let mut merged = String::new();
     for region in merge.regions() {
