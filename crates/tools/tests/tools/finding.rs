@@ -98,3 +98,15 @@ async fn a_bad_pattern_is_explained() {
             .starts_with("The glob is not valid (unclosed")
     );
 }
+
+#[tokio::test]
+async fn an_ignore_file_that_is_endless_or_huge_is_refused() {
+    for make in ["mkfifo .gitignore", "ln -s /dev/zero .gitignore", "yes | head -c 600000 > .ignore"] {
+        let rig = Rig::with("sub/f", "a");
+        rig.run(make).await;
+        for tool in ["list_files", "search"] {
+            let refusal = rig.refusal(tool, json!({"pattern": "a", "path": "sub"})).await;
+            assert!(refusal.contains("ignore: it is not a regular file of up to 512.0 KiB"), "{refusal}");
+        }
+    }
+}
