@@ -151,7 +151,7 @@ impl Policy {
             SandboxMode::Off => Permit::Unconfined,
             _ if is_writable => Permit::Inside,
             _ if is_in_project => outside("it sets up programs that run outside the sandbox"),
-            _ => outside("it is outside the writable folders"),
+            _ => outside("that folder is not in `sandbox.writable`"),
         }
     }
 

@@ -243,7 +243,7 @@ pub(super) fn call<'a>(tool: &'a str, intent: &'a Intent) -> Call<'a> {
 fn explained(why: &str, intent: &Intent) -> String {
     match (&intent.reach, &intent.effect) {
         (Reach::Outside { reason }, Effect::Write { .. } | Effect::Delete { .. }) => {
-            format!("it is outside the sandbox: {}", reason.trim_end_matches('.'))
+            format!("it goes outside the sandbox: {}", reason.trim_end_matches('.'))
         }
         (Reach::Network { reason } | Reach::Outside { reason }, _) => {
             format!("{why}; the model says {reason:?}")

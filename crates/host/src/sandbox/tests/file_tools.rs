@@ -68,7 +68,7 @@ async fn a_change_that_a_command_could_not_make_says_why() {
     let git = outside("git's hooks and settings run programs outside the sandbox");
     let (settings, read_only) =
         (outside("`.prill` holds prill's own settings"), outside("the sandbox is read-only"));
-    let elsewhere = outside("it is outside the writable folders");
+    let elsewhere = outside("that folder is not in `sandbox.writable`");
     let hooks = outside("it sets up hooks, which run outside the sandbox");
     let cases = [
         (".claude/skills/s/SKILL.md", Permit::Inside, Permit::Inside),
