@@ -58,8 +58,10 @@ pub struct Rewinder {
 
 impl Rewinder {
     pub fn new(config: &Config, database: &Path, store: Store, session: SessionInfo) -> Self {
+        // A project that is gone may have moved to where prill is run.
+        let root = Some(Path::new(&session.project)).filter(|root| root.is_dir()).unwrap_or(&config.project);
         Self {
-            site: Site::Here(workspace::tracker(config, Path::new(&session.project), database)),
+            site: Site::Here(workspace::tracker(config, root, database)),
             store,
             session,
             config: config.clone(),

@@ -21,7 +21,7 @@ pub enum UndoError {
     )]
     Missing(String),
     #[error(
-        "nothing was changed, because the project is no longer at {0}; move it back, or revert only the conversation with --conversation"
+        "nothing was changed, because the project is no longer at {0}; run this in its new folder, move it back, or revert only the conversation with --conversation"
     )]
     ProjectGone(PathBuf),
     #[error(

@@ -28,6 +28,8 @@ pub struct Preview {
     pub message: Option<String>,
     pub moves_conversation: bool,
     pub files: Vec<FilePreview>,
+    /// Where the project was when its files changed, if it has moved since.
+    pub moved_from: Option<String>,
     /// Made since that turn began. They stay.
     pub commits: Vec<String>,
     /// Some changes were worked out after a crash, and may include the user's.
@@ -84,6 +86,9 @@ impl fmt::Display for Preview {
         }
         if files.len() > MAX_FILES_SHOWN {
             write!(out, "\n  … and {} more", files.len() - MAX_FILES_SHOWN)?;
+        }
+        if let Some(old) = &self.moved_from {
+            write!(out, "\nThe project has moved here from {old}.")?;
         }
         if self.has_unrecorded {
             write!(out, "\nSome calls ran with no snapshot, so whatever they did to files stays.")?;

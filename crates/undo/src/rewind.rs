@@ -213,6 +213,7 @@ impl<'a> Planner<'a> {
                 .as_mut()
                 .map(|restoration| std::mem::take(&mut restoration.files))
                 .unwrap_or_default(),
+            moved_from: restoration.as_ref().and_then(|restoration| restoration.moved_from.clone()),
             commits: Vec::new(),
             after_crash: false,
             has_unrecorded: false,

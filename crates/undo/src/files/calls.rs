@@ -69,7 +69,7 @@ impl Ticket {
     pub(super) fn issue(vault: &Vault, owner: &str, start: &Start, watched: Watched) -> Result<Self> {
         let write = || {
             let mut marker =
-                tempfile::Builder::new().prefix(&key(owner.as_bytes())).tempfile_in(vault.path(CALLS))?;
+                vault.draft_in(CALLS, tempfile::Builder::new().prefix(&key(owner.as_bytes())))?;
             marker.write_all(&postcard::to_stdvec(start).map_err(io::Error::other)?)?;
             Ok(marker.into_temp_path())
         };

@@ -27,7 +27,7 @@ impl Journal {
     pub(super) fn create(vault: &Vault, tree: &str, index: &Index, needed: &HashSet<String>) -> Result<Self> {
         let create = || {
             let mut draft =
-                tempfile::Builder::new().prefix("draft").rand_bytes(12).tempfile_in(vault.path(INDEXES))?;
+                vault.draft_in(INDEXES, tempfile::Builder::new().prefix("draft").rand_bytes(12))?;
             let _ = draft.as_file().try_lock();
             let whole = frame(index.iter().map(|(path, node)| (path, Some(node))))?;
             draft.write_all(&whole)?;

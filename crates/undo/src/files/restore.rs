@@ -1,7 +1,6 @@
 //! Planning a restoration, and carrying it out.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 
@@ -27,6 +26,8 @@ pub(crate) enum Request {
 pub struct Restoration {
     steps: Vec<Step>,
     pub(crate) files: Vec<FilePreview>,
+    /// Where the project was when the changes were made, if it has moved since.
+    pub(crate) moved_from: Option<String>,
     /// Of all that it writes. Undoing that takes the restoration back.
     pub(crate) snapshot: String,
     /// Of the user's edits that force takes out. Undoing that brings them back.
@@ -60,8 +61,13 @@ impl Snapshots {
         }
         roots.sort();
         roots.dedup();
-        if !deleted_project {
-            check_roots(&roots, &wanted)?;
+        let mut moved_from = None;
+        for old in roots.iter_mut().filter(|_| !deleted_project) {
+            if is_gone(old.as_ref(), &wanted) {
+                follow_move(old.as_ref(), &root, &mut wanted)?;
+                moved_from = Some(show::name(Path::new(""), old.as_ref()));
+                *old = root.clone().into();
+            }
         }
         let steps = resolve(&vault, wanted.clone(), force)?;
         let mut written: Vec<Change> = writes(&steps).map(|step| step.change.clone()).collect();
@@ -85,6 +91,7 @@ impl Snapshots {
             displaced: (!displaced.is_empty())
                 .then(|| vault.put_changes(owner, &displaced, &roots))
                 .transpose()?,
+            moved_from,
             steps,
         })
     }
@@ -166,13 +173,25 @@ impl Writer<'_> {
 }
 
 /// A project that the user moved is not made again. One that the changes themselves make is.
-fn check_roots(roots: &[OsString], changes: &[Change]) -> Result<()> {
-    let is_gone = |root: &&Path| {
-        !root.symlink_metadata().is_ok_and(|found| found.is_dir())
-            && changes.iter().any(|change| change.path.starts_with(root))
-            && changes.iter().all(|change| change.path != *root)
-    };
-    roots.iter().map(Path::new).find(is_gone).map_or(Ok(()), |root| Err(UndoError::ProjectGone(root.into())))
+fn is_gone(root: &Path, changes: &[Change]) -> bool {
+    !root.symlink_metadata().is_ok_and(|found| found.is_dir())
+        && changes.iter().any(|change| change.path.starts_with(root))
+        && changes.iter().all(|change| change.path != root)
+}
+
+/// Takes `new` for the project that was at `old`, if it has a file just as the changes expect to find it.
+fn follow_move(old: &Path, new: &Path, changes: &mut [Change]) -> Result<()> {
+    let (mut seen, mut is_same_project) = (HashSet::new(), false);
+    for change in changes {
+        let Ok(within) = change.path.strip_prefix(old) else { continue };
+        change.path = new.join(within);
+        // Any project may have an empty file of that name.
+        let expected = change.before.content().filter(|content| blake3::hash(b"") != *content);
+        if !is_same_project && seen.insert(change.path.clone()) && expected.is_some() {
+            is_same_project = disk::inspect(&change.path).is_ok_and(|now| now.content() == expected);
+        }
+    }
+    if is_same_project { Ok(()) } else { Err(UndoError::ProjectGone(old.into())) }
 }
 
 fn writes(steps: &[Step]) -> impl Iterator<Item = &Step> {

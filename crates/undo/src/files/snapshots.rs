@@ -225,7 +225,12 @@ impl Snapshots {
 
     /// Deletes whatever was kept for `owner` alone.
     pub(crate) fn forget(&self, owner: &str) -> Result<()> {
-        let Some(vault) = self.existing_vault()? else { return Ok(()) };
+        let vault = match self.existing_vault() {
+            // The prill that can read them prunes them for age.
+            Ok(None) | Err(UndoError::UnknownFormat(_)) => return Ok(()),
+            Ok(Some(vault)) => vault,
+            Err(error) => return Err(error),
+        };
         let markers = calls::markers(&vault, Some(owner))?.into_iter().map(|marker| marker.path);
         let paths: Vec<PathBuf> =
             markers.chain(Some(vault.uses_of(owner)).filter(|path| path.exists())).collect();

@@ -1,4 +1,6 @@
 //! What can be at a path, and changes from one such state to another.
+//!
+//! These are stored by the order of their fields and variants, so a new variant goes last.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -51,6 +51,8 @@ impl Vault {
         match fs::read(folder.join("format")) {
             Ok(format) if format == FORMAT.as_bytes() => {}
             Ok(format) if !format.is_empty() => return Err(UndoError::UnknownFormat(folder.to_owned())),
+            // One that cannot be read may be a newer prill's.
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(failed(error)),
             _ => create(folder).map_err(failed)?,
         }
         let lock = private().read(true).write(true).open(folder.join("lock")).map_err(failed)?;
@@ -67,10 +69,18 @@ impl Vault {
         UndoError::unusable(&self.folder, &error)
     }
 
+    /// A new file in one part of the store. A backup may have dropped that folder for being empty.
+    pub(super) fn draft_in(&self, part: &str, name: &tempfile::Builder) -> io::Result<NamedTempFile> {
+        in_folder(&self.path(part), |folder| name.tempfile_in(folder))
+    }
+
     /// The files in one part of the store whose names start with `prefix`.
     pub(super) fn list(&self, part: &str, prefix: &str) -> Result<Vec<PathBuf>> {
-        let names = fs::read_dir(self.path(part)).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let mut found = names.map_err(|error| self.failure(error))?;
+        let mut found = match fs::read_dir(self.path(part)).and_then(Iterator::collect::<io::Result<Vec<_>>>)
+        {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            found => found.map_err(|error| self.failure(error))?,
+        };
         found.retain(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
         Ok(found.iter().map(fs::DirEntry::path).collect())
     }
@@ -112,14 +122,14 @@ impl Vault {
         }
         let path = self.object(expected);
         let write = || {
-            let draft = in_folder_of(&path, |folder| NamedTempFile::new_in(folder))?;
+            let draft = in_folder(path.parent().unwrap_or(&path), |folder| NamedTempFile::new_in(folder))?;
             let blocks = FrameInfo::new().block_size(BlockSize::Max64KB);
             let mut encoder = FrameEncoder::with_frame_info(blocks, BufWriter::new(draft.as_file()));
             let id = copy_hashing(source, &mut encoder)?;
             encoder.finish()?.flush()?;
             self.count_written(draft.as_file().metadata()?.len());
             let (path, mut draft) = (self.object(id), draft.into_temp_path());
-            in_folder_of(&path, |_| fs::rename(&draft, &path))?;
+            in_folder(path.parent().unwrap_or(&path), |_| fs::rename(&draft, &path))?;
             draft.disable_cleanup(true);
             Ok(id)
         };
@@ -189,7 +199,7 @@ impl Vault {
     }
 
     pub(super) fn add_uses(&self, owner: &str, lines: &[u8]) -> Result<()> {
-        let file = private().append(true).open(self.uses_of(owner));
+        let file = in_folder(&self.path(OWNERS), |_| private().append(true).open(self.uses_of(owner)));
         file.and_then(|mut file| file.write_all(lines)).map_err(|error| self.failure(error))
     }
 
@@ -239,9 +249,8 @@ fn create(folder: &Path) -> io::Result<()> {
     private().write(true).open(folder.join("format"))?.write_all(FORMAT.as_bytes())
 }
 
-/// Runs `action` on the folder of `path`, which is made only if it turns out to be missing.
-fn in_folder_of<T>(path: &Path, action: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
-    let folder = path.parent().unwrap_or(path);
+/// Runs `action` on `folder`, which is made only if it turns out to be missing.
+fn in_folder<T>(folder: &Path, action: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
     action(folder).or_else(|_| {
         prill_disk::create_private_folder(folder)?;
         action(folder)

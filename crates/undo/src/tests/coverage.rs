@@ -186,19 +186,23 @@ fn a_command_that_passes_the_limit_on_files_is_still_recorded() {
 }
 
 #[test]
-fn a_project_that_was_renamed_is_not_made_again() {
+fn a_project_that_was_renamed_is_followed_and_no_other_is_taken_for_it() {
     let mut world = World::new("echo old > a");
-    world.turn("echo agent > a");
-    world.shell("mv ../project ../moved");
-    for root in [world.root.clone(), world.root.with_file_name("moved")] {
-        world.options.root = root;
+    world.turn("echo agent > a; touch empty");
+    world.shell("mkdir ../other; echo theirs > ../other/a; touch ../other/empty; mv ../project ../moved");
+    let old = world.root.clone();
+    for name in ["project", "other"] {
+        world.options.root = old.with_file_name(name);
         world.restart();
         let error = world.try_revert(None, What::Both, true).unwrap_err();
-        assert!(matches!(&error, UndoError::ProjectGone(root) if *root == world.root), "{error}");
+        assert!(matches!(&error, UndoError::ProjectGone(root) if *root == old), "{error}");
     }
-    fs::rename(&world.options.root, &world.root).unwrap();
-    world.revert();
-    assert_eq!(world.read("a"), "old\n");
+    world.root = old.with_file_name("moved");
+    world.options.root = world.root.clone();
+    world.restart();
+    assert_eq!(world.revert().moved_from, Some(old.display().to_string()));
+    assert_eq!((world.names(), world.read("a"), old.exists()), (vec!["a".into()], "old\n".into(), false));
+    assert_eq!((world.redo().moved_from, world.read("a")), (None, "agent\n".into()));
 }
 
 #[test]
