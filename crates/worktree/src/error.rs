@@ -17,7 +17,7 @@ pub enum WorktreeError {
     Git { command: String, reason: String },
     #[error("{} cannot be read or written ({}); check its permissions and the free space.", shown(path), cause.kind())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("The changes in {} are too large to merge; remove or ignore the large files.", shown(.0))]
+    #[error("The changes in {} are over the 256 MiB that a merge holds; remove or ignore the large files.", shown(.0))]
     TooLarge(PathBuf),
     #[error("Nothing was changed, because of conflicts in {}; settle them and merge again.", listed(.0))]
     Conflicts(Vec<PathBuf>),

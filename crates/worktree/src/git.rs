@@ -126,7 +126,7 @@ impl Call {
         Ok(output.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(path_of).collect())
     }
 
-    async fn output(&mut self) -> Result<Output> {
+    pub async fn output(&mut self) -> Result<Output> {
         let mut child = self.command.spawn().map_err(|error| self.failure(error))?;
         let stdin = child.stdin.take();
         let feed = async {

@@ -4,6 +4,7 @@
 //! Once a worktree is made, prill never opens the `.git` in it, so nothing planted there can run.
 
 mod apply;
+mod conflicts;
 mod create;
 mod disk;
 mod error;
@@ -21,9 +22,9 @@ pub use error::WorktreeError;
 use error::{At, Result};
 use git::Git;
 pub use merge::Merge;
-use store::Store;
+use store::{Change, Store};
 
-/// In the store: the first commit and the project's path. It is written last.
+/// In the store: what changes are measured from, and the project's path. It is written last.
 const RECORD: &str = "prill-base";
 
 #[derive(Debug, Clone)]
@@ -69,10 +70,10 @@ impl Worktree {
             unfinished.0.push(folder.clone());
         }
         let base = origin.copy(&project, &store, &path).await?;
-        let record = [base.as_bytes(), b" ", project.as_os_str().as_bytes()].concat();
-        fs::write(store.folder.join(RECORD), record).at(&store.folder)?;
+        let worktree = Self { project, path, store, base };
+        worktree.record()?;
         unfinished.0.clear();
-        Ok(Self { project, path, store, base })
+        Ok(worktree)
     }
 
     /// One that was made earlier, perhaps by another process.
@@ -103,9 +104,7 @@ impl Worktree {
 
     /// Works out how the same changes fit the project as it is now. It changes nothing.
     pub async fn merge(&self) -> Result<Merge> {
-        let changes = self.store.changes(&self.base, &self.snapshot().await?).await?;
-        let changes = changes.ok_or_else(|| WorktreeError::TooLarge(self.path.clone()))?;
-        Merge::work_out(&self.store, &self.project, changes).await
+        Merge::work_out(&self.store, &self.project, self.changes().await?).await
     }
 
     /// Deletes it, with whatever was not merged.
@@ -119,6 +118,17 @@ impl Worktree {
         [at.to_owned(), at.with_added_extension("base")]
             .iter()
             .try_for_each(|folder| prill_disk::remove_folder(folder).at(folder))
+    }
+
+    fn record(&self) -> Result<()> {
+        let record = [self.base.as_bytes(), b" ", self.project.as_os_str().as_bytes()].concat();
+        let folder = &self.store.folder;
+        prill_disk::write_private(&folder.join(RECORD), &record, prill_disk::Flush::Later).at(folder)
+    }
+
+    async fn changes(&self) -> Result<Vec<Change>> {
+        let changes = self.store.changes(&self.base, &self.snapshot().await?).await?;
+        changes.ok_or_else(|| WorktreeError::TooLarge(self.path.clone()))
     }
 
     async fn snapshot(&self) -> Result<String> {

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::apply;
+use crate::conflicts::has_markers;
 use crate::disk::{self, Content, Kind, off_thread};
 use crate::error::{Result, WorktreeError};
-use crate::store::{Change, Store};
+use crate::store::{Change, Merged, Store};
 
 /// What is in these runs programs or loosens guards.
 const PROTECTED: [&str; 2] = [".git", ".prill"];
@@ -96,6 +97,10 @@ async fn merged(
     base: &Option<Content>,
     theirs: &Option<Content>,
 ) -> Result<Option<Option<Content>>> {
+    let is_marked = |side: &Option<Content>| side.as_ref().is_some_and(|it| has_markers(&it.bytes));
+    if is_marked(theirs) && !is_marked(ours) {
+        return Ok(None);
+    }
     if let Some(side) = changed_side(ours, base, theirs) {
         return Ok(Some(side.clone()));
     }
@@ -105,7 +110,10 @@ async fn merged(
     }
     let bytes = match changed_side(&ours.bytes, &base.bytes, &theirs.bytes) {
         Some(bytes) => Some(bytes.clone()),
-        None => store.merge_lines(&ours.bytes, &base.bytes, &theirs.bytes).await?,
+        None => match store.merge_lines(&ours.bytes, &base.bytes, &theirs.bytes).await? {
+            Merged::Clean(bytes) => Some(bytes),
+            Merged::Marked(_) | Merged::Binary => None,
+        },
     };
     let kind = changed_side(&ours.kind, &base.kind, &theirs.kind);
     Ok(kind.zip(bytes).map(|(kind, bytes)| Some(Content { kind: *kind, bytes })))

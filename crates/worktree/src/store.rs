@@ -13,6 +13,15 @@ use crate::git::{Call, Git, path_of};
 
 pub(crate) const LIST: [&str; 5] = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
 
+/// What conflict markers call the project's version, the one that both began with, and the worktree's.
+pub(crate) const LABELS: [&str; 3] = ["the project now", "at the start", "this worktree"];
+
+pub(crate) enum Merged {
+    Clean(Vec<u8>),
+    Marked(Vec<u8>),
+    Binary,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Store {
     pub git: Git,
@@ -99,6 +108,12 @@ impl Store {
 
     /// A tree of just these files.
     pub async fn tree_of(&self, files: Vec<(PathBuf, Content)>) -> Result<String> {
+        let (scratch, root, listing) = self.lay_out(files).await?;
+        self.record(&root, &scratch.path().join("index"), &listing).await
+    }
+
+    /// Writes the files to a folder inside a scratch one.
+    async fn lay_out(&self, files: Vec<(PathBuf, Content)>) -> Result<(TempDir, PathBuf, Listing)> {
         let scratch = self.scratch()?;
         let root = scratch.path().join("files");
         let listing =
@@ -112,7 +127,7 @@ impl Store {
             })
         })
         .await?;
-        self.record(&root, &scratch.path().join("index"), &listing).await
+        Ok((scratch, root, listing))
     }
 
     pub async fn diff(&self, old: &str, new: &str) -> Result<String> {
@@ -164,16 +179,31 @@ impl Store {
         Ok(Some(blobs))
     }
 
-    /// `None` if they conflict, as binary files always do.
-    pub async fn merge_lines(&self, ours: &[u8], base: &[u8], theirs: &[u8]) -> Result<Option<Vec<u8>>> {
+    pub async fn merge_lines(&self, ours: &[u8], base: &[u8], theirs: &[u8]) -> Result<Merged> {
         let scratch = self.scratch()?;
-        let mut call = self.run(&["merge-file", "--stdout", "--quiet"]);
+        let [one, two, three] = LABELS;
+        let mut call =
+            self.run(&["merge-file", "--stdout", "--quiet", "--diff3", "-L", one, "-L", two, "-L", three]);
         for (name, bytes) in [("ours", ours), ("base", base), ("theirs", theirs)] {
             let file = scratch.path().join(name);
             fs::write(&file, bytes).at(&file)?;
             call = call.arg(file);
         }
-        call.attempt().await
+        let output = call.output().await?;
+        // The exit code is the number of conflicts.
+        Ok(match output.status.code() {
+            Some(0) => Merged::Clean(output.stdout),
+            Some(1..=127) => Merged::Marked(output.stdout),
+            _ => Merged::Binary,
+        })
+    }
+
+    /// `tree` with these files in place of its own.
+    pub async fn amended(&self, tree: &str, files: Vec<(PathBuf, Content)>) -> Result<String> {
+        let (scratch, root, listing) = self.lay_out(files).await?;
+        let index = scratch.path().join("index");
+        self.run(&["read-tree", tree]).on(&root, &index).run().await?;
+        self.record(&root, &index, &listing).await
     }
 }
 

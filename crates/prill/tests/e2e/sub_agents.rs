@@ -193,6 +193,43 @@ fn a_worktree_that_conflicts_or_fails_its_check_is_kept_and_reported() {
 }
 
 #[test]
+fn a_sub_agent_that_is_sent_back_settles_its_own_conflict() {
+    let go_on = |message: &str| ("send_message", json!({"id": "a1", "message": message}));
+    let wait = || call("wait_agent", json!({}));
+    let project = team([
+        (
+            "",
+            vec![
+                start("general", "one", json!({"worktree": true})),
+                calls(&[command("echo parent > f"), go_on("go")]),
+                wait(),
+                calls(&[go_on("settle it")]),
+                wait(),
+                say("It landed."),
+            ],
+        ),
+        (
+            "one",
+            vec![
+                call("request_guidance", json!({"question": "Which?"})),
+                calls(&[command("echo child > f")]),
+                say("Changed f."),
+                calls(&[command("cat f; echo both > f")]),
+                say("Settled."),
+            ],
+        ),
+        ("Check", vec![say("VERDICT: PASS")]),
+    ]);
+    project.write("f", "first\n");
+    commit(&project);
+    project.run(&["go"]).ok();
+    let child = requests_of(&project, Some("one")).pop().unwrap();
+    assert_has(child.texts("user").last().unwrap(), &["settle it", "same lines as you in: f."]);
+    assert_has(child.results().last().unwrap(), &["<<<<<<<", "parent", "first", "child", ">>>>>>>"]);
+    assert_eq!(project.read("f").unwrap(), "both\n");
+}
+
+#[test]
 fn a_one_shot_run_waits_for_a_report_from_the_background() {
     let project = team([
         ("", vec![start("general", "slow", json!({"background": true})), say("Started."), say("It is 42.")]),

@@ -122,3 +122,24 @@ async fn any_tree_becomes_any_other() {
         assert_eq!(files(&world.project), files(&world.at), "{old}\n{new}");
     }
 }
+
+#[tokio::test]
+async fn a_conflict_is_marked_in_the_worktree_and_merges_once_it_is_settled() {
+    let world = World::new("echo start > f; echo start > g; commit");
+    let mut worktree = world.worktree().await;
+    sh(&world.project, "echo parent > f; echo secret > .env");
+    sh(worktree.path(), "echo child > f; echo child > g; echo own > .env");
+    for _ in 0..2 {
+        assert_eq!(worktree.mark_conflicts().await.unwrap(), [std::path::Path::new("f")]);
+    }
+    assert_eq!(
+        sh(worktree.path(), "cat f .env; rm .env"),
+        "<<<<<<< the project now\nparent\n||||||| at the start\nstart\n=======\nchild\n>>>>>>> this worktree\nown\n"
+    );
+    assert_eq!(world.names(&worktree.merge().await.unwrap().conflicts), "f");
+
+    sh(worktree.path(), "echo both > f");
+    let reopened = prill_worktree::Worktree::open(&world.project, &world.at).await.unwrap();
+    reopened.merge().await.unwrap().apply().await.unwrap();
+    assert_eq!(sh(&world.project, "cat f g"), "both\nchild\n");
+}

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::definitions::Isolation;
 use super::verdict::passes;
+use super::worktrees::mark_conflicts;
 use super::{Conclusion, Crew, Role, Starter};
 use crate::events::Events;
 use crate::gate::Guards;
@@ -61,8 +62,13 @@ impl Assignment {
         let (sender, mut events) = unbounded_channel();
         let own_events = Events::new(sender, false);
         let model = self.cancel.run_until_cancelled(self.model()).await.ok_or("cancelled")??;
+        let is_resumed = log.is_none();
         let recorder = self.recorder(log, &own_events)?;
-        let worktree = self.worktree().await?;
+        let mut worktree = self.worktree().await?;
+        let mut to_settle = match worktree.as_mut().filter(|_| is_resumed) {
+            Some(worktree) => mark_conflicts(worktree).await,
+            None => String::new(),
+        };
         let guards = self.guards(worktree.as_ref(), own_events).await;
         let mut session =
             Session::for_child(guards.clone(), recorder, self.parent.passage.work.clone(), model)?;
@@ -70,6 +76,7 @@ impl Assignment {
         let mut conclusion = failed("It had nothing to do.");
         let mut reminder = self.beside.as_ref().map(|_| ASK_FOR_VERDICT.to_owned());
         while let Some(text) = self.crew().take_mail(&self.id) {
+            let text = text + &std::mem::take(&mut to_settle);
             let outcome = self.attend(&mut session, UserMessage::from_text(text), &mut events).await;
             conclusion = conclusion_of(outcome, guards.role.as_deref());
             if conclusion.state != ChildState::Completed {

@@ -52,9 +52,23 @@ pub(super) async fn conflict(merge: &Merge, worktree: &Worktree, guards: &Guards
     let diff = worktree.diff().await.unwrap_or_default();
     format!(
         "Nothing was merged, because its changes conflict with the project's in {}. \
-         Make them by hand, or start a new sub-agent. They are:\n{}",
+         Ask it to settle that with `send_message`, or make them by hand. They are:\n{}",
         names(&merge.conflicts, &guards.main_config.project),
         head(&guards.masker().await.mask(&diff), MOST_QUOTED_BYTES)
+    )
+}
+
+/// What to add to the next message of a sub-agent that goes on. Its last run left no process behind.
+pub(super) async fn mark_conflicts(worktree: &mut Worktree) -> String {
+    // Whatever stops this stops the merge too, which reports it.
+    let marked = worktree.mark_conflicts().await.unwrap_or_default();
+    if marked.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\n\nThe project has changed the same lines as you in: {}. Those files now hold conflict markers \
+         (<<<<<<<). Replace each conflict with text that keeps both changes, or nothing can be merged.",
+        names(&marked, worktree.path())
     )
 }
 
