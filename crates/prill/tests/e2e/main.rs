@@ -42,4 +42,5 @@ mod tui;
 mod tui_faults;
 mod turns;
 mod undo;
+mod undo_released;
 mod web;

@@ -55,7 +55,10 @@ async fn a_five_gigabyte_log_gives_a_page() {
         assert_eq!(page, "29999\t語 29999\n30000\t語 30000\n[Lines 29999-30000. Read on with offset 30001.]");
     }
     let refusal = rig.edit("log", "1", "2").await.unwrap_err().to_string();
-    assert_eq!(refusal, "log is too large for this tool (5.0 GiB, over 16.0 MiB); use a command to change it.");
+    assert_eq!(
+        refusal,
+        "log is too large for this tool (5.0 GiB, over 16.0 MiB); use a command to change it."
+    );
 }
 
 #[tokio::test]

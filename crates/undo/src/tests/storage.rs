@@ -149,3 +149,14 @@ fn warming_up_takes_the_baseline_unasked() {
     };
     assert!((0..3000).any(is_copied));
 }
+
+#[test]
+fn a_store_whose_empty_folders_were_dropped_still_works() {
+    let mut world = World::new("echo old > a");
+    world.turn("true");
+    world.shell("cd ../home/snapshots; rm -r calls indexes owners");
+    world.restart();
+    world.turn("echo new > a");
+    world.revert();
+    assert_eq!(world.read("a"), "old\n");
+}
