@@ -1,6 +1,6 @@
 //! Planning a restoration, and carrying it out.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::Path;
 
@@ -182,13 +182,19 @@ fn is_gone(root: &Path, changes: &[Change]) -> bool {
 /// Takes `new` for the project that was at `old`, if it has a file just as the changes expect to find it.
 fn follow_move(old: &Path, new: &Path, changes: &mut [Change]) -> Result<()> {
     let (mut seen, mut is_same_project) = (HashSet::new(), false);
+    // What files will hold once the changes from after the move are taken back.
+    let mut rewound = HashMap::new();
     for change in changes {
-        let Ok(within) = change.path.strip_prefix(old) else { continue };
+        let Ok(within) = change.path.strip_prefix(old) else {
+            rewound.insert(change.path.clone(), change.after.content());
+            continue;
+        };
         change.path = new.join(within);
         // Any project may have an empty file of that name.
         let expected = change.before.content().filter(|content| blake3::hash(b"") != *content);
         if !is_same_project && seen.insert(change.path.clone()) && expected.is_some() {
-            is_same_project = disk::inspect(&change.path).is_ok_and(|now| now.content() == expected);
+            let on_disk = || disk::inspect(&change.path).ok()?.content();
+            is_same_project = rewound.get(&change.path).copied().unwrap_or_else(on_disk) == expected;
         }
     }
     if is_same_project { Ok(()) } else { Err(UndoError::ProjectGone(old.into())) }

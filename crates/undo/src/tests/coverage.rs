@@ -203,6 +203,10 @@ fn a_project_that_was_renamed_is_followed_and_no_other_is_taken_for_it() {
     assert_eq!(world.revert().moved_from, Some(old.display().to_string()));
     assert_eq!((world.names(), world.read("a"), old.exists()), (vec!["a".into()], "old\n".into(), false));
     assert_eq!((world.redo().moved_from, world.read("a")), (None, "agent\n".into()));
+
+    world.turn("echo later > a");
+    world.try_revert(Some(1), What::Both, false).unwrap();
+    assert_eq!(world.read("a"), "old\n");
 }
 
 #[test]
