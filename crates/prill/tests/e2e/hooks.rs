@@ -123,7 +123,7 @@ fn editing_a_guards_script_does_not_switch_it_off() {
 #[test]
 fn trust_names_a_hook_file_that_it_cannot_read() {
     let project = Project::new([]);
-    project.write(".prill/hooks.json", "{\"hooks\": {},}");
+    project.write(".prill/hooks.json", "{\"hooks\": {");
     assert_has(&project.run(&["trust"]).ok().stderr, &["warning:", "hooks.json"]);
 }
 
