@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The MCP project's test server: $EVERYTHING is its script, and start_http serves it on $PORT. Needs base.sh.
+# The MCP project's test server: $EVERYTHING is its script, and start_http TRANSPORT serves it on $PORT. Needs base.sh.
 
 PACKAGE=@modelcontextprotocol/server-everything
 VERSION=2026.8.31
@@ -23,10 +23,10 @@ fi
 
 start_http() {
     local tries=600
-    : >"$SCRATCH/http.log"
-    env -i PATH="$PATH" node -e "$ON_LOOPBACK" "$EVERYTHING" streamableHttp </dev/null >>"$SCRATCH/http.log" 2>&1 &
-    until PORT=$(sed -n 's/^port //p' "$SCRATCH/http.log") && [[ -n $PORT ]]; do
-        ((tries-- > 0)) || die "The server did not start: $(<"$SCRATCH/http.log")"
+    : >"$SCRATCH/$1.log"
+    env -i PATH="$PATH" node -e "$ON_LOOPBACK" "$EVERYTHING" "$1" </dev/null >>"$SCRATCH/$1.log" 2>&1 &
+    until PORT=$(sed -n 's/^port //p' "$SCRATCH/$1.log") && [[ -n $PORT ]]; do
+        ((tries-- > 0)) || die "The server did not start: $(<"$SCRATCH/$1.log")"
         sleep 0.1
     done
 }

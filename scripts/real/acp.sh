@@ -6,7 +6,7 @@ source "$ROOT/scripts/lib/web.sh"
 # shellcheck source=scripts/lib/mcp.sh
 source "$ROOT/scripts/lib/mcp.sh"
 open_web
-start_http
+start_http streamableHttp
 
 sdk() {
     env -i PATH="$PATH" PRILL_BIN="$PRILL_BIN" EVERYTHING="$EVERYTHING" PORT="$PORT" \

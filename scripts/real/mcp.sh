@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# quick: The MCP project's own test server, over stdio and streamable HTTP
+# quick: The MCP project's own test server, over stdio, streamable HTTP and SSE
 
 # shellcheck source=scripts/lib/mcp.sh
 source "$ROOT/scripts/lib/mcp.sh"
@@ -16,6 +16,7 @@ over() {
     case $1 in
     stdio) say '{"mcpServers": {"all": {"command": "node", "args": ["${EVERYTHING}", "stdio", "${PRILL_PROJECT_DIR}"]}}}' ;;
     http) say '{"mcpServers": {"all": {"type": "http", "url": "http://127.0.0.1:${PORT}/mcp"}}}' ;;
+    sse) say '{"mcpServers": {"all": {"type": "sse", "url": "http://127.0.0.1:${PORT}/sse"}}}' ;;
     esac >.mcp.json
     mkdir home
     prill trust --yes
@@ -37,8 +38,9 @@ sends_a_prompt() {
     holds saved "weather in São Paulo, SP?"
 }
 
-start_http
-for transport in stdio http; do
+start_http streamableHttp
+for transport in stdio http sse; do
+    [[ $transport != sse ]] || start_http sse
     check "$transport: tools, a picture and resources, in a one-shot turn" over "$transport" uses_tools
     check "$transport: a prompt is a slash command" over "$transport" sends_a_prompt
 done

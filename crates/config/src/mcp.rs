@@ -52,7 +52,7 @@ impl Default for McpSettings {
 pub struct McpServerSettings {
     /// `false` leaves the server stopped.
     pub enabled: Option<bool>,
-    /// The transport, `stdio` or `http`; what `command` or `url` implies if unset.
+    /// The transport, `stdio`, `http` or `sse`; what `command` or `url` implies if unset.
     #[serde(rename = "type")]
     pub transport: Option<String>,
     /// The program to run, outside the sandbox.
@@ -63,7 +63,7 @@ pub struct McpServerSettings {
     pub env: IndexMap<String, String>,
     /// The program's working folder, from the project's root.
     pub cwd: Option<String>,
-    /// The address of a server that speaks streamable HTTP.
+    /// The address of a server that speaks HTTP.
     pub url: Option<String>,
     /// Headers for each request to `url`.
     pub headers: IndexMap<String, String>,
@@ -89,7 +89,7 @@ pub struct McpOauthSettings {
 #[derive(Clone, Serialize)]
 pub enum McpTarget {
     Program { command: PathBuf, args: Vec<String>, env: IndexMap<String, String>, folder: PathBuf },
-    Http { url: String, headers: IndexMap<String, String>, oauth: McpOauthSettings },
+    Http { url: String, headers: IndexMap<String, String>, oauth: McpOauthSettings, is_sse: bool },
 }
 
 impl McpServerSettings {
@@ -138,18 +138,23 @@ impl Config {
                 let args = server.args.iter().map(expand).collect::<Result<_, _>>()?;
                 Ok(McpTarget::Program { command, args, env: expand_all(&server.env)?, folder })
             }
-            (None | Some("http" | "streamablehttp"), _, Some(url)) => {
+            (None | Some("http" | "streamablehttp" | "sse"), _, Some(url)) => {
                 let oauth = McpOauthSettings {
                     client_id: server.oauth.client_id.as_ref().map(expand).transpose()?,
                     client_secret: server.oauth.client_secret.as_ref().map(expand).transpose()?,
                     ..server.oauth.clone()
                 };
-                Ok(McpTarget::Http { url: expand(url)?, headers: expand_all(&server.headers)?, oauth })
+                let is_sse = transport.as_deref() == Some("sse");
+                Ok(McpTarget::Http {
+                    url: expand(url)?,
+                    headers: expand_all(&server.headers)?,
+                    oauth,
+                    is_sse,
+                })
             }
-            (Some("sse"), ..) => Err("prill does not speak the old SSE transport; set `type: http` and \
-                                      the server's streamable address, which often ends in /mcp"
-                .to_owned()),
-            _ => Err("its `type` must be `stdio` with a `command`, or `http` with a `url`".to_owned()),
+            _ => {
+                Err("its `type` must be `stdio` with a `command`, or `http` or `sse` with a `url`".to_owned())
+            }
         }
     }
 

@@ -39,7 +39,7 @@ pub struct Wanted {
 
 pub enum McpServer {
     Program { command: String, args: Vec<String>, env: Vec<(String, String)> },
-    Http { url: String, headers: Vec<(String, String)> },
+    Http { url: String, headers: Vec<(String, String)>, is_sse: bool },
 }
 
 pub struct Opened {

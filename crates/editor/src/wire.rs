@@ -1,12 +1,13 @@
 //! Lines on stdin and stdout. Each has a thread, so a client that stops reading holds up nothing else.
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, Read, Write};
 use std::time::Duration;
 use std::{fmt, thread};
 
+use prill_text::{json_excess, without_lone_surrogates};
 use serde::Serialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -17,11 +18,8 @@ pub(crate) const INVALID_REQUEST: i32 = -32600;
 /// How long a client has to read the rest, after a signal.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
-/// Repairs JSON that JavaScript writes and serde refuses.
-type Mend = fn(&str) -> Cow<'_, str>;
-
 pub struct Wire {
-    /// Ends with the input. A line that is too long or is not text is answered here, and left out.
+    /// Ends with the input. A line that is past a limit or is not text is answered here, and left out.
     pub(crate) lines: mpsc::Receiver<String>,
     pub(crate) output: Output,
     /// By a signal, or because the client has closed its end of stdout.
@@ -51,11 +49,11 @@ impl Error {
 }
 
 impl Wire {
-    pub fn on_stdio(stop: CancellationToken, mend: Mend) -> io::Result<Self> {
+    pub fn on_stdio(stop: CancellationToken) -> io::Result<Self> {
         let (output, outgoing) = mpsc::unbounded_channel();
         let (output, (incoming, lines)) = (Output(output), mpsc::channel(1));
         let (refusals, on_failure) = (output.clone(), stop.clone());
-        thread::Builder::new().spawn(move || read(&incoming, &refusals, mend))?;
+        thread::Builder::new().spawn(move || read(&incoming, &refusals))?;
         thread::Builder::new().spawn(move || write(outgoing).inspect_err(|_| on_failure.cancel()))?;
         Ok(Self { lines, output, stop })
     }
@@ -99,7 +97,7 @@ fn write(mut outgoing: mpsc::UnboundedReceiver<Outgoing>) -> io::Result<()> {
     Ok(())
 }
 
-fn read(lines: &mpsc::Sender<String>, output: &Output, mend: Mend) -> io::Result<()> {
+fn read(lines: &mpsc::Sender<String>, output: &Output) -> io::Result<()> {
     let mut input = io::stdin().lock();
     loop {
         let mut bytes = Vec::new();
@@ -115,8 +113,14 @@ fn read(lines: &mpsc::Sender<String>, output: &Output, mend: Mend) -> io::Result
         }
         match str::from_utf8(&bytes).map(str::trim) {
             Ok("") => {}
-            Ok(line) if lines.blocking_send(mend(line).into_owned()).is_ok() => {}
-            Ok(_) => return Ok(()),
+            Ok(line) => match json_excess(line) {
+                Some(excess) => {
+                    let cause = format!("the message {excess}; send a simpler one");
+                    output.answer(&leading_id(&bytes), Err(Error::new(INVALID_REQUEST, cause)));
+                }
+                None if lines.blocking_send(without_lone_surrogates(line).into_owned()).is_ok() => {}
+                None => return Ok(()),
+            },
             Err(_) => {
                 let error = Error::new(PARSE_ERROR, "the message is not UTF-8; encode it as that");
                 output.answer(&Value::Null, Err(error));
@@ -144,7 +148,10 @@ fn leading_id(start: &[u8]) -> Value {
             while map.next_key::<String>()?.is_some_and(|key| key != "id") {
                 map.next_value::<IgnoredAny>()?;
             }
-            *self.0 = map.next_value()?;
+            let id = map.next_value::<&RawValue>()?.get();
+            if !id.starts_with(['[', '{']) {
+                *self.0 = serde_json::from_str(id).unwrap_or_default();
+            }
             Ok(())
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use prill_text::{head, one_line, window};
+use prill_text::{counted, head, one_line, window};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::position::{Position, path_of, uri_of};
 use crate::rpc::Failure;
 use crate::server::Server;
 use crate::symbols::{Aim, Symbol, outline};
-use crate::{Caller, Servers, counted};
+use crate::{Caller, Servers};
 
 const MOST_PLACES: usize = 100;
 const MOST_SYMBOLS: usize = 300;

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use prill_config::LspSettings;
 use prill_host::Location;
-use prill_text::one_line;
+use prill_text::{counted, one_line};
 
+use crate::Caller;
 use crate::check::{Before, Progress};
 use crate::diagnostic::Diagnostic;
 use crate::files::{File, Stamp};
 use crate::ledger::Ledger;
 use crate::server::Server;
-use crate::{Caller, counted};
 
 #[derive(Default)]
 pub struct Report {

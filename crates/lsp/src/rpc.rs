@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use prill_text::without_lone_surrogates;
+use prill_text::{json_excess, without_lone_surrogates};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
@@ -118,12 +118,12 @@ pub async fn write_all(mut queue: mpsc::UnboundedReceiver<Value>, mut stream: im
 }
 
 /// `Ok(None)` at the end. `Err` says what was sent in the place of a message.
-pub async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>, &'static str> {
+pub async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>, String> {
     let (mut headers, mut length) = ((&mut *stream).take(MOST_HEADER_BYTES), None);
     let length: usize = loop {
         let mut line = Vec::new();
         if headers.read_until(b'\n', &mut line).await.unwrap_or(0) == 0 {
-            return if headers.limit() == 0 { Err("text that is not the protocol") } else { Ok(None) };
+            return if headers.limit() == 0 { Err("text that is not the protocol".into()) } else { Ok(None) };
         }
         let line = String::from_utf8_lossy(&line).to_ascii_lowercase();
         match (line.split_once("content-length:"), length) {
@@ -133,21 +133,25 @@ pub async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Val
         }
     };
     if length > MOST_MESSAGE_BYTES {
-        return Err("a message that is too large");
+        return Err(format!("a message of over {} MiB", MOST_MESSAGE_BYTES >> 20));
     }
     let mut body = vec![0; length];
     if stream.read_exact(&mut body).await.is_err() {
         return Ok(None);
     }
-    let message = serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(&body)));
-    message.ok().filter(Value::is_object).map(Some).ok_or("a message that is not JSON")
+    let body = String::from_utf8_lossy(&body);
+    if let Some(excess) = json_excess(&body) {
+        return Err(format!("a message that {excess}"));
+    }
+    let message = serde_json::from_str(&without_lone_surrogates(&body)).ok().filter(Value::is_object);
+    message.map(Some).ok_or_else(|| "a message that is not JSON".to_owned())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    async fn read_from(text: &str) -> Result<Option<Value>, &'static str> {
+    async fn read_from(text: &str) -> Result<Option<Value>, String> {
         read(&mut text.as_bytes()).await
     }
 
@@ -156,9 +160,14 @@ mod tests {
         let chatty = "Starting…\n\nready content-length: 7\r\nContent-Type: x\r\n\r\n{\"a\":1}";
         assert_eq!(read_from(chatty).await, Ok(Some(json!({"a": 1}))));
         assert_eq!(read_from("Content-Length: 7\r\n\r\n{").await, Ok(None));
-        assert_eq!(read_from("Content-Length: 1\r\n\r\n7").await, Err("a message that is not JSON"));
-        assert_eq!(read_from("Content-Length: 999999999\r\n\r\n").await, Err("a message that is too large"));
-        assert_eq!(read_from(&"y\n".repeat(40_000)).await, Err("text that is not the protocol"));
+        assert_eq!(read_from("Content-Length: 1\r\n\r\n7").await, Err("a message that is not JSON".into()));
+        assert_eq!(
+            read_from("Content-Length: 999999999\r\n\r\n").await,
+            Err("a message of over 32 MiB".into())
+        );
+        let deep = format!("Content-Length: 200\r\n\r\n{}", "[".repeat(200));
+        assert_eq!(read_from(&deep).await, Err("a message that nests over 100 levels deep".into()));
+        assert_eq!(read_from(&"y\n".repeat(40_000)).await, Err("text that is not the protocol".into()));
     }
 
     #[tokio::test]

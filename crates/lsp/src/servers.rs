@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use prill_config::Config;
 use prill_host::{Host, Location};
+use prill_text::counted;
 
 use crate::check::Before;
 use crate::files::{File, Stamp, Text};
@@ -15,7 +16,7 @@ use crate::launch::Plan;
 use crate::report::Report;
 use crate::server::{Phase, Server};
 use crate::table::{Language, language_of, languages};
-use crate::{Caller, User, counted, lock};
+use crate::{Caller, User, lock};
 
 /// Then a server that keeps ending is left alone.
 const MOST_STARTS: usize = 3;

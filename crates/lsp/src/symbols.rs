@@ -92,7 +92,7 @@ impl Aim {
         let line = line.ok_or("Give `symbol`, or `line` and `character`.")?;
         let text = lines
             .get(line)
-            .ok_or_else(|| format!("{name} has only {}.", crate::counted(lines.len(), "line")))?;
+            .ok_or_else(|| format!("{name} has only {}.", prill_text::counted(lines.len(), "line")))?;
         if column.is_none() && words(text).nth(1).is_some() {
             return Err(format!("Line {} of {name} has several names; give one as `symbol`.", line + 1));
         }

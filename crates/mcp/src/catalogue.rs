@@ -9,13 +9,16 @@ use std::sync::LazyLock;
 
 use prill_protocol::ToolSpec;
 use prill_text::Masker;
+use rmcp::model::ErrorCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::link::{Fault, Link};
+use crate::fault::Fault;
+use crate::link::Link;
 use crate::{names, schema};
 
 const MAX_PAGES: usize = 200;
+const MAX_LIST_BYTES: usize = 16 << 20;
 const MAX_DESCRIPTION_BYTES: usize = 2000;
 
 #[derive(Deserialize)]
@@ -121,14 +124,20 @@ impl Catalogue {
     }
 }
 
-pub(crate) async fn all_pages(link: &Link, what: &str) -> Result<Vec<Value>, Fault> {
+async fn all_pages(link: &Link, what: &str) -> Result<Vec<Value>, Fault> {
     let (mut items, mut cursors, mut parameters) = (Vec::new(), HashSet::new(), json!({}));
+    let mut bytes = 0;
     loop {
         let mut page = link.ask(&format!("{what}/list"), parameters).await?;
+        bytes += page.to_string().len();
+        if bytes > MAX_LIST_BYTES || cursors.len() == MAX_PAGES {
+            let message = format!("the list is over {} MiB or {MAX_PAGES} pages", MAX_LIST_BYTES >> 20);
+            return Err(Fault::Refused { code: ErrorCode::INTERNAL_ERROR, message });
+        }
         items
             .extend(page.get_mut(what).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default());
         match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
-            Some(cursor) if cursors.len() < MAX_PAGES && cursors.insert(cursor.to_owned()) => {
+            Some(cursor) if cursors.insert(cursor.to_owned()) => {
                 parameters = json!({"cursor": cursor});
             }
             _ => return Ok(items),

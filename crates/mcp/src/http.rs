@@ -11,11 +11,13 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::Sse;
 
-use crate::link::causes;
+use crate::fault::causes;
 use crate::mend;
 
-type Headers = HashMap<HeaderName, HeaderValue>;
-type Answer<T> = Result<T, StreamableHttpError<reqwest::Error>>;
+pub(crate) type Headers = HashMap<HeaderName, HeaderValue>;
+pub(crate) type HttpError = StreamableHttpError<reqwest::Error>;
+type Answer<T> = Result<T, HttpError>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
 
 /// It follows a redirect only within the server's origin, since the headers go along.
 pub(crate) fn http_client(url: &str) -> Result<reqwest::Client, String> {
@@ -75,8 +77,7 @@ impl StreamableHttpClient for Mending {
         }
         Ok(match answer {
             StreamableHttpPostResponse::Sse(events, session) => {
-                let mended = |event: Sse| Sse { data: event.data.as_deref().map(mend::message), ..event };
-                StreamableHttpPostResponse::Sse(Box::pin(events.map_ok(mended)), session)
+                StreamableHttpPostResponse::Sse(mended(events), session)
             }
             answer => answer,
         })
@@ -99,7 +100,11 @@ impl StreamableHttpClient for Mending {
         last_event: Option<String>,
         token: Option<String>,
         headers: Headers,
-    ) -> Answer<BoxStream<'static, Result<Sse, SseError>>> {
-        self.0.get_stream(uri, session, last_event, token, headers).await
+    ) -> Answer<Events> {
+        self.0.get_stream(uri, session, last_event, token, headers).await.map(mended)
     }
+}
+
+fn mended(events: Events) -> Events {
+    Box::pin(events.map_ok(|event| Sse { data: event.data.as_deref().map(mend::message), ..event }))
 }

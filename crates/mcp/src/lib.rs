@@ -1,7 +1,9 @@
 //! The tools, resources and prompts of MCP servers.
 
 mod catalogue;
+mod connect;
 mod content;
+mod fault;
 mod find;
 mod http;
 mod hub;
@@ -12,6 +14,7 @@ mod names;
 mod prompts;
 mod schema;
 mod server;
+mod sse;
 mod stderr;
 mod tokens;
 mod tools;

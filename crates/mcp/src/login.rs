@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
+use crate::fault::causes;
 use crate::http::http_client;
-use crate::link::causes;
 use crate::server::{Phase, Server};
 use crate::tokens::{self, TokenStore};
 

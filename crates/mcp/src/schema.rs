@@ -9,6 +9,8 @@ use crate::names;
 const MAX_DEPTH: usize = 9;
 /// References that share their targets can multiply without end.
 const MAX_NODES: usize = 600;
+/// Of choices, branches or required names. A longer list is left out, since joining lists is quadratic.
+const MAX_LISTED: usize = 1000;
 const MAX_DESCRIPTION_BYTES: usize = 1000;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 const BOUNDS: [&str; 6] = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
@@ -60,7 +62,7 @@ impl<'a> Cleaner<'a> {
             self.add_parts(schema, depth, &mut clean);
         }
         if let Some(properties) = clean.get("properties").and_then(Value::as_object) {
-            let required = schema["required"].as_array().into_iter().flatten();
+            let required = listed(&schema["required"]).into_iter().flatten();
             let known = |name: &&Value| name.as_str().is_some_and(|name| properties.contains_key(name));
             let required: Value = required.filter(known).cloned().collect();
             absorb(&mut clean, Object::from_iter([("required".to_owned(), required)]));
@@ -80,7 +82,7 @@ impl<'a> Cleaner<'a> {
             clean.insert("properties".to_owned(), Value::Object(each.collect()));
         }
         let items = match schema.get("prefixItems").or(schema.get("items")) {
-            Some(Value::Array(tuple)) => self.any_of(tuple, depth + 1),
+            Some(tuple @ Value::Array(_)) => listed(tuple).and_then(|tuple| self.any_of(tuple, depth + 1)),
             Some(items) => Some(self.clean(items, depth + 1)),
             None => None,
         };
@@ -93,10 +95,10 @@ impl<'a> Cleaner<'a> {
         if let Some(reference) = schema["$ref"].as_str() {
             absorb(clean, self.follow(reference, depth));
         }
-        for part in schema["allOf"].as_array().into_iter().flatten() {
+        for part in listed(&schema["allOf"]).into_iter().flatten() {
             absorb(clean, self.clean(part, depth));
         }
-        for branches in ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()) {
+        for branches in ["anyOf", "oneOf"].iter().filter_map(|key| listed(&schema[key])) {
             absorb(clean, self.any_of(branches, depth).unwrap_or_default());
         }
     }
@@ -132,6 +134,10 @@ impl<'a> Cleaner<'a> {
     }
 }
 
+fn listed(list: &Value) -> Option<&Vec<Value>> {
+    list.as_array().filter(|items| items.len() <= MAX_LISTED)
+}
+
 /// Those that hold no schema, and only where their values are of the right kind.
 fn plain_keywords(schema: &Value) -> Object {
     let mut clean = Object::new();
@@ -146,7 +152,7 @@ fn plain_keywords(schema: &Value) -> Object {
         several => drop(clean.insert("type".to_owned(), several.into())),
     }
     let only = schema.get("const").map(|only| vec![only.clone()]);
-    let choices = only.or_else(|| schema["enum"].as_array().cloned()).filter(|choices| !choices.is_empty());
+    let choices = only.or_else(|| listed(&schema["enum"]).cloned()).filter(|choices| !choices.is_empty());
     // Gemini takes choices only among strings.
     let (choices, told) = match choices {
         Some(choices) if choices.iter().all(Value::is_string) => (Some(choices), None),
@@ -258,6 +264,7 @@ mod tests {
                 json!({"type": "array", "items": [{"type": "number"}, {"type": "number"}]}),
                 json!({"type": "array", "items": {"type": "number"}}),
             ),
+            (json!({"anyOf": Value::from_iter((0..2000).map(|n| json!({"const": n})))}), json!({})),
             (json!({"$ref": "other.json#/a", "minLength": "3"}), json!({})),
         ] {
             assert_eq!(of(written), expected);

@@ -12,8 +12,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::catalogue::Catalogue;
+use crate::connect::Holdings;
+use crate::fault::Fault;
 use crate::hub::Options;
-use crate::link::{Fault, Holdings, Link};
+use crate::link::Link;
 use crate::prompts::PromptCommand;
 use crate::stderr::Stderr;
 use crate::{lock, names};

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 
 use crate::catalogue::{Kind, Listed, OWN_SPECS};
 use crate::content::{self, Content, ResultLimits};
+use crate::fault::Fault;
 use crate::find::Find;
 use crate::hub::Hub;
-use crate::link::{Fault, Link};
+use crate::link::Link;
 use crate::names::is_mcp_name;
 use crate::server::Server;
 
@@ -291,6 +292,9 @@ impl Remote {
         match fault {
             Fault::Refused { code: ErrorCode::INVALID_PARAMS, message } if self.listed.kind == Kind::Tool => {
                 self.with_form(&format!("The server refused the call: {message}"))
+            }
+            Fault::Refused { code: ErrorCode::INTERNAL_ERROR, message } => {
+                format!("The call failed: {message}")
             }
             Fault::Refused { message, .. } => format!("The server refused the call: {message}"),
             Fault::NeedsLogin(_) => format!("Not run: the user must sign in with `/mcp login {name}`."),

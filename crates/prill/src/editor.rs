@@ -44,7 +44,7 @@ pub fn acp(options: Options, connects: bool, console: &mut Console) -> Result<u8
 fn serve(options: Options, server: impl AsyncFnOnce(Sessions, Wire)) -> Result<u8, Failure> {
     block_on(async {
         let (mut signals, stop, mut exit_code) = (Signals::catch()?, CancellationToken::new(), 0);
-        let wire = Wire::on_stdio(stop.clone(), prill_text::without_lone_surrogates)?;
+        let wire = Wire::on_stdio(stop.clone())?;
         let signalled_twice = async {
             signals.any().await;
             exit_code = TurnStatus::Interrupted.exit_code();
@@ -199,8 +199,9 @@ fn server_settings(server: McpServer) -> McpServerSettings {
         McpServer::Program { command, args, env } => {
             McpServerSettings { command: Some(command), args, env: env.into_iter().collect(), ..unset }
         }
-        McpServer::Http { url, headers } => {
-            McpServerSettings { url: Some(url), headers: headers.into_iter().collect(), ..unset }
+        McpServer::Http { url, headers, is_sse } => {
+            let transport = is_sse.then(|| "sse".to_owned());
+            McpServerSettings { transport, url: Some(url), headers: headers.into_iter().collect(), ..unset }
         }
     }
 }

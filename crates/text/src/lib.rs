@@ -16,7 +16,7 @@ mod words;
 pub use clip::{byte_size, head, one_line, tail, window};
 pub use document::{Document, Splice, SpliceError};
 pub use encoding::{TextEncoding, decode};
-pub use json::{has_too_many_json_values, without_lone_surrogates};
+pub use json::{has_too_many_json_values, json_excess, without_lone_surrogates};
 pub use lines::{Line, LineBreaks};
 pub use mask::{MASK, MaskStream, Masker};
 pub use printable::{printable, printable_json};

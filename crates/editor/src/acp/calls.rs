@@ -8,9 +8,10 @@ use agent_client_protocol::v1::schema::{
     ToolCallUpdate, ToolCallUpdateFields as Fields, ToolKind,
 };
 use prill_protocol::{Effect, Intent, ToolResult};
+use prill_text::{one_line, printable};
 use serde_json::Value;
 
-use super::markdown::{fenced, visible};
+use super::markdown::fenced;
 
 /// An update replaces a call's content, so each carries only the end of the output so far.
 const MOST_LIVE_BYTES: usize = 4 << 10;
@@ -121,9 +122,7 @@ pub(super) fn status_after(has_succeeded: bool) -> ToolCallStatus {
 /// Editors show a command's title as the command itself.
 fn title(tool: &str, subject: &str) -> String {
     let name = if kind(tool) == ToolKind::Execute && !subject.is_empty() { "" } else { tool };
-    let line = [name].into_iter().chain(subject.split_whitespace()).collect::<Vec<_>>().join(" ");
-    let cut = line.char_indices().nth(MOST_TITLE_CHARS).map(|(at, _)| format!("{}…", &line[..at]));
-    visible(cut.unwrap_or(line).trim())
+    printable(&one_line(&format!("{name} {subject}"), MOST_TITLE_CHARS)).into_owned()
 }
 
 fn kind(tool: &str) -> ToolKind {

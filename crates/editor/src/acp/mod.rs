@@ -89,6 +89,7 @@ struct State {
     abilities: ClientCapabilities,
     /// A channel closes once its session has let go of the conversation.
     open: HashMap<SessionId, UnboundedSender<Order>>,
+    loading: HashMap<SessionId, Arc<tokio::sync::Mutex<()>>>,
     tasks: JoinSet<()>,
 }
 
@@ -190,6 +191,12 @@ impl Hub {
         state.open.get(id).cloned()
     }
 
+    fn turn_to_load(&self, id: &SessionId) -> Arc<tokio::sync::Mutex<()>> {
+        let loading = &mut self.state().loading;
+        loading.retain(|_, turn| Arc::strong_count(turn) > 1);
+        loading.entry(id.clone()).or_default().clone()
+    }
+
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let tasks = &mut self.state().tasks;
         while tasks.try_join_next().is_some() {}
@@ -222,7 +229,7 @@ fn introduction(client: &ClientCapabilities) -> InitializeResponse {
     let abilities = AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
-        .mcp_capabilities(McpCapabilities::new().http(true))
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true))
         .session_capabilities(sessions);
     InitializeResponse::new(ProtocolVersion::V1)
         .agent_info(Implementation::new("prill", env!("CARGO_PKG_VERSION")))

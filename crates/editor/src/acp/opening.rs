@@ -6,8 +6,9 @@ use std::time::Duration;
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
-    ErrorCode, LoadSessionResponse, McpServer as Offered, NewSessionResponse, SessionId,
+    ErrorCode, HttpHeader, LoadSessionResponse, McpServer as Offered, NewSessionResponse, SessionId,
 };
+use futures_util::future::OptionFuture;
 use prill_protocol::{Entry, Event, Level, Op, Query, Reply, SessionHandle};
 use serde_json::json;
 use tokio::sync::mpsc::unbounded_channel;
@@ -43,6 +44,9 @@ struct Greeting {
 /// Opens the conversation, and serves it to its end.
 pub(super) async fn serve(hub: &Hub, start: Start, responder: Responder, client: Connection) {
     let (id, replays) = (start.id.clone(), start.replays);
+    // A second load waits for the first, and then takes over from it.
+    let turn = id.as_ref().map(|id| hub.turn_to_load(id));
+    let loading = OptionFuture::from(turn.map(|turn| turn.lock_owned())).await;
     let Opened { mut session, workspace } = match open(hub, start).await {
         Ok(opened) => opened,
         Err(error) => return drop(responder.respond_with_error(error)),
@@ -69,6 +73,7 @@ pub(super) async fn serve(hub: &Hub, start: Start, responder: Responder, client:
         state.open.insert(id.clone(), orders);
         state.abilities.clone()
     };
+    drop(loading);
     let mut narrator = Narrator::new(client, id, abilities, workspace.cwd.into());
     if replays {
         narrator.replay(&history);
@@ -95,19 +100,19 @@ async fn open(hub: &Hub, Start { id, cwd, servers, .. }: Start) -> Result<Opened
 }
 
 fn server(offered: Offered) -> Result<(String, McpServer), Error> {
+    let over_http = |url, headers: Vec<HttpHeader>, is_sse| {
+        let headers = headers.into_iter().map(|it| (it.name, it.value)).collect();
+        McpServer::Http { url, headers, is_sse }
+    };
     match offered {
         Offered::Stdio(it) => {
             let env = it.env.into_iter().map(|it| (it.name, it.value)).collect();
             let command = it.command.to_string_lossy().into_owned();
             Ok((it.name, McpServer::Program { command, args: it.args, env }))
         }
-        Offered::Http(it) => {
-            let headers = it.headers.into_iter().map(|it| (it.name, it.value)).collect();
-            Ok((it.name, McpServer::Http { url: it.url, headers }))
-        }
-        _ => Err(invalid(
-            "prill reaches MCP servers over stdio or streamable HTTP; leave out those that use SSE",
-        )),
+        Offered::Http(it) => Ok((it.name, over_http(it.url, it.headers, false))),
+        Offered::Sse(it) => Ok((it.name, over_http(it.url, it.headers, true))),
+        _ => Err(invalid("prill reaches MCP servers over stdio, HTTP or SSE; leave out the others")),
     }
 }
 

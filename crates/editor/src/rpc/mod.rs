@@ -5,6 +5,7 @@ mod methods;
 use std::io::Write;
 
 use prill_protocol::{Event, Op, SessionHandle};
+use prill_text::head;
 use serde_json::{Value, json};
 
 pub use self::methods::schema;
@@ -21,7 +22,7 @@ const UNKNOWN_VERSION: i32 = -32003;
 const NO_SESSION: i32 = -32004;
 const LISTED: u32 = 100;
 /// An error may quote what it is about.
-const MOST_QUOTED_CHARS: usize = 400;
+const MOST_QUOTED_BYTES: usize = 400;
 
 /// Returns once the input has ended or the wire is stopped, and the session has ended too.
 pub async fn serve(backend: &dyn Backend, wire: Wire) {
@@ -61,11 +62,17 @@ impl Server<'_> {
         let answer = match Call::parse(&method, params) {
             Some(Ok(call)) => self.call(call).await,
             Some(Err(cause)) => {
-                let cause = format!("the params of `{method}` are wrong: {}", clipped(&cause.to_string()));
+                let cause = format!(
+                    "the params of `{method}` are wrong: {}",
+                    head(&cause.to_string(), MOST_QUOTED_BYTES)
+                );
                 Err(Error::new(INVALID_PARAMS, cause + "; see `prill rpc --schema`"))
             }
             None => {
-                let cause = format!("there is no method {:?}; see `prill rpc --schema`", clipped(&method));
+                let cause = format!(
+                    "there is no method {:?}; see `prill rpc --schema`",
+                    head(&method, MOST_QUOTED_BYTES)
+                );
                 Err(Error::new(UNKNOWN_METHOD, cause))
             }
         };
@@ -172,10 +179,6 @@ fn parse(line: &str, output: &Output) -> Option<Request> {
         params @ (Value::Object(_) | Value::Array(_)) => Some(Request { id, method, params }),
         _ => invalid(id, "`params` must be an object"),
     }
-}
-
-fn clipped(text: &str) -> String {
-    text.chars().take(MOST_QUOTED_CHARS).collect()
 }
 
 fn with_data(code: i32, message: String, data: Value) -> Error {

@@ -257,6 +257,16 @@ fn a_result_that_is_not_quite_to_the_specification_still_arrives() {
 }
 
 #[test]
+fn a_result_that_nests_too_deep_fails_its_call_at_once() {
+    let project = toy([use_tool("canned"), use_tool("ping"), say("Done.")]);
+    project.write("result.json", format!(r#"{{"content":{}{}}}"#, "[".repeat(5000), "]".repeat(5000)));
+    project.run(&["--yes", "--set", "mcp.call_timeout_seconds=45", "go"]).ok();
+    let results = project.model.last_request().results();
+    assert_has(&results[0], &["its answer nests over 100 levels deep"]);
+    assert_has(&results[1], &["pong"]);
+}
+
+#[test]
 fn no_process_outlives_twenty_runs_or_a_kill() {
     let sleeper = Sleeper::new(81);
     let project =
@@ -313,13 +323,19 @@ fn a_bad_server_is_named_with_its_cause_and_the_rest_work() {
     project.set(&format!(
         "mcp:\n  servers:\n    toy: {TOY}\n    gone: {{command: no-such-program}}\n    \
          joined: {{command: sh toy.sh}}\n    unset: {{command: sh, args: ['${{NOT_SET}}']}}\n    \
-         old: {{type: sse, url: 'http://127.0.0.1:1/sse'}}\n    quits: {{command: sh, args: [-c, 'echo why >&2; exit 7']}}"
+         odd: {{type: ws, url: 'ws://127.0.0.1:1'}}\n    quits: {{command: sh, args: [-c, 'echo why >&2; exit 7']}}"
     ));
     project.write(".mcp.json", "{\n\"mcpServers\": {oops}");
     let ran = project.run_with_input(&["--repl"], "/mcp\n").ok();
     assert_has(&ran.stderr, &[".mcp.json", "not valid JSON"]);
-    let causes =
-        ["ready", "install it", "in `args`", "NOT_SET is not set", "old SSE", "status 7; it said: why"];
+    let causes = [
+        "ready",
+        "install it",
+        "in `args`",
+        "NOT_SET is not set",
+        "its `type` must be",
+        "status 7; it said: why",
+    ];
     assert_has(&ran.stdout, &causes);
 }
 

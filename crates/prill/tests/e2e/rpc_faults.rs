@@ -20,7 +20,10 @@ fn assert_refused(client: &mut Client, line: impl AsRef<[u8]>, id: Value, code: 
 fn send_bad_lines(client: &mut Client) {
     assert_refused(client, "{not json", Value::Null, -32700);
     assert_refused(client, b"\"\xff\xfe\"", Value::Null, -32700);
-    assert_refused(client, "[".repeat(10_000), Value::Null, -32700);
+    assert_refused(client, "[".repeat(10_000), Value::Null, -32600);
+    let wide =
+        format!(r#"{{"jsonrpc":"2.0","id":"w","method":"op","params":[{}0]}}"#, "0,".repeat(1_000_000));
+    assert_refused(client, wide, json!("w"), -32600);
     assert_refused(client, "42", Value::Null, -32600);
     assert_refused(client, r#"[{"jsonrpc":"2.0","id":"b","method":"session/list"}]"#, Value::Null, -32600);
     assert_refused(
@@ -68,8 +71,6 @@ fn acp_answers_bad_input_and_lives() {
     let id = new_session(&mut client, &project.project());
     send_bad_lines(&mut client);
 
-    let sse = json!([{"type": "sse", "name": "old", "url": project.model.base_url(), "headers": []}]);
-    client.refused("session/new", json!({"cwd": project.project(), "mcpServers": sse}), -32602);
     client.refused("session/new", json!({"cwd": "relative", "mcpServers": []}), -32602);
     let missing = json!({"cwd": project.project().join("missing"), "mcpServers": []});
     assert_has(&client.refused("session/new", missing, -32602).to_string(), &["is not a folder"]);
@@ -211,4 +212,19 @@ fn a_load_that_fails_leaves_the_conversation_open_and_a_close_turns_prompts_away
     ]);
     assert_eq!(client.answer(101)["error"]["code"], -32002);
     assert_eq!(client.answer(100)["result"], json!({}));
+}
+
+#[test]
+fn two_loads_at_once_both_succeed_and_the_conversation_goes_on() {
+    let project = Project::new([say("First."), say("Second.")]);
+    let mut client = Client::acp(&project, json!({}));
+    let id = new_session(&mut client, &project.project());
+    let prompt = json!({"sessionId": id, "prompt": [{"type": "text", "text": "Hi"}]});
+    client.call("session/prompt", prompt.clone());
+    let params = json!({"sessionId": id, "cwd": project.project(), "mcpServers": []});
+    client.write_together([101, 102].map(|id| json!({"id": id, "method": "session/load", "params": params})));
+    for answer in [101, 102].map(|id| client.answer(id)) {
+        assert!(answer["result"].is_object(), "{answer}");
+    }
+    assert_eq!(client.call("session/prompt", prompt)["stopReason"], "end_turn");
 }

@@ -103,10 +103,7 @@ export class Connection {
 
   private write(message: unknown): void {
     if (this.failure) throw this.failure;
-    const line = JSON.stringify(message, (_, value: unknown) =>
-      // Half of a surrogate pair is not UTF-8, and prill could not even read the request's id.
-      typeof value === 'string' ? Buffer.from(value).toString() : value,
-    );
+    const line = JSON.stringify(message);
     if (Buffer.byteLength(line) > this.maxMessageBytes) {
       throw new Error(
         t('That is more than the {0} MiB that prill takes at once. Shorten it.', this.maxMessageBytes >> 20),

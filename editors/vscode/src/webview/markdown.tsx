@@ -11,6 +11,7 @@ import { post } from './host.ts';
 import { IconButton } from './parts.tsx';
 
 const MAX_HIGHLIGHTED_CHARS = 20_000;
+const MAX_DEPTH = 40;
 const lowlight = createLowlight(common);
 
 export function Markdown({ text }: { text: string }) {
@@ -25,8 +26,6 @@ function drawn(text: string): ComponentChildren {
     return <p class="verbatim">{text}</p>;
   }
 }
-
-const MAX_DEPTH = 40;
 
 function all(tokens: Token[], depth = 0): ComponentChildren {
   return tokens.map((token) => (depth > MAX_DEPTH ? token.raw : one(token as MarkedToken, depth + 1)));

@@ -5,12 +5,13 @@ import { t } from '@vscode/l10n';
 import { decompose } from '../shared/attachments.ts';
 import type { State } from '../shared/messages.ts';
 import type { Goal, Status, Todo } from '../shared/protocol.ts';
-import { Icon, IconButton } from './parts.tsx';
 import { post } from './host.ts';
+import { Icon, IconButton } from './parts.tsx';
 import { Step } from './steps.tsx';
 
 export function Plan({ todos, goal }: { todos: Todo[]; goal?: Goal }) {
   const open = todos.filter(({ status }) => status === 'pending' || status === 'in_progress');
+  const done = todos.filter(({ status }) => status === 'completed').length;
   const current = open.find(({ status }) => status === 'in_progress') ?? open[0];
   const icons = {
     pending: { name: 'circle-large', label: t('Waiting') },
@@ -24,7 +25,7 @@ export function Plan({ todos, goal }: { todos: Todo[]; goal?: Goal }) {
       {todos.length > 0 && (
         <Step
           icon={<Icon name="checklist" />}
-          name={t('Todos {0}/{1}', todos.length - open.length, todos.length)}
+          name={t('Todos {0}/{1}', done, done + open.length)}
           title={current?.content ?? ''}
         >
           <ul class="todos" tabIndex={0}>
