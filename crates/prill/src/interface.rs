@@ -4,9 +4,8 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use prill_config::{Config, Notify, Source};
-use prill_terminal::composer::ComposerOptions;
-use prill_terminal::keys::Keymap;
-use prill_terminal::{Alert, Interface};
+use prill_terminal::{Alert, ComposerOptions, Interface, Keymap};
+use prill_view::{Look, Theme};
 
 use crate::look::look;
 
@@ -37,4 +36,12 @@ pub fn interface(config: &Config, images: Vec<String>, mut warnings: Vec<String>
         Notify::Off => Alert::Off,
     };
     Interface { look, composer, alert, takes_mouse: ui.mouse, warnings }
+}
+
+/// What an interactive front end would warn of in the settings.
+pub fn problems(config: &Config) -> Vec<String> {
+    let Look { theme, themes_dir, depth, .. } = look(&config.settings.ui, &config.home);
+    let of_theme = theme
+        .map(|name| Theme::find(&name, &themes_dir, depth).map_or_else(|cause| vec![cause], |found| found.1));
+    [Keymap::new(&config.settings.ui.keys).1, of_theme.unwrap_or_default()].concat()
 }

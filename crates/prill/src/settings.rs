@@ -50,6 +50,9 @@ pub fn examine_loaded(options: &Options, loaded: (Config, Vec<Problem>)) -> (Con
         problems.extend(unusable.map(|error| problem(Severity::Error, error.to_string())));
     }
     problems.extend(Policy::new(&config).1.into_iter().map(|warning| problem(Severity::Warning, warning)));
+    problems.extend(
+        crate::interface::problems(&config).into_iter().map(|warning| problem(Severity::Warning, warning)),
+    );
     problems.extend(prill_config::instructions::at_start(&config).1);
     problems.extend(prill_config::skills::find(&config).1);
     problems.extend(prill_config::definitions::commands(&config).1);

@@ -75,6 +75,8 @@ pub enum ClipboardError {
     NoProgram,
     #[error("the clipboard has no text and no picture")]
     Empty,
+    #[error("the clipboard holds over 64 MiB; save that to a file, and name it in the message")]
+    TooLarge,
     #[error("cannot copy ({0}); select the text with the terminal instead")]
     Unwritable(#[from] io::Error),
 }
@@ -96,11 +98,16 @@ fn is_set(variable: &str) -> bool {
 pub fn read() -> Result<Content, ClipboardError> {
     let mut error = ClipboardError::Missing;
     for backend in backends() {
-        if let Some(png) = output_of(backend.picture).ok().and_then(png_in) {
+        let picture = output_of(backend.picture);
+        if picture.as_ref().is_err_and(is_too_large) {
+            return Err(ClipboardError::TooLarge);
+        }
+        if let Some(png) = picture.ok().and_then(png_in) {
             return Ok(Content::Png(png));
         }
         match output_of(backend.text) {
             Err(failure) if failure.kind() == io::ErrorKind::NotFound => error = ClipboardError::NoProgram,
+            Err(failure) if is_too_large(&failure) => return Err(ClipboardError::TooLarge),
             bytes => {
                 let text = bytes.ok().and_then(|bytes| prill_text::decode(&bytes));
                 return text.filter(|text| !text.is_empty()).map(Content::Text).ok_or(ClipboardError::Empty);
@@ -108,6 +115,10 @@ pub fn read() -> Result<Content, ClipboardError> {
         }
     }
     Err(error)
+}
+
+fn is_too_large(failure: &io::Error) -> bool {
+    failure.kind() == io::ErrorKind::FileTooLarge
 }
 
 fn png_in(bytes: Vec<u8>) -> Option<Vec<u8>> {
@@ -142,7 +153,8 @@ fn output_of(words: Words) -> io::Result<Vec<u8>> {
     let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     finish(child, move || {
         let mut bytes = Vec::new();
-        stdout.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
+        let length = stdout.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        if length as u64 > MAX_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
     })
 }
 
@@ -163,7 +175,7 @@ fn finish<T: Send + 'static>(
     while Instant::now() < deadline {
         match child.try_wait()? {
             Some(status) if status.success() => return transferred?,
-            Some(status) => return Err(io::Error::other(status.to_string())),
+            Some(status) => return transferred?.and(Err(io::Error::other(status.to_string()))),
             None => thread::sleep(Duration::from_millis(2)),
         }
     }
@@ -188,6 +200,7 @@ mod tests {
     fn a_program_that_fails_gives_nothing() {
         assert_eq!(output_of(&["sh", "-c", "printf fine"]).unwrap(), b"fine");
         assert!(output_of(&["sh", "-c", "printf half; exit 1"]).is_err());
+        assert!(output_of(&["cat", "/dev/zero"]).is_err_and(|failure| is_too_large(&failure)));
         assert!(feed(&["sh", "-c", "test \"$(cat)\" = 語"], "語").is_ok());
     }
 }

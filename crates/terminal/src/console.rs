@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use prill_protocol::Level;
 use prill_text::printable;
 use serde::Serialize;
-use unicode_width::UnicodeWidthChar;
+use unicode_segmentation::UnicodeSegmentation;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -185,10 +185,10 @@ impl Console {
 /// How far printing `text` from the left edge moves the cursor down.
 fn rows_below_start(text: &str, columns: usize) -> usize {
     let (mut rows, mut column) = (0, 0);
-    for c in text.chars() {
-        match (c, c.width().unwrap_or(0)) {
-            ('\n', _) => (rows, column) = (rows + 1, 0),
-            ('\t', _) => column = ((column / 8 + 1) * 8).min(columns.saturating_sub(1)),
+    for grapheme in text.graphemes(true) {
+        match (grapheme, prill_view::width(grapheme)) {
+            ("\n", _) => (rows, column) = (rows + 1, 0),
+            ("\t", _) => column = ((column / 8 + 1) * 8).min(columns.saturating_sub(1)),
             (_, width) if column + width > columns => (rows, column) = (rows + 1, width),
             (_, width) => column += width,
         }

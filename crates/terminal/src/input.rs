@@ -11,7 +11,8 @@ use tokio::sync::mpsc::{Receiver, channel};
 
 use crate::Console;
 
-const MAX_INPUT_BYTES: usize = 8 << 20;
+/// Of what is piped in, pasted, or saved by the user's editor.
+pub(crate) const MAX_INPUT_BYTES: usize = 8 << 20;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]

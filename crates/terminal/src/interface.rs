@@ -1,3 +1,4 @@
+use prill_protocol::SessionInfo;
 use prill_view::Look;
 
 use crate::Alert;
@@ -12,4 +13,17 @@ pub struct Interface {
     pub takes_mouse: bool,
     /// What is wrong with the settings, and has not been shown.
     pub warnings: Vec<String>,
+}
+
+/// How the interface ended. The terminal is as it was before.
+pub struct Farewell {
+    pub exit_code: u8,
+    /// The conversation that was open, if it is saved.
+    pub session: Option<SessionInfo>,
+}
+
+impl Farewell {
+    pub(crate) fn new(exit_code: u8, session: SessionInfo) -> Self {
+        Self { exit_code, session: Some(session).filter(|session| session.number > 0) }
+    }
 }

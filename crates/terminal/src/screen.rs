@@ -1,13 +1,13 @@
 //! The terminal, for a front end that reads single keys: its modes, its input, and giving it back.
 
 mod attention;
+mod crash;
 mod decoder;
 mod modes;
 #[cfg(test)]
 mod tests;
 
 use std::io::{self, Stdin};
-use std::time::Duration;
 
 use crossterm::event::Event;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -22,10 +22,6 @@ use attention::Attention;
 use decoder::Decoder;
 pub(crate) use modes::{Modes, restore};
 
-/// How long the rest of an escape sequence may take, before what has come is read as it stands.
-const ESCAPE_PATIENCE: Duration = Duration::from_millis(25);
-/// How long a paste may pause, before it is taken to have lost its end.
-const PASTE_PATIENCE: Duration = Duration::from_secs(3);
 const USUAL_SIZE: (u16, u16) = (80, 24);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,7 +61,7 @@ impl Screen {
             stopped: signal(SignalKind::from_raw(libc::SIGTSTP))?,
             continued: signal(SignalKind::from_raw(libc::SIGCONT))?,
         };
-        modes::restore_on_panic();
+        crash::restore_on_any();
         modes::enter(modes)?;
         Ok(screen)
     }
@@ -87,38 +83,39 @@ impl Screen {
             if let Some(event) = self.next_waiting() {
                 return Arrival::Event(event);
             }
-            let patience = if self.decoder.is_pasting() { PASTE_PATIENCE } else { ESCAPE_PATIENCE };
-            let deadline = self.last_read + patience;
+            let patience = self.decoder.patience();
+            let deadline = self.last_read + patience.unwrap_or_default();
             tokio::select! {
-                biased;
-                _ = self.resized.recv() => {
-                    let (columns, rows) = self.size();
-                    return Arrival::Event(Event::Resize(columns, rows));
-                }
-                _ = self.stopped.recv() => {
-                    self.suspend();
-                    return Arrival::Continued;
-                }
-                _ = self.continued.recv() => {
-                    modes::reassert();
-                    return Arrival::Continued;
-                }
-                ready = self.stdin.readable(), if !self.is_closed => {
-                    let read = ready.and_then(|mut ready| {
-                        ready.try_io(|_| read_waiting(&mut self.decoder)).unwrap_or(Ok(()))
-                    });
-                    self.last_read = Instant::now();
-                    if read.is_err() {
-                        self.is_closed = true;
-                        return Arrival::Closed;
-                    }
-                }
-                () = async { sleep_until(deadline).await }, if self.decoder.is_unfinished() => {
-                    if read_waiting(&mut self.decoder).is_err() {
-                        self.decoder.give_up();
-                    }
-                }
+                           biased;
+                           _ = self.resized.recv() => {
+                               let (columns, rows) = self.size();
+                               return Arrival::Event(Event::Resize(columns, rows));
+                           }
+                           _ = self.stopped.recv() => {
+                               self.suspend();
+                               return Arrival::Continued;
+                           }
+                           _ = self.continued.recv() => {
+                               modes::reassert();
+                               return Arrival::Continued;
+                           }
+                           ready = self.stdin.readable(), if !self.is_closed => {
+                               let read = ready.and_then(|mut ready| {
+                                   ready.try_io(|_| read_waiting(&mut self.decoder)).unwrap_or(Ok(()))
+                               });
+                               self.last_read = Instant::now();
+                               if read.is_err() {
+                                   self.is_closed = true;
+                                   return Arrival::Closed;
+                               }
+                           }
+                           () = async { sleep_until(deadline).await }, if patience.is_some() => {
+            match read_waiting(&mut self.decoder) {
+            Ok(()) => self.last_read = Instant::now(),
+            Err(_) => self.decoder.give_up(),
             }
+                           }
+                       }
         }
     }
 
@@ -162,7 +159,7 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         restore();
-        modes::report_panics();
+        crash::report_panics();
     }
 }
 

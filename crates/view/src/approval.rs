@@ -1,4 +1,4 @@
-use prill_protocol::{Effect, Intent, Question, Reach};
+use prill_protocol::{Effect, Event, Intent, Question, Reach};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
@@ -14,12 +14,11 @@ pub enum Asked {
     Question(Question),
 }
 
-/// The fields of `Event::ApprovalRequested`.
+/// What is shown of `Event::ApprovalRequested`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Approval {
     pub id: u64,
     pub child: Option<String>,
-    pub call_id: String,
     pub tool: String,
     pub intent: Intent,
     pub why: String,
@@ -27,6 +26,25 @@ pub struct Approval {
 }
 
 impl Asked {
+    /// What `event` asks, if anything.
+    pub fn by(event: &Event) -> Option<Self> {
+        match event {
+            Event::Question(question) => Some(Self::Question(question.clone())),
+            Event::ApprovalRequested { id, child, tool, intent, why, can_remember, .. } => {
+                let (child, tool, intent, why) = (child.clone(), tool.clone(), intent.clone(), why.clone());
+                Some(Self::Approval(Approval {
+                    id: *id,
+                    child,
+                    tool,
+                    intent,
+                    why,
+                    can_remember: *can_remember,
+                }))
+            }
+            _ => None,
+        }
+    }
+
     pub fn id(&self) -> u64 {
         match self {
             Self::Approval(approval) => approval.id,

@@ -9,8 +9,10 @@ use ratatui::text::Span;
 
 pub use work::checklist;
 
-use crate::wrap::{MIN_CONTENT, hang, one_row, verbatim};
-use crate::{Block, Kind, MarkdownStream, Options, Row, Theme, Verbosity, diff, markdown, plain};
+use crate::wrap::{MIN_CONTENT, hang, in_columns, one_row, verbatim};
+use crate::{
+    Block, Kind, MAX_DRAWN_BYTES, MarkdownStream, Options, Row, Theme, Verbosity, diff, markdown, plain,
+};
 
 /// The rows of one block, kept between frames. A front end has one for each block that it shows.
 #[derive(Debug, Default)]
@@ -189,7 +191,8 @@ impl Pen<'_> {
         let style = Style::new().fg(theme.user_fg);
         let style = if theme.user_bg == Color::Reset { style.bold() } else { style };
         let text = text.trim_end();
-        let shown = if self.is_expanded { text } else { folded_message(text) };
+        let shown =
+            if self.is_expanded { prill_text::head(text, MAX_DRAWN_BYTES) } else { folded_message(text) };
         let rows = self.beside("›", Style::new().fg(theme.accent).bold(), |width| {
             let left_out = text[shown.len()..].lines().count();
             let note = if left_out > 0 { more(left_out, "more") } else { String::new() };
@@ -227,7 +230,7 @@ impl Pen<'_> {
     fn command_output(&self, text: &str) -> Vec<Row> {
         let draw = |width| match text.starts_with("--- ") {
             true => diff(text, width, self.theme),
-            false => plain(text.trim_end(), width, self.theme.text.into()),
+            false => in_columns(text.trim_end(), width, self.theme.text.into()),
         };
         if self.options.is_scrollback { draw(self.width) } else { self.indented(draw) }
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 use crate::{Depth, Theme};
 
@@ -82,7 +82,9 @@ impl Highlighter {
     }
 
     fn parse(&mut self, line: &str, plain: Style, theme: &Theme) -> Option<Vec<Span<'static>>> {
-        if let Some(syntax) = std::mem::take(&mut self.candidates).iter().find_map(|name| find(name)) {
+        if let Some(syntax) =
+            std::mem::take(&mut self.candidates).iter().find_map(|name| SYNTAXES.find_syntax_by_token(name))
+        {
             self.state = Some((ParseState::new(syntax), ScopeStack::new()));
         }
         // After an error the state is not put back, and the rest is plain.
@@ -103,10 +105,6 @@ impl Highlighter {
         self.state = Some((parser, scopes));
         Some(spans)
     }
-}
-
-fn find(name: &str) -> Option<&'static SyntaxReference> {
-    SYNTAXES.find_syntax_by_token(name)
 }
 
 fn style(scopes: &ScopeStack, theme: &Theme) -> Option<Style> {

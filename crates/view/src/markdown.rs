@@ -10,7 +10,7 @@ mod unfinished;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
-use crate::{Row, Theme};
+use crate::{MAX_DRAWN_BYTES, Row, Theme, plain};
 use blocks::Pen;
 use code::Code;
 
@@ -29,6 +29,7 @@ pub struct MarkdownStream {
     /// The text of the last update, and whether it was whole.
     text: String,
     is_whole: bool,
+    is_cut: bool,
     rows: Vec<Row>,
     settled: usize,
     /// How much of the text is in finished chunks.
@@ -53,12 +54,17 @@ impl MarkdownStream {
     /// `text` is all of it so far. If the width, the theme or the earlier text differs, it starts again.
     /// Returns how many rows at the start were left as they were.
     pub fn update(&mut self, text: &str, is_whole: bool, width: usize, theme: &Theme) -> usize {
-        let width = width.max(1);
-        if (self.width, &self.theme) != (width, theme) || self.is_whole || !text.starts_with(&self.text) {
+        let (width, is_cut) = (width.max(1), text.len() > MAX_DRAWN_BYTES);
+        let (text, is_whole) = (prill_text::head(text, MAX_DRAWN_BYTES), is_whole || is_cut);
+        let goes_on = (self.width, &self.theme) == (width, theme) && text.starts_with(&self.text);
+        if goes_on && is_cut && self.is_cut {
+            return self.settled;
+        }
+        if !goes_on || self.is_whole {
             *self = Self { width, theme: *theme, ..Self::default() };
         }
         self.text.push_str(&text[self.text.len()..]);
-        self.is_whole = is_whole;
+        (self.is_whole, self.is_cut) = (is_whole, is_cut);
         let kept = self.settled;
         self.rows.truncate(kept);
 
@@ -79,6 +85,12 @@ impl MarkdownStream {
         self.finished_bytes += start;
         if !is_whole {
             self.open_chunks(&rest[start..]);
+        }
+        if is_cut {
+            let note =
+                format!("… only the first {} MiB is shown; `prill show` has it all", MAX_DRAWN_BYTES >> 20);
+            self.rows.extend(plain(&note, width, theme.faint()));
+            self.settled = self.rows.len();
         }
         kept
     }

@@ -39,11 +39,19 @@ theme! {
 }
 
 impl Theme {
-    /// The theme of that name and a sentence for each problem with it. What cannot be used comes from
-    /// `default`.
+    /// The theme of that name, and a sentence for each of its fields that cannot be used.
+    pub fn find(name: &str, themes_dir: &Path, depth: Depth) -> Result<(Self, Vec<String>), String> {
+        file::find(name, themes_dir).map(|(theme, problems)| (depth::fit(theme, depth), problems))
+    }
+
+    /// As [`Self::find`], with `default` in the place of one that is missing or broken.
     pub fn load(name: &str, themes_dir: &Path, depth: Depth) -> (Self, Vec<String>) {
-        let (theme, problems) = file::load(name, themes_dir);
-        (depth::fit(theme, depth), problems)
+        Self::find(name, themes_dir, depth).unwrap_or_else(|cause| {
+            (
+                depth::fit(file::built_in("default"), depth),
+                vec![format!("The default theme is used, since {cause}")],
+            )
+        })
     }
 
     /// The built-in themes, and then the user's.

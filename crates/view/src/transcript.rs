@@ -1,46 +1,16 @@
 //! The one model of a conversation that both front ends show.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 
 use prill_protocol::{
     AssistantMessage, Child, Delivery, Entry, Event, Goal, Image, Level, Outcome, Record, SessionInfo,
     Status, Todo, ToolResult, TurnStatus,
 };
 
-use crate::{Approval, Asked, Block, Kind, Tool, ToolState};
+use crate::{Activity, Block, Kind, Tool, ToolState};
 
 /// How much of a running tool's output is kept.
 const LIVE_OUTPUT_BYTES: usize = 32 * 1024;
-
-/// What the session is busy with.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Activity {
-    /// Most often, waiting for the model's first word.
-    Working,
-    Thinking,
-    Writing,
-    /// A tool, by its title.
-    Running(String),
-    Retrying {
-        wait_ms: u64,
-    },
-    /// Such as `compacting`.
-    Other(String),
-}
-
-impl Activity {
-    /// One word or a few, such as `Thinking`.
-    pub fn label(&self) -> &str {
-        match self {
-            Self::Working => "Working",
-            Self::Thinking => "Thinking",
-            Self::Writing => "Writing",
-            Self::Running(_) => "Running",
-            Self::Retrying { .. } => "Retrying",
-            Self::Other(doing) => doing,
-        }
-    }
-}
 
 /// Input that has not been delivered yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,7 +19,7 @@ pub struct Waiting {
     pub delivery: Delivery,
 }
 
-/// Blocks are only ever added, so an index names one block until the [`Transcript::epoch`] changes.
+/// Blocks are only ever added, so an index names one block until `Event::Session` replaces them all.
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub session: SessionInfo,
@@ -57,14 +27,10 @@ pub struct Transcript {
     /// `None` when idle.
     pub activity: Option<Activity>,
     pub waiting: Vec<Waiting>,
-    /// Open questions, oldest first.
-    pub questions: VecDeque<Asked>,
     pub todos: Vec<Todo>,
     pub goal: Option<Goal>,
     blocks: Vec<Block>,
-    epoch: u64,
     revision: u64,
-    changed: BTreeSet<usize>,
     live: BTreeSet<usize>,
     /// The latest block of each sub-agent.
     children: HashMap<String, usize>,
@@ -73,7 +39,6 @@ pub struct Transcript {
     thinking: Option<usize>,
     turns: u32,
     is_in_turn: bool,
-    is_loading: bool,
     /// The failure that is on the screen already, which the input's outcome will repeat.
     told: Option<String>,
 }
@@ -83,19 +48,8 @@ impl Transcript {
         &self.blocks
     }
 
-    /// Changes when `Event::Session` replaces all the blocks.
-    pub fn epoch(&self) -> u64 {
-        self.epoch
-    }
-
-    /// The blocks that were added or changed since the last call, in order. Those that came with the
-    /// epoch are not among them.
-    pub fn take_changed(&mut self) -> Vec<usize> {
-        std::mem::take(&mut self.changed).into_iter().collect()
-    }
-
     /// The unfinished blocks, in order. A background sub-agent's can be far from the end.
-    pub fn live(&self) -> impl Iterator<Item = usize> {
+    fn live(&self) -> impl Iterator<Item = usize> {
         self.live.iter().copied()
     }
 
@@ -136,11 +90,6 @@ impl Transcript {
         }
     }
 
-    /// Closes a question. No event does so when the user answers.
-    pub fn answered(&mut self, id: u64) {
-        self.questions.retain(|asked| asked.id() != id);
-    }
-
     /// Adds a notice of the front end's own.
     pub fn notice(&mut self, level: Level, text: impl Into<String>) {
         self.push(Kind::Notice(level, text.into()), true);
@@ -151,7 +100,7 @@ impl Transcript {
             Event::Session { session, history } => self.open(session, history),
             Event::Saved { session } => self.session = session.clone(),
             Event::Status(status) => self.status = status.clone(),
-            Event::Reply { .. } | Event::FilePreview { .. } => {}
+            Event::Reply { .. } | Event::FilePreview { .. } | Event::QuestionWithdrawn { .. } => {}
             Event::TurnStarted => self.activity = Some(Activity::Working),
             Event::Busy { doing } => self.activity = Some(Activity::Other(doing.clone())),
             Event::TextDelta { text } => self.text_delta(text),
@@ -161,28 +110,12 @@ impl Transcript {
                 let (cause, wait) = (cause.trim_end_matches('.'), *wait_ms as f64 / 1000.0);
                 let text = format!("{cause}; retrying in {wait:.1} s (attempt {attempt} of {max_attempts})");
                 self.notice(Level::Warning, text);
-                self.activity = Some(Activity::Retrying { wait_ms: *wait_ms });
+                self.activity = Some(Activity::Retrying);
             }
             Event::Entry { entry } => self.entry(entry),
-            Event::ApprovalRequested { id, child, call_id, tool, intent, why, can_remember } => {
-                self.end_slow_step();
-                self.questions.push_back(Asked::Approval(Approval {
-                    id: *id,
-                    child: child.clone(),
-                    call_id: call_id.clone(),
-                    tool: tool.clone(),
-                    intent: intent.clone(),
-                    why: why.clone(),
-                    can_remember: *can_remember,
-                }));
-            }
-            Event::Question(question) => {
-                self.end_slow_step();
-                self.questions.push_back(Asked::Question(question.clone()));
-            }
-            Event::QuestionWithdrawn { id } => self.answered(*id),
+            Event::ApprovalRequested { .. } | Event::Question(_) => self.end_slow_step(),
             Event::ToolStarted { call_id, intent, .. } => {
-                self.activity = Some(Activity::Running(intent.title.clone()));
+                self.activity = Some(Activity::Running);
                 self.edit_tool(call_id, |tool| {
                     (tool.title, tool.state) = (Some(intent.title.clone()), ToolState::Running);
                 });
@@ -225,14 +158,12 @@ impl Transcript {
 
     fn open(&mut self, session: &SessionInfo, history: &[Entry]) {
         let old = std::mem::take(self);
-        // Input that waits behind `/new` will still be delivered, and a question is open until withdrawn.
-        self.questions = old.questions;
+        // Input that waits behind `/new` will still be delivered.
         (self.status, self.waiting, self.activity) = (old.status, old.waiting, old.activity);
-        (self.epoch, self.revision, self.session) = (old.epoch + 1, old.revision, session.clone());
-        self.is_loading = true;
+        (self.revision, self.session) = (old.revision, session.clone());
         history.iter().for_each(|entry| self.entry(entry));
         self.close_turn();
-        (self.is_loading, self.told) = (false, None);
+        self.told = None;
     }
 
     fn entry(&mut self, entry: &Entry) {
@@ -352,9 +283,9 @@ impl Transcript {
                 (result.name.clone(), result.text.clone(), result.diff.clone());
             tool.state = if result.is_error { ToolState::Error } else { ToolState::Ok };
         });
-        let running = self.open_calls().find(|(_, tool)| tool.state == ToolState::Running);
-        let running = running.and_then(|(_, tool)| tool.title.clone());
-        self.activity = self.activity.take().map(|_| running.map_or(Activity::Working, Activity::Running));
+        let is_running = self.open_calls().any(|(_, tool)| tool.state == ToolState::Running);
+        self.activity =
+            self.activity.take().map(|_| if is_running { Activity::Running } else { Activity::Working });
     }
 
     fn set_todos(&mut self, todos: &[Todo]) {
@@ -468,9 +399,6 @@ impl Transcript {
     }
 
     fn edit(&mut self, index: usize) -> &mut Block {
-        if !self.is_loading {
-            self.changed.insert(index);
-        }
         self.revision += 1;
         self.blocks[index].revision = self.revision;
         &mut self.blocks[index]

@@ -39,7 +39,23 @@ pub fn plain(text: &str, width: usize, style: Style) -> Vec<Row> {
     text.lines().flat_map(|line| wrap(&[Span::styled(line, style)], width, Break::Words)).collect()
 }
 
-/// A program's output, or anything else in columns.
+/// Like [`plain`], but the last cell of a table's row wraps within its own column.
+pub(crate) fn in_columns(text: &str, max_width: usize, style: Style) -> Vec<Row> {
+    let draw = |line: &str| {
+        let (start, last) = line.split_at(line.trim_end().rfind("  ").map_or(0, |gap| gap + 2));
+        let indent = width(start);
+        if indent > max_width / 2 || start.contains('\t') || printable(start) != start {
+            return wrap(&[Span::styled(line, style)], max_width, Break::Words);
+        }
+        let mut rows = wrap(&[Span::styled(last, style)], max_width - indent, Break::Words);
+        rows[0].lead(Span::styled(start.to_owned(), style));
+        rows[1..].iter_mut().for_each(|row| row.prefix(Span::raw(" ".repeat(indent))));
+        rows
+    };
+    text.lines().flat_map(draw).collect()
+}
+
+/// A program's output, or anything else in which every space counts.
 pub(crate) fn verbatim(text: &str, width: usize, style: Style) -> Vec<Row> {
     text.lines().flat_map(|line| wrap(&[Span::styled(line, style)], width, Break::Anywhere)).collect()
 }

@@ -69,6 +69,18 @@ fn pastes_are_chips_and_nothing_is_sent() {
 }
 
 #[test]
+fn a_paste_that_the_terminal_does_not_mark_is_not_sent_either() {
+    for arguments in [&[][..], &["--repl"]] {
+        let project = Project::new([]);
+        let mut terminal = Terminal::spawn(&project.prill(arguments), 80, 24);
+        terminal.wait_for("mock ·");
+        terminal.type_text(&(1..=50).map(|number| format!("row {number}\r")).collect::<String>());
+        terminal.wait_for("[Paste #1, 50 lines]");
+        assert!(project.model.requests().is_empty());
+    }
+}
+
+#[test]
 fn a_burst_of_keys_is_read_to_its_end() {
     let project = Project::new([]);
     let mut terminal = open(&project, &[]);
@@ -175,6 +187,14 @@ fn a_broken_theme_is_named_and_the_default_is_used() {
     let terminal = open(&project, &["--theme", "rose"]);
     terminal.wait_for("rose.json");
     assert_eq!(background(&terminal), background(&open(&project, &[])));
+}
+
+#[test]
+fn config_check_names_a_bad_key_and_a_missing_theme() {
+    let project = Project::new([]);
+    project.set("ui: {theme: drakula, keys: {sned: [f5]}}");
+    let ran = project.run(&["config", "check"]).ok();
+    assert_has(&format!("{}{}", ran.stdout, ran.stderr), &["did you mean `send`", "did you mean `dracula`"]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ impl Composer {
     pub fn hint(&self) -> Option<String> {
         let has_paste =
             self.buffer.chips.markers(self.buffer.text()).any(|marker| marker.kind == Kind::Paste);
-        has_paste.then(|| format!("{} opens the paste", self.keymap.label(Action::OpenPaste)))
+        has_paste.then(|| format!("{} opens the paste", self.options.keymap.label(Action::OpenPaste)))
     }
 }
 

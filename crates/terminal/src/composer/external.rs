@@ -4,12 +4,16 @@ use std::io::{self, Write};
 use std::process::{Command, ExitStatus};
 use std::{env, fs};
 
+use crate::input::MAX_INPUT_BYTES;
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum EditError {
     #[error("`{0}` ended with {1}, so the draft is as it was; set VISUAL or EDITOR to choose the editor")]
     Failed(String, ExitStatus),
     #[error("the editor saved something that is not text, so the draft is as it was")]
     NotText,
+    #[error("the editor saved over 8 MiB, so the draft is as it was; name a file in the message instead")]
+    TooLarge,
     #[error("cannot hand the draft to an editor ({0}); check that TMPDIR can be written")]
     Io(#[from] io::Error),
 }
@@ -27,6 +31,9 @@ pub(super) fn edit(editor: &str, text: &str) -> Result<String, EditError> {
         Command::new("/bin/sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file.path()).status()?;
     if !status.success() {
         return Err(EditError::Failed(editor.to_owned(), status));
+    }
+    if fs::metadata(file.path())?.len() > MAX_INPUT_BYTES as u64 {
+        return Err(EditError::TooLarge);
     }
     let edited = prill_text::decode(&fs::read(file.path())?).ok_or(EditError::NotText)?;
     let edited = super::normalise(&edited);

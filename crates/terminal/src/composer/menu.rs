@@ -27,9 +27,7 @@ impl Menu {
             return None;
         }
         let is_command = before_caret.starts_with('/') && !before_caret.contains('\n');
-        let is_file =
-            before_caret.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with('@'));
-        if !(is_command || is_file) || before_caret.len() > MAX_BYTES {
+        if !(is_command || ends_in_mention(before_caret)) || before_caret.len() > MAX_BYTES {
             self.close(before_caret);
             return None;
         }
@@ -61,7 +59,12 @@ impl Menu {
     }
 
     pub fn is_file(&self) -> bool {
-        self.text.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with('@'))
+        ends_in_mention(&self.text)
+    }
+
+    /// Whether `completion` corrects what was typed, and the user has not picked it.
+    pub fn is_guess(&self, completion: &str) -> bool {
+        !self.is_steered && !completion.starts_with(&self.text[self.from..])
     }
 
     pub fn step(&mut self, is_back: bool) {
@@ -83,4 +86,8 @@ impl Menu {
         self.selected?;
         self.for_tab().filter(|(from, text)| self.is_steered || text.trim_end() != &self.text[*from..])
     }
+}
+
+fn ends_in_mention(text: &str) -> bool {
+    text.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with('@'))
 }

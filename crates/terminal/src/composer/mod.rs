@@ -80,7 +80,6 @@ struct Search {
 #[derive(Default)]
 pub struct Composer {
     options: ComposerOptions,
-    keymap: Keymap,
     buffer: Buffer,
     history: History,
     search: Option<Search>,
@@ -106,7 +105,6 @@ pub struct Composer {
 impl Composer {
     pub fn new(options: ComposerOptions) -> Self {
         let mut composer = Self {
-            keymap: options.keymap.clone(),
             ops: vec![Op::Query { id: MEMORY_QUERY, query: Query::Memory }],
             columns: Cell::new(usize::MAX - 1),
             ..Self::default()
@@ -195,9 +193,9 @@ impl Composer {
             self.settle(true);
             return Handled::Used;
         }
-        match self.keymap.action(key, Scope::Editor) {
+        match self.options.keymap.action(key, Scope::Editor) {
             Some(action) => self.perform(action, is_busy),
-            None if self.keymap.is(key, Action::Stop) && !self.menu.items.is_empty() => {
+            None if self.options.keymap.is(key, Action::Stop) && !self.menu.items.is_empty() => {
                 self.menu.close(self.buffer.before_caret());
                 Handled::Used
             }
@@ -284,7 +282,9 @@ impl Composer {
             return Handled::Used;
         }
         let completion = self.menu.for_enter();
-        let goes_on = completion.as_ref().is_some_and(|(_, text)| self.menu.is_file() || text.ends_with('/'));
+        let goes_on = completion
+            .as_ref()
+            .is_some_and(|(_, text)| self.menu.is_file() || self.menu.is_guess(text) || text.ends_with('/'));
         self.complete(completion);
         if goes_on { Handled::Used } else { self.send(Delivery::Steer) }
     }
@@ -365,7 +365,7 @@ impl Composer {
 
     /// False if `key` ends the search, and then means what it always does.
     fn search_key(&mut self, key: KeyEvent) -> bool {
-        let keymap = self.keymap.clone();
+        let keymap = self.options.keymap.clone();
         let is = |actions: &[Action]| actions.iter().any(|action| keymap.is(key, *action));
         let Some(search) = &mut self.search else { return false };
         let needle = search.field.text().to_owned();

@@ -10,6 +10,7 @@ use prill_protocol::Draft;
 use super::chips::{INLINE_BYTES, Kind};
 use super::{Composer, Handled, external, normalise, paths};
 use crate::clipboard::{self, Content};
+use crate::input::{InputError, MAX_INPUT_BYTES};
 
 /// A paste with more lines or bytes than these becomes a chip.
 const PLAIN_LINES: usize = 4;
@@ -65,6 +66,10 @@ impl Composer {
     }
 
     fn paste(&mut self, text: &str) {
+        if text.len() > MAX_INPUT_BYTES {
+            self.notice = Some(InputError::TooLarge.to_string());
+            return;
+        }
         let text = normalise(text);
         // A command wants the path itself.
         let is_command = self.buffer.text().starts_with(['!', '/']);

@@ -224,6 +224,23 @@ fn enter_runs_the_marked_command_and_only_completes_a_file() {
 }
 
 #[test]
+fn enter_corrects_a_mistyped_command_and_does_not_run_it() {
+    let mut composer = composer();
+    composer.press("/rset");
+    let id = composer.last_query();
+    composer.offer(id, 0, &["/reset"]);
+    assert_eq!((composer.press("<enter>"), composer.text()), (Handled::Used, "/reset "));
+    assert_eq!(composer.sent(), []);
+}
+
+#[test]
+fn a_paste_past_the_limit_is_refused_whole() {
+    let mut composer = composer();
+    composer.on_paste(&"x".repeat(crate::input::MAX_INPUT_BYTES + 1));
+    assert!(composer.is_empty() && composer.take_notice().unwrap().contains("over 8 MiB"));
+}
+
+#[test]
 fn history_and_its_search_keep_the_draft() {
     let mut composer = composer();
     composer.remember(Draft::default(), &["fix the Build", "/model", "build docs"]);

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use prill_protocol::{Decision, Event, Form, Item, Op, Question};
-use prill_view::{Approval, Asked, Theme};
+use prill_view::{Asked, Theme};
 use tokio::time::Instant;
 
 use crate::composer::{Drawn, Field};
@@ -318,27 +318,10 @@ impl Dialogs {
     /// True if `event` is a new question. `typed_at` is when the user last typed into the draft.
     pub fn on_event(&mut self, event: &Event, typed_at: Option<Instant>) -> bool {
         let shown = self.open.front().map(Dialog::id);
-        let asked = match event {
-            Event::Question(question) => Some(Asked::Question(question.clone())),
-            Event::ApprovalRequested { id, child, call_id, tool, intent, why, can_remember } => {
-                let (child, call_id, tool, intent, why) =
-                    (child.clone(), call_id.clone(), tool.clone(), intent.clone(), why.clone());
-                Some(Asked::Approval(Approval {
-                    id: *id,
-                    child,
-                    call_id,
-                    tool,
-                    intent,
-                    why,
-                    can_remember: *can_remember,
-                }))
-            }
-            Event::QuestionWithdrawn { id } => {
-                self.open.retain(|dialog| dialog.id() != *id);
-                None
-            }
-            _ => None,
-        };
+        if let Event::QuestionWithdrawn { id } = event {
+            self.open.retain(|dialog| dialog.id() != *id);
+        }
+        let asked = Asked::by(event);
         let is_new = asked.is_some();
         self.open.extend(asked.map(|asked| Dialog::new(asked, self.keymap.clone())));
         if self.open.front().map(Dialog::id) != shown {

@@ -1,7 +1,7 @@
 //! What keys and pastes do: a dialog has the first say, then the editor, and then the REPL itself.
 
 use crossterm::event::{Event, KeyEvent};
-use prill_protocol::{Command, Decision, Item, Level, Memo, Op};
+use prill_protocol::{Command, Decision, Level, Op};
 use prill_view::Theme;
 use tokio::time::Instant;
 
@@ -9,7 +9,7 @@ use super::{Pen, Repl};
 use crate::clipboard;
 use crate::composer::Handled;
 use crate::details::details;
-use crate::dialog::{Answered, Dialog};
+use crate::dialog::Answered;
 use crate::keys::{Action, Scope};
 
 /// What the last key did, where pressing it again does more.
@@ -27,7 +27,7 @@ impl Repl {
             _ if self.is_closing => {}
             Event::Key(key) => self.on_key(key),
             Event::Paste(text) if self.dialogs.on_paste(&text) => {}
-            Event::Paste(text) => match self.themes.as_mut().filter(|_| !self.dialogs.is_open()) {
+            Event::Paste(text) => match self.theme_picker.as_mut().filter(|_| !self.dialogs.is_open()) {
                 Some(picker) => drop(picker.on_paste(&text)),
                 None => self.composer.on_paste(&text),
             },
@@ -48,7 +48,7 @@ impl Repl {
 
     fn on_key(&mut self, key: KeyEvent) {
         let pressed = self.pressed.take();
-        let answered = match self.themes.as_mut().filter(|_| !self.dialogs.is_open()) {
+        let answered = match self.theme_picker.as_mut().filter(|_| !self.dialogs.is_open()) {
             Some(picker) => {
                 let answered = picker.on_key(key, &self.keymap);
                 self.on_theme_key(answered)
@@ -60,9 +60,6 @@ impl Repl {
             Answered::Ignored => Handled::Ignored,
             Answered::Typing => self.composer.on_key(key, self.busy_since.is_some()),
             Answered::Op(op) => {
-                if let Op::Decide { id, .. } = op {
-                    self.transcript.answered(id);
-                }
                 self.session.send(op);
                 Handled::Used
             }
@@ -138,51 +135,37 @@ impl Repl {
     }
 
     fn theme_command(&mut self, name: &str) {
-        let names = Theme::names(&self.look.themes_dir);
         if name.is_empty() {
-            let item = |name: &String| Item { is_current: name == self.theme_name(), ..Item::new(name, "") };
-            self.themes = Some(Dialog::picker("Theme", names.iter().map(item).collect()));
+            self.theme_picker = Some(self.themes.picker());
             return;
         }
-        let problems = self.paint(name);
-        if names.iter().any(|known| known == name) {
-            self.look.theme = Some(name.to_owned());
-            self.session.send(Op::Remember(Memo::Theme { name: name.to_owned() }));
-            self.transcript.notice(Level::Info, format!("The theme is {name}."));
-        } else {
-            self.repaint();
+        match self.themes.choose(name) {
+            Ok((remember, problems)) => {
+                self.paint(self.themes.chosen);
+                self.session.send(remember);
+                self.transcript.notice(Level::Info, format!("The theme is {name}."));
+                problems.into_iter().for_each(|problem| self.transcript.notice(Level::Warning, problem));
+            }
+            Err(cause) => self.transcript.notice(Level::Error, cause),
         }
-        problems.into_iter().for_each(|problem| self.transcript.notice(Level::Warning, problem));
     }
 
     fn on_theme_key(&mut self, answered: Answered) -> Answered {
         let Answered::Op(Op::Decide { decision, .. }) = answered else {
-            let highlighted =
-                self.themes.as_ref().and_then(Dialog::highlighted).map(|item| item.value.clone());
-            highlighted.map(|name| self.paint(&name));
+            if let Some(picker) = &self.theme_picker {
+                self.paint(self.themes.preview(picker));
+            }
             return answered;
         };
-        self.themes = None;
-        match decision {
-            Decision::Answer { text } => self.theme_command(&text),
-            _ => drop(self.repaint()),
+        self.theme_picker = None;
+        self.paint(self.themes.chosen);
+        if let Decision::Answer { text } = decision {
+            self.theme_command(&text);
         }
         Answered::Used
     }
 
-    fn theme_name(&self) -> &str {
-        self.look.theme.as_deref().unwrap_or("default")
-    }
-
-    /// Goes back to the chosen theme, and returns what is wrong with it.
-    pub(super) fn repaint(&mut self) -> Vec<String> {
-        let name = self.theme_name().to_owned();
-        self.paint(&name)
-    }
-
-    fn paint(&mut self, name: &str) -> Vec<String> {
-        let (theme, problems) = Theme::load(name, &self.look.themes_dir, self.look.depth);
+    fn paint(&mut self, theme: Theme) {
         self.change_pen(Pen { theme: theme.without_background(), ..self.pen });
-        problems
     }
 }

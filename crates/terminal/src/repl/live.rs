@@ -25,7 +25,7 @@ impl Repl {
             let draft = Some(self.composer.text()).filter(|text| !text.is_empty() && rows > 8);
             let draft = Vec::from_iter(draft.map(|text| self.quiet(&format!("› {text}"))));
             (self.dialogs.view(columns, rows - draft.len(), theme), draft)
-        } else if let Some(picker) = &self.themes {
+        } else if let Some(picker) = &self.theme_picker {
             (picker.view(columns, rows, theme), Vec::new())
         } else {
             let editor = self.composer.view(columns, (rows / 2).min(EDITOR_ROWS), theme);

@@ -12,7 +12,7 @@ use std::io;
 use std::time::Duration;
 
 use prill_protocol::{Event, Level, Op, SessionHandle, SessionInfo, TurnStatus};
-use prill_view::{Kind, Look, Options, Row, Theme, Transcript};
+use prill_view::{Asked, Kind, Options, Row, Transcript};
 use tokio::time::{Instant, sleep_until};
 
 use crate::composer::Composer;
@@ -20,6 +20,7 @@ use crate::dialog::{Dialog, Dialogs};
 use crate::keys::{Keymap, Scope};
 use crate::screen::{Arrival, Modes, Screen};
 use crate::signals::Caught;
+use crate::themes::Themes;
 use crate::{Alert, Farewell, Interface, Signals};
 use feed::{Feed, Pen};
 use input::Pressed;
@@ -36,9 +37,9 @@ struct Repl {
     composer: Composer,
     dialogs: Dialogs,
     /// The picker of `/theme`, which the session knows nothing of.
-    themes: Option<Dialog>,
+    theme_picker: Option<Dialog>,
     keymap: Keymap,
-    look: Look,
+    themes: Themes,
     alert: Alert,
     pen: Pen,
     rows: usize,
@@ -70,8 +71,9 @@ pub async fn scrollback(
         }
         repl.pass_on();
         if draw_at.is_some_and(|at| at <= now) {
-            (drawn_at, draw_at) = (now, repl.changes_at());
+            draw_at = repl.changes_at();
             repl.draw();
+            drawn_at = Instant::now();
         }
         let wake_at = draw_at.into_iter().chain(repl.composer.save_at()).min();
         let soon = tokio::select! {
@@ -97,10 +99,7 @@ pub async fn scrollback(
         draw_at = Some(draw_at.map_or(soon, |at| at.min(soon)));
     }
     repl.leave_rows();
-    Ok(Farewell {
-        exit_code,
-        session: Some(repl.transcript.session.clone()).filter(|session| session.number > 0),
-    })
+    Ok(Farewell::new(exit_code, repl.transcript.session))
 }
 
 impl Repl {
@@ -110,17 +109,19 @@ impl Repl {
         let (columns, rows) = screen.size();
         let options = Options { is_scrollback: true, ..look.options };
         let keymap = composer.keymap.clone();
+        let (themes, problems) = Themes::new(&look);
+        let theme = themes.chosen.without_background();
         let mut repl = Self {
             session,
             screen,
             transcript: Transcript::default(),
             composer: Composer::new(composer),
             dialogs: Dialogs::new(keymap.clone()),
-            themes: None,
+            theme_picker: None,
             keymap,
-            look,
+            themes,
             alert,
-            pen: Pen { columns: columns.into(), theme: Theme::default(), options },
+            pen: Pen { columns: columns.into(), theme, options },
             rows: rows.into(),
             feed: Feed::default(),
             tail: Tail::default(),
@@ -129,7 +130,7 @@ impl Repl {
             owes_keys: false,
             is_closing: false,
         };
-        warnings.extend(repl.repaint());
+        warnings.extend(problems);
         let greeting = concat!("prill ", env!("CARGO_PKG_VERSION"), " · /help lists the commands and keys");
         repl.feed.finished = prill_view::plain(greeting, repl.pen.columns, repl.pen.theme.quiet());
         warnings.into_iter().for_each(|warning| repl.transcript.notice(Level::Warning, warning));
@@ -142,11 +143,10 @@ impl Repl {
         }
         let had_turns = self.transcript.turns() > 0;
         self.transcript.apply(event);
-        self.transcript.take_changed();
         self.feed.on_event(event, &self.pen);
         self.composer.on_event(event);
         if self.dialogs.on_event(event, self.composer.typed_at()) {
-            let title = self.transcript.questions.back().map(|asked| asked.title());
+            let title = Asked::by(event).map(|asked| asked.title());
             self.screen.call(self.alert, &title.unwrap_or_default());
         }
         match event {

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{panic, thread};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -40,9 +39,8 @@ impl Modes {
 const PLAIN: &str = "\x1b[?2026l\x1b[0m\x1b[?25h";
 
 static TAKEN: Mutex<Option<(Modes, Termios)>> = Mutex::new(None);
-static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -59,10 +57,24 @@ pub(super) fn enter(modes: Modes) -> io::Result<()> {
 
 /// Puts every mode back. It does nothing if they are not changed, and any thread may call it.
 pub(crate) fn restore() {
-    let Some((modes, before)) = lock(&TAKEN).take() else { return };
+    let taken = lock(&TAKEN).take();
+    put_back(taken);
+}
+
+/// As [`restore`], for a signal's handler: it waits for no lock and allocates nothing.
+pub(super) fn restore_now() {
+    put_back(TAKEN.try_lock().ok().and_then(|mut taken| taken.take()));
+}
+
+fn put_back(taken: Option<(Modes, Termios)>) {
+    let Some((modes, before)) = taken else { return };
     let _ = tcsetattr(io::stdin(), OptionalActions::Now, &before);
-    let offs: String = modes.switches().rev().map(|(_, off)| off).collect();
-    write(format!("{PLAIN}{offs}").as_bytes());
+    write(PLAIN.as_bytes());
+    modes.switches().rev().for_each(|(_, off)| write(off.as_bytes()));
+}
+
+pub(super) fn is_taken() -> bool {
+    lock(&TAKEN).is_some()
 }
 
 /// After a SIGSTOP, the shell has set modes of its own.
@@ -70,24 +82,6 @@ pub(super) fn reassert() {
     let Some(modes) = lock(&TAKEN).as_ref().map(|(modes, _)| *modes) else { return };
     restore();
     let _ = enter(modes);
-}
-
-/// A panic on this thread ends prill, so it gets the terminal back first. One on another thread may
-/// be caught there, so its message waits for [`report_panics`].
-pub(super) fn restore_on_panic() {
-    let (owner, usual) = (thread::current().id(), panic::take_hook());
-    panic::set_hook(Box::new(move |panic| {
-        if thread::current().id() == owner {
-            restore();
-        }
-        if lock(&TAKEN).is_some() { lock(&PANICS).push(panic.to_string()) } else { usual(panic) }
-    }));
-}
-
-pub(super) fn report_panics() {
-    for message in std::mem::take(&mut *lock(&PANICS)) {
-        write(format!("prill {}\n", prill_text::printable(&message)).as_bytes());
-    }
 }
 
 /// Writes past the standard library's lock, which a stuck or panicking thread may hold. A terminal

@@ -77,7 +77,7 @@ impl App {
     fn doing(&self, activity: &Activity, now: Instant) -> String {
         let wait = self.clock.retry_at.map_or(Duration::ZERO, |at| at.saturating_duration_since(now));
         match activity {
-            Activity::Retrying { .. } if !wait.is_zero() => {
+            Activity::Retrying if !wait.is_zero() => {
                 format!("Retrying in {}", duration(wait.as_secs_f64().ceil() as u64))
             }
             _ => {

@@ -1,11 +1,10 @@
 //! The state of the interface, and how the session's events change it. Nothing here does I/O but
 //! through a [`Request`].
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use prill_protocol::{Command, Event, Level, Op, TurnStatus};
-use prill_view::{Kind, Theme, Transcript};
+use prill_view::{Kind, Transcript};
 use tokio::time::Instant;
 
 use super::activity::Clock;
@@ -17,6 +16,7 @@ use crate::Interface;
 use crate::composer::Composer;
 use crate::dialog::{Dialog, Dialogs};
 use crate::keys::{Action, Keymap, Scope};
+use crate::themes::Themes;
 
 /// How long a passing word stays, and how long the first of two presses waits for the second.
 const FLASH: Duration = Duration::from_secs(3);
@@ -40,8 +40,7 @@ pub(super) enum Mode {
     /// The user chooses what to do with the selected message.
     Acting(usize, Box<Dialog>),
     Searching(Box<Search>),
-    /// With the theme to go back to.
-    Theming(Box<(Dialog, Theme)>),
+    Theming(Box<Dialog>),
 }
 
 /// A passing word beside the editor.
@@ -63,8 +62,7 @@ pub(super) struct App {
     pub clock: Clock,
     pub flash: Option<Flash>,
     pub retake: Option<Retake>,
-    pub theme_name: String,
-    pub themes_dir: PathBuf,
+    pub themes: Themes,
     pub margin: u16,
     pub requests: Vec<Request>,
     /// Shown again when the first conversation replaces the empty transcript.
@@ -77,15 +75,14 @@ pub(super) struct App {
 impl App {
     pub fn new(interface: Interface) -> Self {
         let Interface { look, composer, mut warnings, .. } = interface;
-        let theme_name = look.theme.unwrap_or_else(|| "default".to_owned());
-        let (theme, problems) = Theme::load(&theme_name, &look.themes_dir, look.depth);
+        let (themes, problems) = Themes::new(&look);
         warnings.extend(problems);
         let mut transcript = Transcript::default();
         transcript.status.thinking = look.options.thinking;
         warnings.iter().for_each(|warning| transcript.notice(Level::Warning, warning));
         Self {
             transcript,
-            viewport: Viewport::new(theme, look.options),
+            viewport: Viewport::new(themes.chosen, look.options),
             dialogs: Dialogs::new(composer.keymap.clone()),
             keymap: composer.keymap.clone(),
             composer: Composer::new(composer),
@@ -94,8 +91,7 @@ impl App {
             clock: Clock::default(),
             flash: None,
             retake: None,
-            theme_name,
-            themes_dir: look.themes_dir,
+            themes,
             margin: 0,
             requests: Vec::new(),
             warnings,
@@ -107,7 +103,6 @@ impl App {
     pub fn on_event(&mut self, event: &Event) {
         let thinking = self.transcript.status.thinking;
         self.transcript.apply(event);
-        self.transcript.take_changed();
         self.composer.on_event(event);
         if self.dialogs.on_event(event, self.composer.typed_at()) {
             self.requests.push(Request::Call("waiting for your answer".to_owned()));
@@ -169,7 +164,6 @@ impl App {
                 self.warnings.clear();
                 self.viewport.follow();
             }
-            Op::Decide { id, .. } => self.transcript.answered(*id),
             _ => {}
         }
         self.requests.push(Request::Send(op));

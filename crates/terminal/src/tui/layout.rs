@@ -83,9 +83,7 @@ impl App {
         let dialog = match &mut self.mode {
             _ if self.dialogs.is_open() => Some(self.dialogs.view(columns, dialog_rows, &theme)),
             Mode::Acting(_, picker) => Some(picker.view(columns, dialog_rows, &theme)),
-            Mode::Theming(theming) => {
-                Some(theming.0.view(columns, dialog_rows.min(THEME_PICKER_ROWS), &theme))
-            }
+            Mode::Theming(picker) => Some(picker.view(columns, dialog_rows.min(THEME_PICKER_ROWS), &theme)),
             _ => None,
         };
         if let Some(dialog) = dialog {

@@ -21,16 +21,17 @@ mod welcome;
 use std::io;
 use std::time::Duration;
 
-use prill_protocol::{Level, SessionHandle, SessionInfo, TurnStatus};
+use prill_protocol::{Level, SessionHandle, TurnStatus};
 use tokio::time::Instant;
 
 use crate::screen::{Alert, Arrival, Modes, Screen};
 use crate::signals::Caught;
-use crate::{Interface, Signals, clipboard};
+use crate::{Farewell, Interface, Signals, clipboard};
 use app::{App, Request};
 use frame::Painter;
 
-/// The session's events share a frame for this long. A key is drawn at once.
+/// The session's events share a frame for this long after the last one is done, so that slow frames
+/// cannot fall behind them. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);
 
 pub struct Tui {
@@ -40,13 +41,6 @@ pub struct Tui {
     alert: Alert,
     drawn_at: Instant,
     exit_code: u8,
-}
-
-/// How the interface ended. The terminal is as it was before.
-pub struct Farewell {
-    pub exit_code: u8,
-    /// The conversation that was open, if it is saved.
-    pub session: Option<SessionInfo>,
 }
 
 impl Tui {
@@ -70,7 +64,7 @@ impl Tui {
 
     pub async fn run(mut self, mut session: SessionHandle, signals: Signals) -> io::Result<Farewell> {
         let mut signals = signals.guard(&session, true);
-        let mut due = None;
+        let (mut due, mut painted_at) = (None, self.drawn_at);
         loop {
             let now = Instant::now();
             self.app.on_time(now);
@@ -79,6 +73,7 @@ impl Tui {
             }
             if due.take_if(|due| *due <= now).is_some() {
                 self.draw()?;
+                painted_at = Instant::now();
             }
             let wake_at = due.into_iter().chain(self.app.wake_at(self.drawn_at)).min();
             tokio::select! {
@@ -97,14 +92,11 @@ impl Tui {
                 event = session.next() => {
                     let Some(event) = event else { break };
                     self.app.on_event(&event);
-                    due = Some(self.drawn_at + FRAME);
+                    due = Some(painted_at + FRAME);
                 }
             }
         }
-        Ok(Farewell {
-            exit_code: self.exit_code,
-            session: Some(self.app.transcript.session).filter(|session| session.number > 0),
-        })
+        Ok(Farewell::new(self.exit_code, self.app.transcript.session))
     }
 
     fn on_arrival(&mut self, arrival: Arrival) {

@@ -12,6 +12,10 @@ use crate::theme::receding;
 use crate::wrap::{Break, MIN_CONTENT, wrap};
 use crate::{Row, Theme, plain, width};
 
+/// Past either of these, a chunk is shown as it was written.
+const MAX_NESTING: usize = 32;
+const MAX_COLUMNS: usize = 100;
+
 /// A quote or a list item, and what it puts before its rows.
 struct Container {
     /// An item's, until its first row takes it.
@@ -65,7 +69,13 @@ impl<'a> Pen<'a> {
 
     /// `number` is for the chunk's own list item.
     pub fn draw(mut self, source: &str, mut number: Option<u64>) -> Vec<Row> {
+        let whole_width = self.room;
         for (event, range) in super::parser(source).into_offset_iter() {
+            let is_too_wide =
+                matches!(&event, Event::Start(Tag::Table(columns)) if columns.len() > MAX_COLUMNS);
+            if is_too_wide || self.containers.len().max(self.styles.len()) > MAX_NESTING {
+                return plain(source.trim(), whole_width, self.theme.text.into());
+            }
             match event {
                 Event::Start(Tag::List(own)) => {
                     self.end_line();

@@ -32,28 +32,22 @@ pub(super) fn names(themes_dir: &Path) -> Vec<String> {
 }
 
 /// A file of the user's goes before a built-in theme of the same name.
-pub(super) fn load(name: &str, themes_dir: &Path) -> (Theme, Vec<String>) {
+pub(super) fn find(name: &str, themes_dir: &Path) -> Result<(Theme, Vec<String>), String> {
     let name = without_extension(name.trim()).unwrap_or(name.trim());
     let [usual, capitals] = ["json", "JSON"].map(|extension| themes_dir.join(format!("{name}.{extension}")));
     let path = if !usual.exists() && capitals.exists() { capitals } else { usual };
-    let problem = match read(&path) {
+    match read(&path) {
         Ok(Some(fields)) => {
             let (theme, problems) = custom(&fields);
-            return (
-                theme,
-                problems.iter().map(|problem| format!("{}: {problem}", path.display())).collect(),
-            );
+            Ok((theme, problems.iter().map(|problem| format!("{}: {problem}", path.display())).collect()))
         }
-        Ok(None) if is_built_in(&name.to_lowercase()) => return (built_in(&name.to_lowercase()), Vec::new()),
-        Ok(None) => match nearest(name, names(themes_dir).iter().map(String::as_str)) {
-            Some(near) => {
-                format!("There is no theme `{name}`, so the default is used; did you mean `{near}`?")
-            }
-            None => format!("There is no theme `{name}`, so the default is used; /theme lists them."),
-        },
-        Err(cause) => format!("{} {cause}, so the default theme is used until it is mended.", path.display()),
-    };
-    (built_in("default"), vec![problem])
+        Ok(None) if is_built_in(&name.to_lowercase()) => Ok((built_in(&name.to_lowercase()), Vec::new())),
+        Ok(None) => Err(match nearest(name, names(themes_dir).iter().map(String::as_str)) {
+            Some(near) => format!("there is no theme `{name}`; did you mean `{near}`?"),
+            None => format!("there is no theme `{name}`; /theme lists them"),
+        }),
+        Err(cause) => Err(format!("{} {cause}; correct it", path.display())),
+    }
 }
 
 fn without_extension(file_name: &str) -> Option<&str> {
@@ -67,12 +61,15 @@ fn read(path: &Path) -> Result<Option<Map<String, Value>>, String> {
             return Ok(None);
         }
         Err(error) => return Err(unreadable(error)),
-        Ok(file) if !file.is_file() || file.len() > MAX_FILE_BYTES => {
-            return Err("is not a theme file".into());
+        Ok(file) if !file.is_file() => return Err("is not a regular file".into()),
+        Ok(file) if file.len() > MAX_FILE_BYTES => {
+            return Err(format!("is over {} MiB", MAX_FILE_BYTES >> 20));
         }
         Ok(_) => {}
     }
-    let text = decode(&fs::read(path).map_err(unreadable)?).ok_or("is not text")?;
+    let mut text = decode(&fs::read(path).map_err(unreadable)?).ok_or("is not text")?;
+    // Comments and trailing commas become spaces. What this cannot read, the parser reports with its line.
+    let _ = json_strip_comments::strip(&mut text);
     match serde_json::from_str(&text) {
         Ok(Value::Object(fields)) => Ok(Some(fields)),
         Ok(_) => Err("is not a JSON object of colours".into()),

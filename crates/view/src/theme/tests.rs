@@ -71,7 +71,8 @@ fn with_few_colours_the_terminal_keeps_its_own_ground() {
 
 #[test]
 fn a_custom_theme_reads_however_it_was_saved() {
-    let json = "{\r\n\"name\": \"rosé\", \"accent\": \" #FF6B9D\", \"md_green\": \"#0f0\"}\r\n\r\n";
+    let json =
+        "{\r\n\"name\": \"rosé\", \"accent\": \" #FF6B9D\", \"md_green\": \"#0f0\", // green\r\n}\r\n\r\n";
     let expected = Theme {
         accent: Color::Rgb(255, 107, 157),
         md_green: Color::Rgb(0, 255, 0),

@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
 use prill_protocol::{Effect, Event, Intent, Level, Reach, Thinking};
-use prill_view::{Depth, Options, Row, ToolOutput, Transcript, Verbosity};
+use prill_view::{Asked, Depth, Options, Row, ToolOutput, Transcript, Verbosity};
 
 use crate::script::{self, DIFF};
 use crate::{assert_fit, copied, screen, theme};
@@ -9,7 +9,7 @@ fn draw(events: &[Event], width: usize, options: Options) -> Vec<Row> {
     let (mut transcript, theme) = (Transcript::default(), theme(Depth::True));
     events.iter().for_each(|event| transcript.apply(event));
     let blocks = transcript.blocks().iter().flat_map(|block| block.render(width, &theme, &options));
-    blocks.chain(transcript.questions.iter().flat_map(|asked| asked.body(width, &theme))).collect()
+    blocks.chain(events.iter().filter_map(Asked::by).flat_map(|asked| asked.body(width, &theme))).collect()
 }
 
 fn everything() -> Options {
@@ -111,4 +111,12 @@ fn a_long_paste_is_folded() {
 fn rows_become_escape_sequences() {
     let rows = prill_view::markdown("**a** `b`", 20, &theme(Depth::Ansi16));
     assert_eq!(rows[0].ansi(), "\x1b[1ma\x1b[0m \x1b[36mb\x1b[0m");
+}
+
+#[test]
+fn a_tables_last_cell_wraps_in_its_column_and_is_copied_whole() {
+    let text = "/new   Start a new conversation\n/quit  Leave";
+    let rows = draw(&[Event::CommandOutput { text: text.into() }], 24, Options::default());
+    assert_eq!(screen(&rows), "\n  /new   Start a new\n         conversation\n  /quit  Leave\n");
+    assert_eq!(copied(&rows[1..]), text);
 }

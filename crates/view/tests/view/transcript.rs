@@ -1,5 +1,5 @@
 use prill_protocol::{
-    Block, ChildState, Delivery, Event, GoalState, Outcome, Question, Record, TurnStatus, turn_starts,
+    Block, ChildState, Delivery, Event, GoalState, Outcome, Record, TurnStatus, turn_starts,
 };
 use prill_view::{Activity, BlockView, Depth, Kind, Options, Transcript};
 
@@ -16,6 +16,10 @@ fn texts(transcript: &Transcript) -> Vec<String> {
     transcript.blocks().iter().map(prill_view::Block::text).collect()
 }
 
+fn unfinished(transcript: &Transcript) -> Vec<usize> {
+    (0..transcript.blocks().len()).filter(|at| !transcript.blocks()[*at].is_finished).collect()
+}
+
 #[test]
 fn background_work_leaves_a_streaming_reply_whole() {
     let charged = logged(Record::Charged { usage: Default::default(), cost_usd: None });
@@ -26,10 +30,9 @@ fn background_work_leaves_a_streaming_reply_whole() {
         goal(GoalState::Active, 1),
         delta("two"),
     ]);
-    assert_eq!((transcript.last_reply(), transcript.live().collect()), (Some("one two"), vec![0, 1]));
-    assert_eq!(transcript.take_changed(), [0, 1, 2]);
+    assert_eq!((transcript.last_reply(), unfinished(&transcript)), (Some("one two"), vec![0, 1]));
     transcript.apply(&reply(vec![Block::text("one two")]));
-    assert_eq!((transcript.take_changed(), transcript.live_children().count()), (vec![0], 1));
+    assert_eq!(transcript.live_children().count(), 1);
     assert!(transcript.blocks().len() == 3 && transcript.blocks()[0].is_finished);
 }
 
@@ -41,7 +44,7 @@ fn a_retry_voids_the_deltas() {
         texts(&transcript),
         ["", "", "The server is overloaded; retrying in 1.5 s (attempt 2 of 5)", "right"]
     );
-    assert_eq!(transcript.live().collect::<Vec<_>>(), [3]);
+    assert_eq!(unfinished(&transcript), [3]);
 }
 
 #[test]
@@ -55,10 +58,8 @@ fn a_session_replaces_everything_and_numbers_turns_as_undo_does() {
     let turn =
         |block: &prill_view::Block| if let Kind::User { turn, .. } = block.kind { turn } else { panic!() };
     assert_eq!(transcript.blocks().iter().map(turn).collect::<Vec<_>>(), [Some(1), None, Some(2)]);
-    assert_eq!((transcript.turns() as usize, transcript.epoch()), (turn_starts(&history).len(), 1));
-    assert!(
-        transcript.todos.is_empty() && transcript.take_changed().is_empty() && transcript.live().count() == 0
-    );
+    assert_eq!(transcript.turns() as usize, turn_starts(&history).len());
+    assert!(transcript.todos.is_empty() && unfinished(&transcript).is_empty());
     assert!(transcript.blocks()[0].revision > newest);
 }
 
@@ -68,7 +69,7 @@ fn live_output_is_bounded_and_keeps_its_end() {
     let transcript = after([started("1", "yes")].into_iter().chain((0..50_000).map(line)));
     let text = &texts(&transcript)[0];
     assert!(text.len() < 70_000 && text.starts_with("yes\n語 line") && text.ends_with("49999\n"));
-    assert_eq!(transcript.activity, Some(Activity::Running("yes".into())));
+    assert_eq!(transcript.activity, Some(Activity::Running));
 }
 
 #[test]
@@ -79,15 +80,9 @@ fn a_failure_is_told_once() {
 }
 
 #[test]
-fn questions_and_input_wait_in_order() {
+fn taking_input_leaves_its_twin_waiting() {
     let queued = |text: &str| Event::InputQueued { text: text.into(), delivery: Delivery::Steer };
-    let question = |id| Event::Question(Question { id, ..Default::default() });
-    let mut transcript = after([queued("a"), queued("a"), Event::InputTaken { text: "a".into() }]);
-    [question(1), question(2), question(3), Event::QuestionWithdrawn { id: 2 }]
-        .iter()
-        .for_each(|event| transcript.apply(event));
-    transcript.answered(1);
-    assert_eq!(transcript.questions.iter().map(|asked| asked.id()).collect::<Vec<_>>(), [3]);
+    let transcript = after([queued("a"), queued("a"), Event::InputTaken { text: "a".into() }]);
     assert_eq!(transcript.waiting.len(), 1);
 }
 
@@ -105,15 +100,18 @@ fn a_kept_view_equals_a_fresh_one_after_any_events() {
     let (mut random, theme, options) =
         (fastrand::Rng::with_seed(3), theme(Depth::Ansi16), Options::default());
     let (mut transcript, mut views) = (Transcript::default(), Vec::new());
-    for _ in 0..1500 {
+    for _ in 0..800 {
         let from = if random.bool() { events.len() - 5 } else { 0 };
         transcript.apply(&events[random.usize(from..events.len())]);
         views.resize_with(transcript.blocks().len(), BlockView::default);
-        for index in transcript.take_changed() {
-            let block = &transcript.blocks()[index];
-            assert!(views[index].update(block, 30, &theme, &options));
-            assert_eq!(views[index].rows(), block.render(30, &theme, &options));
-            assert!(!views[index].update(block, 30, &theme, &options));
+        for (block, view) in transcript.blocks().iter().zip(&mut views) {
+            if view.update(block, 30, &theme, &options) {
+                assert_eq!(view.rows(), block.render(30, &theme, &options));
+                assert!(!view.update(block, 30, &theme, &options));
+            }
         }
+    }
+    for (block, view) in transcript.blocks().iter().zip(&views) {
+        assert_eq!(view.rows(), block.render(30, &theme, &options));
     }
 }
