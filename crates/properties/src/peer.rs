@@ -8,7 +8,8 @@ use std::time::Duration;
 use prill_host::{CommandRequest, HostError, Limits};
 use prill_remote::wire::{Envelope, HEADER_BYTES, Header, frame, kind};
 use prill_remote::{
-    Call, Calls, Context, Link, PeerOptions, Place, RemoteHost, RemoteOptions, Stream, VERSION, calls, serve,
+    Call, Calls, Context, Dial, Link, PeerOptions, Place, RemoteHost, RemoteOptions, Stream, VERSION, calls,
+    serve,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -127,7 +128,7 @@ async fn answers_once(lines: &[&[u8]]) {
 /// command's, and a line that starts with `!` goes in as it is.
 async fn hear(lines: &[&[u8]], is_split: bool) -> (String, String) {
     let (mut theirs, stream) = Wire::greeting().await;
-    let (link, shown) = (Link::over("box", stream), Mutex::new(String::new()));
+    let (link, shown) = (Link::new("box", Once(Mutex::new(Some(stream)))), Mutex::new(String::new()));
     let ask = async {
         let host = RemoteHost::open(&link, RemoteOptions::default()).await.unwrap();
         let request = CommandRequest {
@@ -160,6 +161,15 @@ async fn hear(lines: &[&[u8]], is_split: bool) -> (String, String) {
     let shown = shown.into_inner().unwrap();
     assert!(!shown.contains(['\x1b', '\u{9b}']), "{shown:?}");
     (format!("{outcome:?}"), shown)
+}
+
+struct Once(Mutex<Option<Stream>>);
+
+#[async_trait::async_trait]
+impl Dial for Once {
+    async fn dial(&self) -> Result<Stream, String> {
+        self.0.lock().unwrap().take().ok_or_else(|| "The link has ended.".to_owned())
+    }
 }
 
 /// The end that the input plays.
