@@ -1,19 +1,18 @@
 // Made-up result files, for when the page must be full.
 
 const CATEGORIES = ['coding', 'reasoning', 'maths', 'tool_use', 'extraction', 'writing'];
-const PROMPTS = 30;
 
 /**
  * Writes one run for each of `count` models, on the same prompts and with the same judge.
  * @param {(path: string, content: unknown) => void} write
  * @param {number} count
  */
-export function writeRuns(write, count) {
+export function writeRuns(write, count, prompts = 30) {
   let seed = 7;
   const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
   for (let number = 1; number <= count; number++) {
     const [skill, pace] = [0.92 - (0.7 * (number - 1)) / count, 20 + random() * 160];
-    const results = Array.from({ length: PROMPTS }, (_, index) => ({
+    const results = Array.from({ length: prompts }, (_, index) => ({
       id: index + 1,
       title: `Prompt ${index + 1}`,
       category: CATEGORIES[index % CATEGORIES.length],
@@ -32,4 +31,19 @@ export function writeRuns(write, count) {
     const run = { model, timestamp, api_url: 'https://example.test/v1', eval_set: 'made up', judge: 'made-up-1' };
     write(`eval-results/eval_${model}_${timestamp}.json`, { ...run, results });
   }
+}
+
+/**
+ * Writes a set that the scripted model `slow` does not answer until its gate is open.
+ * @param {(path: string, content: unknown) => void} write
+ * @param {number} count
+ */
+export function writeSet(write, count) {
+  const prompts = Array.from({ length: count }, (_, index) => ({
+    title: `Prompt ${index + 1}`,
+    category: CATEGORIES[index % CATEGORIES.length],
+    prompt: `Why is counter ${index + 1} wrong?`,
+    checks: [{ exact: '4' }],
+  }));
+  write('eval-sets/eval-set.json', { name: 'long', prompts });
 }

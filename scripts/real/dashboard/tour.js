@@ -6,7 +6,7 @@ import { join } from 'node:path';
 
 import { finders } from './finding.js';
 import { inspect } from './inspect.js';
-import { writeRuns } from './made-up.js';
+import { writeRuns, writeSet } from './made-up.js';
 import { KEY, MARKUP, REASON, SET, THOUGHT } from './model.js';
 import { SETTINGS } from './stage.js';
 import { trialsTour } from './tour-trials.js';
@@ -208,6 +208,23 @@ export function tour(stage) {
     },
 
     ...trialsTour(stage),
+
+    async 'a long set comes a page at a time, and a choice holds across pages'() {
+      writeSet(project.write, 450);
+      await page.goto(`${dashboard.origin}/#/prompts?id=410`);
+      await button(/^Prompt 410/).waitFor();
+      assert.equal(await page.locator('.choices button').count(), 50);
+      await inspect(page, 'long');
+      await go('Run');
+      await page.getByText('Choose single prompts').click();
+      await tick(/^Prompt 2 /);
+      await field('Page of prompts').selectOption('201–400 of 450');
+      await tick(/^Prompt 400 /);
+      await field('Page of prompts').selectOption('1–200 of 450');
+      assert.equal(await page.getByRole('checkbox', { name: /^Prompt 2 / }).isChecked(), false);
+      await see('on 448 prompts');
+      await go('Results');
+    },
 
     async 'a broken set, and a dashboard that has stopped, are explained'() {
       expected.refusal = /status of 422|ERR_CONNECTION_REFUSED/;

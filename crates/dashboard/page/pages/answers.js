@@ -3,6 +3,7 @@
 import { ask, messageOf } from '../lib/api.js';
 import { fill, h, refill } from '../lib/dom.js';
 import { moment, words } from '../lib/format.js';
+import { pager } from '../lib/pager.js';
 import { badge, card, checkbox, empty, heading, notice, select } from '../lib/widgets.js';
 import { answer, question } from '../parts/answer.js';
 import { answersLink, caveats, mark, scoreText } from '../parts/scores.js';
@@ -39,12 +40,14 @@ export async function show({ query, signal }) {
 
   let [current, onlyDifferences] = [first, false];
   const [list, detail] = [h('div.choices'), h('div.stack')];
+  const pages = pager('Page of prompts', (/** @type {Case[]} */ page) =>
+    refill(list, page.length > 0 ? page.map(choice) : h('p.muted', {}, 'They have the same score on every prompt.')),
+  );
   const goTo = (/** @type {string[]} */ next) => location.assign(answersLink(next, current.id));
 
   function draw() {
     const differs = (/** @type {Case} */ { id }) => new Set(sides.map(({ cases }) => cases.get(id)?.score)).size > 1;
-    const choices = prompts.filter((prompt) => !onlyDifferences || differs(prompt)).map(choice);
-    refill(list, choices.length > 0 ? choices : h('p.muted', {}, 'They have the same score on every prompt.'));
+    pages.show(onlyDifferences ? prompts.filter(differs) : prompts, current);
     const asked = sides.map(({ cases }) => cases.get(current.id)).find((it) => it && textOf(it)) ?? current;
     const remove = (/** @type {Side} */ { id }) => goTo(ids.filter((other) => other !== id));
     fill(
@@ -97,7 +100,7 @@ export async function show({ query, signal }) {
     h(
       'div.aside.first',
       {},
-      h('section.card.pinned', { 'aria-label': 'Prompts' }, sides.length > 1 && filter, list),
+      h('section.card.pinned', { 'aria-label': 'Prompts' }, sides.length > 1 && filter, pages.element, list),
       detail,
     ),
   ];

@@ -3,6 +3,7 @@
 import { ask } from '../lib/api.js';
 import { fill, h, refill } from '../lib/dom.js';
 import { count, words } from '../lib/format.js';
+import { pager } from '../lib/pager.js';
 import { badge, card, confirm, empty, heading, notice, select, toast } from '../lib/widgets.js';
 import { finding, part, question, verbatim } from '../parts/answer.js';
 import { LEVELS, promptEditor } from '../parts/prompt-editor.js';
@@ -35,26 +36,28 @@ export async function show({ query, signal, reload }) {
     { 'aria-label': 'Category', change: drawList },
   );
 
+  const pages = pager('Page of prompts', (/** @type {typeof set.prompts} */ page) =>
+    refill(list, page.length > 0 ? page.map(choice) : h('p.muted', {}, 'No prompt matches.')),
+  );
+
   function drawList() {
     const wanted = search.value.trim().toLowerCase();
     const matches = (/** @type {Prompt} */ prompt) =>
-      (!category.value || prompt.category === category.value) && JSON.stringify(prompt).toLowerCase().includes(wanted);
-    const choices = set.prompts.filter(matches).map((prompt) => {
-      const click = () => {
-        current = prompt;
-        history.replaceState(null, '', `#/prompts?id=${prompt.id}`);
-        drawList();
-        drawDetail();
-      };
-      const attributes = { click, 'aria-current': prompt === current && 'true', 'data-focus': prompt.id };
-      return h(
-        'button',
-        attributes,
-        h('span.grow', {}, prompt.title),
-        h('span.muted.small', {}, words(prompt.category)),
-      );
-    });
-    refill(list, choices.length > 0 ? choices : h('p.muted', {}, 'No prompt matches.'));
+      (!category.value || prompt.category === category.value) &&
+      (!wanted || JSON.stringify(prompt).toLowerCase().includes(wanted));
+    pages.show(set.prompts.filter(matches), current);
+  }
+
+  /** @param {typeof current} prompt */
+  function choice(prompt) {
+    const click = () => {
+      current = prompt;
+      history.replaceState(null, '', `#/prompts?id=${prompt.id}`);
+      drawList();
+      drawDetail();
+    };
+    const attributes = { click, 'aria-current': prompt === current && 'true', 'data-focus': prompt.id };
+    return h('button', attributes, h('span.grow', {}, prompt.title), h('span.muted.small', {}, words(prompt.category)));
   }
 
   function drawDetail() {
@@ -102,7 +105,7 @@ export async function show({ query, signal, reload }) {
     h(
       'div.aside.first',
       {},
-      h('section.card.pinned', { 'aria-label': 'The set' }, h('div.adder', {}, search, category), list),
+      h('section.card.pinned', { 'aria-label': 'The set' }, h('div.adder', {}, search, category), pages.element, list),
       detail,
     ),
   ];

@@ -3,6 +3,7 @@
 import { ask } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { UNKNOWN, amount, count, dollars, moment } from '../lib/format.js';
+import { pager } from '../lib/pager.js';
 import { table } from '../lib/table.js';
 import {
   action,
@@ -26,7 +27,7 @@ import { answersLink, caveats, coverage, mark, scoreText } from '../parts/scores
 
 /** @import { Visit } from '../main.js' */
 /** @import { Column } from '../lib/table.js' */
-/** @import { Run, RunList, RunSummary, Settings } from '../types.js' */
+/** @import { Case, Run, RunList, RunSummary, Settings } from '../types.js' */
 
 const pathOf = (/** @type {RunSummary} */ { id }) => `runs/${encodeURIComponent(id)}`;
 
@@ -158,14 +159,14 @@ export async function show({ signal }) {
 /** @param {RunSummary} run */
 function details(run) {
   const cases = h('div.cases', {}, waiting('Loading…'));
-  const list = (/** @type {Run} */ { results }) =>
-    results.map((found) => {
-      const why = h('p.muted.small', {}, found.error ?? found.reason ?? found.judge_reason);
-      const title = h('a', { href: answersLink([run.id], found.id) }, found.title || `Prompt ${found.id}`);
-      return h('div.finding', {}, mark(found), h('div', {}, title, why));
-    });
+  const line = (/** @type {Case} */ found) => {
+    const why = h('p.muted.small', {}, found.error ?? found.reason ?? found.judge_reason);
+    const title = h('a', { href: answersLink([run.id], found.id) }, found.title || `Prompt ${found.id}`);
+    return h('div.finding', {}, mark(found), h('div', {}, title, why));
+  };
+  const pages = pager('Page of cases', (/** @type {Case[]} */ page) => fill(cases, page.map(line)));
   ask('GET', pathOf(run)).then(
-    (record) => fill(cases, list(record)),
+    (/** @type {Run} */ { results }) => pages.show(results),
     (error) => fill(cases, failure(error)),
   );
   const facts = {
@@ -190,7 +191,7 @@ function details(run) {
     'div.stack.expanded',
     {},
     h('dl.facts', {}, Object.entries(facts).map(fact)),
-    h('div.row', {}, buttons),
+    h('div.row', {}, buttons, pages.element),
     cases,
   );
 }

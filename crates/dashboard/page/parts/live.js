@@ -3,6 +3,7 @@
 import { ask } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { count, dollars } from '../lib/format.js';
+import { pager } from '../lib/pager.js';
 import { scrolling } from '../lib/table.js';
 import { action, dialog, heading, notice } from '../lib/widgets.js';
 import { answer, question } from './answer.js';
@@ -10,69 +11,70 @@ import { markOf } from './scores.js';
 import { ENDINGS, watch } from './watch.js';
 
 /** @import { CaseEvent, Finished, JobEvent, PromptHeading, Run, Started, Status } from '../types.js' */
-/** @typedef {{ button: HTMLButtonElement, name: string, status: Status }} Cell */
+/** @typedef {{ text: string, meaning: string, look: string }} Mark */
+/** @typedef {{ mark: Mark, status: Status }} Cell */
+
+const SAVED = { text: '·', meaning: 'from before', look: '' };
+const WAITING = { text: '', meaning: 'waiting', look: 'queued' };
 
 /** @param {AbortSignal} signal */
 export function live(signal) {
-  /** @type {Map<string, Cell>} */
+  /** @type {Map<string, Cell>} By prompt and run. One that is not here was saved before. */
   const cells = new Map();
+  /** @type {Map<string, () => void>} For the cells of the page that is shown. */
+  const painters = new Map();
   /** @type {Map<string, number>} */
   const tally = new Map();
   let toAsk = 0;
-  const grid = h('div');
+  const grid = h('div.stack.tight');
   const next = [
     h('a.button', { href: '#/run' }, 'New run'),
     h('a.button.primary', { href: '#/leaderboard' }, 'See the leaderboard'),
   ];
   const { element, title, about, bar, notes, end } = watch({ kind: 'run', signal, hear, onEnd, next }, grid);
 
-  /** @type {(cell: Cell, mark: { text: string, meaning: string, look: string }) => void} */
-  function paint({ button, name }, { text, meaning, look }) {
-    Object.assign(button, {
-      className: `mark ${look}`,
-      textContent: text,
-      title: meaning,
-      ariaLabel: `${name}: ${meaning}`,
-    });
-  }
-
   /** @param {Started} started */
   function lay({ runs, prompts }) {
-    toAsk = runs.reduce((sum, run) => sum + run.to_ask.length, 0);
+    for (const { id, to_ask } of runs)
+      for (const prompt of to_ask) cells.set(`${prompt} ${id}`, { mark: WAITING, status: 'answered' });
+    toAsk = cells.size;
     const line = (/** @type {PromptHeading} */ prompt) => {
-      const row = runs.map(({ id, label, to_ask }) => {
-        const isSaved = !to_ask.includes(prompt.id);
-        const button = action('', '', () => open(id, label, prompt));
-        /** @type {Cell} */
-        const cell = { button, name: `${prompt.title}, ${label}`, status: 'answered' };
-        cells.set(`${prompt.id} ${id}`, cell);
-        paint(
-          cell,
-          isSaved ? { text: '·', meaning: 'from before', look: '' } : { text: '', meaning: 'waiting', look: 'queued' },
-        );
+      const row = runs.map(({ id, label }) => {
+        const [key, button] = [`${prompt.id} ${id}`, action('', '', () => open(id, label, prompt))];
+        const paint = () => {
+          const { text, meaning, look } = cells.get(key)?.mark ?? SAVED;
+          const ariaLabel = `${prompt.title}, ${label}: ${meaning}`;
+          Object.assign(button, { className: `mark ${look}`, textContent: text, title: meaning, ariaLabel });
+        };
+        painters.set(key, paint);
+        paint();
         return h('td', {}, button);
       });
       return h('tr', {}, h('th', { scope: 'row' }, prompt.title), row);
     };
-    const head = h(
-      'tr',
-      {},
-      ['Prompt', ...runs.map(({ label }) => label)].map((text) => h('th', { scope: 'col' }, text)),
-    );
-    fill(grid, scrolling('Cases', h('table.grid', {}, h('thead', {}, head), h('tbody', {}, prompts.map(line)))));
+    const titles = ['Prompt', ...runs.map(({ label }) => label)].map((text) => h('th', { scope: 'col' }, text));
+    const body = h('tbody');
+    const pages = pager('Page of prompts', (/** @type {PromptHeading[]} */ page) => {
+      painters.clear();
+      fill(body, page.map(line));
+    });
+    pages.show(prompts);
+    fill(grid, pages.element, scrolling('Cases', h('table.grid', {}, h('thead', {}, h('tr', {}, titles)), body)));
     fill(title, 'Running');
   }
 
   /** @param {CaseEvent} event */
   function update(event) {
-    const cell = cells.get(`${event.prompt_id} ${event.run}`);
-    if (!cell) return;
+    const key = `${event.prompt_id} ${event.run}`;
+    const cell = cells.get(key) ?? { mark: SAVED, status: 'answered' };
     tally.set(event.type, (tally.get(event.type) ?? 0) + 1);
     if (event.type === 'answered') cell.status = event.status;
     if (event.type === 'answered' || event.type === 'judged')
-      paint(cell, markOf({ score: event.score, status: cell.status }));
-    else if (event.type === 'asking') paint(cell, { text: '', meaning: 'answering', look: 'working' });
-    else paint(cell, { text: cell.button.textContent ?? '', meaning: 'being judged', look: 'working' });
+      cell.mark = markOf({ score: event.score, status: cell.status });
+    else if (event.type === 'asking') cell.mark = { text: '', meaning: 'answering', look: 'working' };
+    else cell.mark = { text: cell.mark.text, meaning: 'being judged', look: 'working' };
+    cells.set(key, cell);
+    painters.get(key)?.();
     const [answered = 0, judged = 0] = [tally.get('answered'), tally.get('judged')];
     fill(
       about,
@@ -84,9 +86,10 @@ export function live(signal) {
 
   function onEnd() {
     for (const cell of cells.values()) {
-      const text = cell.button.textContent ?? '';
-      if (cell.button.matches('.working, .queued')) paint(cell, { text, meaning: 'unfinished', look: 'queued' });
+      const { text, look } = cell.mark;
+      if (look === 'working' || look === 'queued') cell.mark = { text, meaning: 'unfinished', look: 'queued' };
     }
+    for (const paint of painters.values()) paint();
   }
 
   /** @param {Finished} finished */
