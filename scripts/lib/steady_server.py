@@ -12,9 +12,10 @@ USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 class SteadyServer(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, delay: float) -> None:
+    def __init__(self, delay: float, answer: str = ANSWER) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.delay = delay
+        self.answer = answer
         self.answered: list[float] = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -32,7 +33,8 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         time.sleep(self.server.delay)
         is_streamed = request.get("stream")
-        message = {"delta" if is_streamed else "message": {"role": "assistant", "content": ANSWER}}
+        said = {"role": "assistant", "content": self.server.answer}
+        message = {"delta" if is_streamed else "message": said}
         body = json.dumps({"choices": [{"index": 0, **message, "finish_reason": "stop"}], "usage": USAGE})
         self.server.answered.append(time.monotonic())
         if is_streamed:

@@ -11,7 +11,7 @@ use prill_protocol::{
 };
 use serde_json::{Value, json};
 
-use crate::checks::Reply;
+use crate::checks::{self, Reply};
 use crate::models::Speaker;
 use crate::set::ready::Ready;
 use crate::{Call, Case, Line, Role, Status, text};
@@ -60,11 +60,18 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
     if let Some(reason) = ready.obstacle.clone().or_else(|| is_blind.then(no_pictures)) {
         return (skipped(case, reason), trail);
     }
+    let tools = prompt.tool_specs().map_err(|fault| fault.to_string());
+    let (pictures, tools) = match (ready.pictures(), tools) {
+        (Ok(pictures), Ok(tools)) => (pictures, tools),
+        (Err(error), _) | (_, Err(error)) => {
+            return (Case { status: Status::Error, error: Some(error), ..case }, trail);
+        }
+    };
     // A model that has refused a picture is sent none again, without a word.
     let speaker = if ready.images.is_empty() { speaker.clone() } else { speaker.afresh(|_| {}) };
 
     let mut history =
-        History { pictures: ready.images.iter().cloned().map(Part::Image).collect(), ..History::default() };
+        History { pictures: pictures.iter().cloned().map(Part::Image).collect(), ..History::default() };
     let (mut replies, mut thoughts, mut times) = (Vec::new(), Vec::new(), Times::default());
     for lines in prompt.script() {
         lines.iter().for_each(|line| history.add(line));
@@ -77,8 +84,7 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
             clock.see(&delta);
             trail.note(delta);
         };
-        let reply = match speaker.reply(&history.system, &ready.tools, &history.messages, &mut on_delta).await
-        {
+        let reply = match speaker.reply(&history.system, &tools, &history.messages, &mut on_delta).await {
             Ok(reply) => reply,
             Err(error) => {
                 (case.status, case.error, trail.failure) =
@@ -107,7 +113,7 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
         }
     }
     // The client drops a refused picture and asks again, but that answer is to another question.
-    if ready.images.iter().any(|image| trail.notices.iter().any(|notice| notice.contains(&image.name))) {
+    if pictures.iter().any(|image| trail.notices.iter().any(|notice| notice.contains(&image.name))) {
         return (skipped(case, no_pictures()), trail);
     }
 
@@ -119,9 +125,9 @@ pub(crate) async fn ask(speaker: &Speaker, ready: &Ready, config: &Arc<Config>) 
     case.responses = if prompt.turns.is_empty() { Vec::new() } else { shown };
     case.thinking = thoughts.join("\n---\n");
     case.tool_calls = replies.iter().flat_map(|reply| reply.calls.clone()).collect();
-    for test in &ready.tests {
+    for check in &prompt.checks {
         if case.error.is_none() {
-            match test.apply(&replies, config).await {
+            match checks::apply(check, &replies, config).await {
                 Ok(result) => case.checks.push(result),
                 Err(error) => (case.status, case.error) = (Status::Error, Some(error)),
             }

@@ -32,7 +32,7 @@ impl Bench {
         let author = Speaker::find(self.config(), &choice, SAMPLING, &mut Vec::new()).await?;
         let category = request.category.as_deref().filter(|name| !name.trim().is_empty());
         let difficulty = request.difficulty.as_deref().unwrap_or("medium");
-        let question = text::fill(
+        let question = prill_text::fill(
             TEMPLATE,
             &[
                 ("description", &request.description),

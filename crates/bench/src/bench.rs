@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use prill_config::{Config, FoundFile, LoadOptions, Problem, Source, TrustState};
 use serde::Serialize;
 
-use crate::models::GENERAL_KEY;
+use crate::models::holds_a_key;
 use crate::run::folder::Cache;
 use crate::{BenchError, ModelChoice, Result};
 
@@ -62,12 +62,7 @@ impl Bench {
         let mut bench = Self { found, loading: Some(loading.clone()), ..Self::new(config) };
         let beside = bench.own_file().map(|file| file.with_file_name(".env"));
         if let Some(path) = loading.env_file.or(beside) {
-            let is_key = |config: &Config, name: &str| {
-                name == GENERAL_KEY
-                    || config.settings.bench.judge.api_key_env.as_deref() == Some(name)
-                    || prill_providers::is_key_variable(config, name)
-            };
-            problems.extend(prill_config::add_key_file(Arc::make_mut(&mut bench.config), &path, is_key));
+            problems.extend(prill_config::add_key_file(Arc::make_mut(&mut bench.config), &path, holds_a_key));
         }
         (bench, problems)
     }
@@ -118,8 +113,7 @@ impl Bench {
             return SettingsFile { path: self.config.home.settings_file(), is_flat: false };
         };
         self.was_trusted.store(self.reloaded().0.trusted_file().is_some(), Ordering::SeqCst);
-        let is_nested = crate::files::read_text(&path)
-            .is_ok_and(|text| text.lines().any(|line| line.starts_with("bench:")));
+        let is_nested = prill_config::edit::get(&path, &["bench"]).is_ok_and(|section| !section.is_null());
         let has_keys = |key| matches!(self.config.source(key), Source::Extra { .. });
         let is_flat =
             !is_nested && (self.found.is_some() || ["bench", "bench.models"].into_iter().any(has_keys));

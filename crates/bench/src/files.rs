@@ -10,21 +10,31 @@ use serde::Serialize;
 
 use crate::{BenchError, Result};
 
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let name = path.display();
     let refusal = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => BenchError::NotFound(format!("There is no file {name}; check the path.")),
+        io::ErrorKind::OutOfMemory => {
+            BenchError::Failed(format!("{name} does not fit in memory; free some."))
+        }
         kind => BenchError::Invalid(format!("{name} cannot be read ({kind}); check its permissions.")),
     };
-    if !fs::metadata(path).map_err(refusal)?.is_file() {
-        return Err(BenchError::Invalid(format!("{name} is not a file; name a file in its place.")));
+    let about = fs::metadata(path).map_err(refusal)?;
+    if !about.is_file() {
+        return Err(BenchError::Invalid(format!("{name} is not a file; put a plain file in its place.")));
+    }
+    if about.len() > limit {
+        let (size, limit) = (prill_text::byte_size(about.len()), prill_text::byte_size(limit));
+        return Err(BenchError::Invalid(format!(
+            "{name} has {size}, and the limit is {limit}; make it smaller."
+        )));
     }
     fs::read(path).map_err(refusal)
 }
 
 /// With LF endings.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let text = prill_text::decode(&read_bytes(path)?).ok_or_else(|| {
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let text = prill_text::decode(&read_bytes(path, limit)?).ok_or_else(|| {
         BenchError::Invalid(format!("{} is not text; save it as JSON, YAML or CSV.", path.display()))
     })?;
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })

@@ -22,7 +22,7 @@ const USUAL_SCORE_MAP: [(f64, u8); 3] = [(7.0, 3), (5.0, 2), (3.0, 1)];
 
 /// Changes with the rubrics and with the judge's instructions, so that scores are not mixed across either.
 pub(crate) fn scoring_version<'a>(rubrics: impl IntoIterator<Item = &'a Rubric>) -> String {
-    let rubrics: Value = rubrics.into_iter().map(|rubric| json!(rubric)).collect();
+    let rubrics = rubrics.into_iter().map(|rubric| json!(rubric));
     text::hash(&[SYSTEM, BY_LEVELS, BY_CRITERIA, &crate::set::canonical(rubrics)].concat(), 12)
 }
 
@@ -38,9 +38,11 @@ pub(crate) async fn judge(
     // No text can hold its own hash, so no answer can close its tag.
     let fence = text::hash(&answered, 12);
     let template = if rubric.criteria.is_empty() { BY_LEVELS } else { BY_CRITERIA };
-    let question =
-        text::fill(template, &[("material", &material(prompt, answers, &fence)), ("rubric", &shown(rubric))]);
-    let system = text::fill(SYSTEM, &[("fence", &fence)]);
+    let question = prill_text::fill(
+        template,
+        &[("material", &material(prompt, answers, &fence)), ("rubric", &shown(rubric))],
+    );
+    let system = prill_text::fill(SYSTEM, &[("fence", &fence)]);
     let read = |reply: &str| {
         if rubric.criteria.is_empty() { by_levels(reply) } else { by_criteria(reply, rubric, &answered) }
     };
@@ -78,7 +80,7 @@ pub(crate) async fn ask_until_usable<T>(
         };
         let blocks = vec![Block::text(if answer.is_empty() { "(nothing)" } else { &answer })];
         messages.push(Message::Assistant(AssistantMessage { blocks, ..AssistantMessage::default() }));
-        messages.push(Message::User(UserMessage::from_text(text::fill(AGAIN, &[("fault", &fault)]))));
+        messages.push(Message::User(UserMessage::from_text(prill_text::fill(AGAIN, &[("fault", &fault)]))));
     }
     let error = format!(
         "{} gave no usable reply in {ATTEMPTS} tries ({fault}); try again, or use a stronger model.",

@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod job;
 mod judge;
+mod limits;
 mod machine;
 mod models;
 mod report;

@@ -18,7 +18,7 @@ pub(crate) fn hardware() -> Value {
     json!({
         "name": name.unwrap_or_else(|| std::env::consts::ARCH.to_owned()),
         "memory": bytes.map(|bytes: f64| format!("{:.0} GB", bytes / f64::from(1 << 30))).unwrap_or_default(),
-        "spec": crate::text::counted(cores, "core"),
+        "spec": prill_text::counted(cores, "core"),
     })
 }
 

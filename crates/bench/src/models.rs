@@ -8,11 +8,11 @@ use prill_protocol::{AssistantMessage, Message, ToolSpec};
 use prill_providers::Choice;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{BenchError, Result};
 
 /// cupel's variables for the server of a model that no provider lists.
 const GENERAL_URL: &str = "LLM_API_URL";
-pub(crate) const GENERAL_KEY: &str = "LLM_API_KEY";
+const GENERAL_KEY: &str = "LLM_API_KEY";
 const NO_KEY: &str = "no-key";
 const CLOUD_CONCURRENCY: usize = 8;
 
@@ -127,27 +127,42 @@ impl Speaker {
     }
 }
 
+pub(crate) fn holds_a_key(config: &Config, variable: &str) -> bool {
+    variable == GENERAL_KEY
+        || config.settings.bench.judge.api_key_env.as_deref() == Some(variable)
+        || prill_providers::is_key_variable(config, variable)
+}
+
 /// cupel means a local model by a bare id, so that must not go to a cloud only because a key is set.
 async fn placed(config: &Config, choice: &ModelChoice) -> Result<ModelChoice> {
     if choice.api_url.is_some() || config.env.get(GENERAL_URL).is_some() || !is_unclaimed(config, choice) {
         return Ok(choice.clone());
     }
     let (name, usual) = (&choice.model, Choice { provider: None, model: Some(choice.model.clone()) });
-    let Ok(found) = prill_providers::resolve(config, &usual).await else { return Ok(choice.clone()) };
-    let endpoint = found.model.endpoint();
-    let is_hosted =
-        prill_providers::provider(config, &endpoint.provider).is_ok_and(|provider| provider.needs_key);
-    if !is_hosted || endpoint.price.is_some() {
-        return Ok(choice.clone());
-    }
+    let refusal = match prill_providers::resolve(config, &usual).await {
+        Ok(found) => {
+            let Endpoint { provider, price, .. } = found.model.endpoint();
+            let is_hosted = prill_providers::provider(config, provider).is_ok_and(|it| it.needs_key);
+            if !is_hosted || price.is_some() {
+                return Ok(choice.clone());
+            }
+            BenchError::Invalid(format!(
+                "No local server has {name}, and {provider} is not known to; start its server, or write {provider}/{name} to send it there."
+            ))
+        }
+        Err(error) => error.into(),
+    };
     let servers = prill_providers::discover(config).await;
-    match servers.into_iter().find(|server| server.models.iter().any(|model| model.id == *name)) {
-        Some(server) => Ok(ModelChoice { api_url: Some(server.url), ..choice.clone() }),
-        None => Err(crate::BenchError::Invalid(format!(
-            "No local server has {name}, and {0} is not known to; start its server, or write {0}/{name} to send it there.",
-            endpoint.provider
-        ))),
+    if let Some(server) = servers.iter().find(|server| server.models.iter().any(|model| model.id == *name)) {
+        return Ok(ModelChoice { api_url: Some(server.url.clone()), ..choice.clone() });
     }
+    Err(match servers.iter().find(|server| server.needs_key) {
+        None => refusal,
+        Some(locked) => BenchError::Invalid(format!(
+            "{refusal} The server at {} may have it, but wants a key; list it under `providers`, with its `api_url`, `api_key_env` and `models`.",
+            locked.url
+        )),
+    })
 }
 
 /// The provider that a choice names. For a bare URL, one is added to `config`.
@@ -166,7 +181,10 @@ fn provider_for(config: &mut Config, choice: &ModelChoice) -> Option<String> {
     let has_general_key =
         is_there(general_url) && config.env.get(GENERAL_KEY).is_some_and(|key| key != NO_KEY);
     let api_key_env = choice.api_key_env.clone().or_else(|| has_general_key.then(|| GENERAL_KEY.to_owned()));
-    let name = format!("server-{}", crate::text::hash(url, 6));
+    // Messages name it. No real provider has such a name, so it gets no provider's key.
+    let authority = url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', '?']).next();
+    let name =
+        format!("the server at {}", authority.and_then(|it| it.rsplit('@').next()).unwrap_or_default());
     let entry = ProviderSettings {
         name: name.clone(),
         api_url: Some(url.to_owned()),

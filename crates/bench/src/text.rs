@@ -1,4 +1,4 @@
-//! Picking things out of what models write, and putting text into prompts.
+//! Picking things out of what models write.
 
 use prill_protocol::AssistantMessage;
 use serde_json::{Map, Value};
@@ -38,26 +38,9 @@ pub(crate) fn json_objects(mut text: &str) -> Vec<Map<String, Value>> {
     objects
 }
 
-/// Fills each `{{name}}` in one pass, so that a value is never taken for a template.
-pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let mut pieces = template.split("{{");
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (name, rest) = piece.split_once("}}").unwrap_or(("", piece));
-        text.extend(values.iter().filter(|(key, _)| *key == name).map(|(_, value)| *value));
-        text.push_str(rest);
-    }
-    text
-}
-
 /// The first `digits` hex digits of the SHA-256.
 pub(crate) fn hash(text: &str, digits: usize) -> String {
     hex::encode(Sha256::digest(text)).chars().take(digits).collect()
-}
-
-/// Such as `1 prompt` or `3 prompts`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(crate) fn now() -> String {

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::Path;
-use prill_bench::{Comparison, ExportFormat, Filter, Leaderboard, Run, RunList};
+use prill_bench::{Comparison, ExportFormat, Filter, Leaderboard, Metric, Run, RunList};
 use serde::Deserialize;
 
 use crate::refusal::{Reply, Sent};
@@ -29,7 +29,7 @@ pub(crate) async fn leaderboard(app: App, Sent(filter): Sent<Filter>) -> Reply<L
 }
 
 pub(crate) async fn compare(app: App, Sent(pair): Sent<Pair>) -> Reply<Comparison> {
-    app.read(move |bench| bench.compare(&pair.first, &pair.second)).await.map(Json)
+    app.read(move |bench| bench.compare(&pair.first, &pair.second, Metric::Score)).await.map(Json)
 }
 
 pub(crate) async fn export(app: App, Sent(export): Sent<Export>) -> Reply<String> {

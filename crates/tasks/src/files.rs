@@ -106,7 +106,8 @@ pub(crate) fn read(root: &Path, mut wants: impl FnMut(&Path, bool) -> bool) -> R
 
 pub(crate) fn too_large() -> TaskError {
     let size = prill_text::byte_size(MAX_TREE_BYTES);
-    TaskError::Invalid(format!("The tree has over {size} or {MAX_TREE_FILES} files; use a smaller one."))
+    let files = prill_protocol::grouped(MAX_TREE_FILES as u64);
+    TaskError::Invalid(format!("The tree has over {size} or {files} files; use a smaller one."))
 }
 
 pub(crate) fn write(root: &Path, files: &Files) -> Result<()> {

@@ -18,10 +18,9 @@ pub use format::changes::Changes;
 pub use format::prepared::{APP, Grade, Prepared};
 pub use format::task::{About, Loaded, Refused, Task, default_folder, load_all};
 pub use making::Reason;
-pub use making::toolchain::Commands;
 pub use mining::funnel::{Decision, Dropped, Funnel, MineEvent};
-pub use mining::{MineRequest, detect, mine};
-pub use runner::{Job, Ran, Runner, Sealed};
+pub use mining::{MineRequest, mine};
+pub use runner::Sealed;
 pub use save::{SaveRequest, save};
 
 /// Runs disk work off the async threads.

@@ -3,12 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use prill_config::{Config, SandboxSetting};
-use prill_host::{Seal, SealOptions, SealedCommand, Status};
+use prill_host::{Ran, Seal, SealOptions, SealedCommand, Status};
 use tokio_util::sync::CancellationToken;
-
-pub use prill_host::Ran;
 
 use crate::error::{Result, TaskError};
 
@@ -16,7 +13,7 @@ use crate::error::{Result, TaskError};
 const NPM_ADVICE: [&str; 3] = ["A complete log", "Note that you can also", "tarball, folder"];
 
 #[derive(Debug, Clone)]
-pub struct Job {
+pub(crate) struct Job {
     /// For a POSIX shell. It holds no absolute path, so `folder` may appear anywhere.
     pub command: String,
     /// All that it needs to read and write, besides the system and the toolchains.
@@ -25,12 +22,6 @@ pub struct Job {
     pub cwd: PathBuf,
     pub has_network: bool,
     pub timeout: Duration,
-}
-
-#[async_trait]
-pub trait Runner: Send + Sync {
-    /// Nothing that the job started outlives the call.
-    async fn run(&self, job: Job, cancel: &CancellationToken) -> Result<Ran>;
 }
 
 /// Runs each job in a seal of its own, as far as this machine has one.
@@ -49,19 +40,15 @@ impl Sealed {
         folder: PathBuf,
     ) -> Result<(Self, Option<String>)> {
         let sandbox = &config.settings.sandbox;
-        let full = |path: &PathBuf| match (path.strip_prefix("~"), config.env.get("HOME")) {
-            (Ok(rest), Some(home)) => PathBuf::from(home).join(rest),
-            _ => config.project.join(path),
-        };
         let own = [config.project.clone(), config.home.path().to_owned(), tasks];
         let sealed = Self {
             readable: sandbox
                 .expose
                 .iter()
-                .map(full)
                 .filter(|path| !path.starts_with(&config.project))
+                .cloned()
                 .collect(),
-            hidden: sandbox.hide.iter().map(full).chain(own).collect(),
+            hidden: sandbox.hide.iter().cloned().chain(own).collect(),
         };
         let seal = sealed.open(folder, false).await?;
         let (held, gaps) = (seal.held(), seal.gaps().map(str::to_owned));
@@ -79,27 +66,23 @@ impl Sealed {
         let Self { readable, hidden } = self.clone();
         Seal::open(SealOptions { folder, readable, hidden, network }).await.map_err(failed)
     }
-}
 
-#[async_trait]
-impl Runner for Sealed {
-    async fn run(&self, job: Job, cancel: &CancellationToken) -> Result<Ran> {
-        let seal = self.open(job.folder, job.has_network).await?;
-        let ran = seal.run(SealedCommand::shell(&job.command, job.cwd, job.timeout), cancel).await;
-        seal.close().await;
-        ran.map_err(failed)
+    /// Nothing that the job started outlives the call. One that a cancel cut short has no result.
+    pub(crate) async fn run(&self, job: Job, cancel: &CancellationToken) -> Result<Ran> {
+        let ran = async {
+            let seal = self.open(job.folder, job.has_network).await?;
+            let ran = seal.run(SealedCommand::shell(&job.command, job.cwd, job.timeout), cancel).await;
+            seal.close().await;
+            ran.map_err(failed)
+        };
+        let ran = ran.await;
+        let is_stopped = cancel.is_cancelled() || ran.as_ref().is_ok_and(|ran| ran.status == Status::Stopped);
+        if is_stopped { Err(TaskError::Cancelled) } else { ran }
     }
 }
 
 fn failed(error: impl ToString) -> TaskError {
     TaskError::Failed(error.to_string())
-}
-
-/// A job that was cut short by a cancel has no result.
-pub(crate) async fn run(runner: &dyn Runner, job: Job, cancel: &CancellationToken) -> Result<Ran> {
-    let ran = runner.run(job, cancel).await;
-    let is_stopped = cancel.is_cancelled() || ran.as_ref().is_ok_and(|ran| ran.status == Status::Stopped);
-    if is_stopped { Err(TaskError::Cancelled) } else { ran }
 }
 
 /// The line of a command's output that most likely says why it failed.

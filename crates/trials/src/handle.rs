@@ -17,7 +17,6 @@ pub struct Trials {
     pub(crate) bench: Bench,
     store: Store,
     hidden: Vec<PathBuf>,
-    prill: Option<PathBuf>,
     room: Arc<OnceCell<Room>>,
 }
 
@@ -31,7 +30,7 @@ impl Trials {
             _ => results,
         };
         let store = Store::at(results.join("trials"));
-        Self { bench: bench.clone(), store, hidden: Vec::new(), prill: None, room: Arc::default() }
+        Self { bench: bench.clone(), store, hidden: Vec::new(), room: Arc::default() }
     }
 
     pub fn with_store(self, store: Store) -> Self {
@@ -42,11 +41,6 @@ impl Trials {
     pub fn hiding(mut self, paths: Vec<PathBuf>) -> Self {
         self.hidden.extend(paths);
         self
-    }
-
-    /// The prill that contends, if not this program.
-    pub fn with_prill(self, program: PathBuf) -> Self {
-        Self { prill: Some(program), ..self }
     }
 
     pub fn store(&self) -> &Store {
@@ -73,10 +67,9 @@ impl Trials {
     }
 
     pub(crate) fn prill(&self) -> Result<PathBuf> {
-        let program = self.prill.clone().or_else(|| std::env::current_exe().ok());
         let gone =
-            || BenchError::Failed("prill's own program has been moved or replaced; start it again.".into());
-        program.and_then(|path| path.canonicalize().ok()).ok_or_else(gone)
+            |_| BenchError::Failed("prill's own program has been moved or replaced; start it again.".into());
+        std::env::current_exe().and_then(|path| path.canonicalize()).map_err(gone)
     }
 
     pub(crate) async fn room(&self) -> Result<&Room> {

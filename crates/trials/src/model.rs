@@ -28,6 +28,9 @@ impl Trials {
         let resolved = prill_providers::resolve(&config, &choice).await?;
         let endpoint = resolved.model.endpoint().clone();
         let Endpoint { provider, model: id, tuning, is_lean, abilities, .. } = &endpoint;
+        // What is unset is left out, so that a release with more options still finds today's trials.
+        let mut tuning = json!(tuning);
+        tuning.as_object_mut().into_iter().for_each(|options| options.retain(|_, value| !value.is_null()));
         // Another agent samples and prompts as it likes.
         let own = (contender.agent == Agent::Prill).then(|| json!([tuning, is_lean, abilities.tool_calls]));
         let model = ModelRef {

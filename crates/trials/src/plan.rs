@@ -114,10 +114,12 @@ impl Trials {
                 (1..=repeat).flat_map(|it| std::iter::repeat(it).zip(entrants.iter().enumerate()))
             {
                 let spec = TrialSpec { task: task.clone(), contender: entrant.contender.clone(), attempt };
-                if let Some(result) = earlier.get(&spec.id()) {
+                let id = spec.id();
+                if let Some(result) = earlier.get(&id) {
                     done.push(TrialResult { spec, ..result.clone() });
                     continue;
                 }
+                self.store().check_format(&id)?;
                 counts[place] += 1;
                 let is_local = entrant.endpoint.as_ref().is_some_and(|endpoint| endpoint.is_local);
                 missing.push(Planned { spec, task_folder: task_folder.clone(), is_local });
@@ -225,12 +227,15 @@ fn tasks(folder: PathBuf, names: &[String]) -> Result<(Tasks, Vec<String>)> {
     loaded.tasks.retain(|task| is_wanted(&task.name));
     let refused = loaded.refused.iter().filter(|it| is_wanted(&it.name));
     let mut warnings: Vec<_> = refused.map(|it| format!("{} is left out: {}", it.name, it.reason)).collect();
-    let mut tasks = Tasks::new();
+    let (mut tasks, mut first_names) = (Tasks::new(), HashMap::<String, String>::new());
     for task in loaded.tasks {
-        match task.hash().map(|digest| (tasks.iter().find(|(it, _)| it.digest == digest), digest)) {
-            Ok((None, digest)) => tasks.push((TaskRef { name: task.name, digest }, task.folder)),
-            Ok((Some((twin, _)), _)) => {
-                warnings.push(format!("{} is left out: it is a copy of {}.", task.name, twin.name))
+        match task.hash() {
+            Ok(digest) if let Some(twin) = first_names.get(&digest) => {
+                warnings.push(format!("{} is left out: it is a copy of {twin}.", task.name))
+            }
+            Ok(digest) => {
+                first_names.insert(digest.clone(), task.name.clone());
+                tasks.push((TaskRef { name: task.name, digest }, task.folder));
             }
             Err(error) => warnings.push(format!("{} is left out: {error}", task.name)),
         }

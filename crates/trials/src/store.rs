@@ -46,8 +46,10 @@ impl Store {
         is_id(id).then(|| read_result(&self.folder(id)).ok()).flatten().filter(|result| result.id == id)
     }
 
-    pub fn is_done(&self, id: &str) -> bool {
-        self.result(id).is_some_and(|result| result.is_final())
+    /// A newer prill's result is refused, since running its trial again would replace it.
+    pub(crate) fn check_format(&self, id: &str) -> Result<()> {
+        let path = self.folder(id).join(RESULT);
+        read_text(&path).map_or(Ok(()), |text| check_format(&path, &text))
     }
 
     pub fn results(&self) -> Results {
@@ -81,6 +83,7 @@ impl Store {
                 "A result's id is not 32 hex digits; run the trial again.".into(),
             ));
         }
+        self.check_format(&result.id)?;
         self.write(result, artifacts).map_err(|error| unwritable(&self.root, &error))
     }
 
@@ -119,19 +122,29 @@ impl Store {
     }
 }
 
-fn read_result(folder: &Path) -> Result<TrialResult> {
+fn read_text(path: &Path) -> Option<String> {
+    prill_text::decode(&read(path, MAX_RESULT_BYTES).ok()?)
+}
+
+fn check_format(path: &Path, text: &str) -> Result<()> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
-    let path = folder.join(RESULT);
-    let fault = |cause: &str| BenchError::Invalid(format!("{} {cause}.", path.display()));
-    let damaged = || fault("is damaged; run the trial again");
-    let bytes = read(&path, MAX_RESULT_BYTES).map_err(|_| damaged())?;
-    let text = prill_text::decode(&bytes).ok_or_else(damaged)?;
-    if serde_json::from_str::<Header>(&text).is_ok_and(|header| header.format > FORMAT) {
-        return Err(fault("is from a newer prill; upgrade to read it"));
+    match serde_json::from_str(text) {
+        Ok(Header { format }) if format > FORMAT => Err(BenchError::Invalid(format!(
+            "{} is in format {format}, and this prill reads up to {FORMAT}; update prill.",
+            path.display()
+        ))),
+        _ => Ok(()),
     }
+}
+
+fn read_result(folder: &Path) -> Result<TrialResult> {
+    let path = folder.join(RESULT);
+    let damaged = || BenchError::Invalid(format!("{} is damaged; run the trial again.", path.display()));
+    let text = read_text(&path).ok_or_else(damaged)?;
+    check_format(&path, &text)?;
     serde_json::from_str(&text).map_err(|_| damaged())
 }
 
@@ -177,7 +190,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (store, id) = (Store::at(folder.path().join("trials")), TrialSpec::default().id());
         store.save(&result(Outcome::Error, 0.0), &[(Artifact::AgentOutput, b"down".into())]).unwrap();
-        assert!(!store.is_done(&id));
+        assert!(!store.result(&id).unwrap().is_final());
         let saved: Vec<_> = std::thread::scope(|scope| {
             let save = |racer: u8| {
                 store.save(&result(Outcome::Fail, racer.into()), &[(Artifact::Diff, vec![racer])])
@@ -200,9 +213,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::at(folder.path());
         let id = store.save(&result(Outcome::Pass, 1.0), &[]).unwrap().id;
-        for (text, words) in [("{\"format\": 1, \"id", "is damaged"), ("{\"format\": 2}", "a newer prill")] {
+        for (text, words) in [("{\"format\": 1, \"id", "is damaged"), ("{\"format\": 2}", "update prill")] {
             fs::write(store.folder(&id).join(RESULT), text).unwrap();
-            assert!(!store.is_done(&id) && store.results().warnings[0].contains(words));
+            assert!(store.result(&id).is_none() && store.results().warnings[0].contains(words));
         }
+        assert!(store.save(&result(Outcome::Pass, 1.0), &[]).is_err());
+        assert_eq!(fs::read_to_string(store.folder(&id).join(RESULT)).unwrap(), "{\"format\": 2}");
     }
 }

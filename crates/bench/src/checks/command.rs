@@ -11,7 +11,7 @@ use prill_host::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::models::GENERAL_KEY;
+use crate::models::holds_a_key;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const NOT_FOUND: i32 = 127;
@@ -60,11 +60,7 @@ pub(super) async fn run(command: &str, answer: &str, config: &Arc<Config>) -> Re
 
 fn host(folder: &Path, config: &Arc<Config>) -> LocalHost {
     let (keys, sandbox) = (Arc::clone(config), &config.settings.sandbox);
-    let is_key = move |name: &str| {
-        name == GENERAL_KEY
-            || keys.settings.bench.judge.api_key_env.as_deref() == Some(name)
-            || prill_providers::is_key_variable(&keys, name)
-    };
+    let is_key = move |name: &str| holds_a_key(&keys, name);
     let key_files = [&config.cwd, &config.bench_folder()].map(|folder| folder.join(".env"));
     LocalHost::new(LocalOptions {
         workspace: folder.canonicalize().unwrap_or_else(|_| folder.to_owned()),

@@ -39,6 +39,16 @@ enum Kind {
     Command(String),
 }
 
+/// A compiled pattern or schema is large, so none is kept. An error says why the test could not be made,
+/// which is not the answer's fault.
+pub(crate) async fn apply(
+    check: &Check,
+    replies: &[Reply],
+    config: &Arc<Config>,
+) -> Result<CheckResult, String> {
+    Test::of(check).map_err(|fault| fault.to_string())?.apply(replies, config).await
+}
+
 impl Test {
     pub fn of(check: &Check) -> Result<Self, Fault> {
         let tolerance = check.tolerance.unwrap_or_default();
@@ -72,12 +82,7 @@ impl Test {
         }
     }
 
-    pub fn is_command(&self) -> bool {
-        matches!(self.kind, Kind::Command(_))
-    }
-
-    /// An error says why the test could not be made, which is not the answer's fault.
-    pub async fn apply(&self, replies: &[Reply], config: &Arc<Config>) -> Result<CheckResult, String> {
+    async fn apply(&self, replies: &[Reply], config: &Arc<Config>) -> Result<CheckResult, String> {
         let replies = match self.reply {
             Some(number) => replies.get(number - 1..number).unwrap_or_default(),
             None => replies,

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Job, owed_rubric};
 use crate::models::Speaker;
-use crate::text::counted;
+use prill_text::counted;
 
 const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_PICTURE: u64 = 1500;

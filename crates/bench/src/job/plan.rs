@@ -4,20 +4,21 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Job, Place, Sheet};
-use crate::checks::{Test, command};
+use crate::checks::command;
 use crate::models::{Sampling, Speaker};
 use crate::report::is_same_model;
-use crate::run::file;
+use crate::run::file::{self, FORMAT};
 use crate::set::ready::Ready;
-use crate::text::{self, counted};
-use crate::{Bench, BenchError, Case, ModelChoice, Plan, Prompt, Result, Run, Set, judge, machine, set};
-
-const MAX_REPEATS: u32 = 100;
+use crate::text;
+use crate::{
+    Bench, BenchError, Case, ModelChoice, Plan, Prompt, Result, Run, Set, judge, limits, machine, set,
+};
+use prill_text::counted;
 
 /// What is left out comes from the settings.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -59,9 +60,10 @@ impl Bench {
     pub async fn plan_run(&self, request: &RunRequest) -> Result<Job> {
         let (settings, set) = (&self.config().settings.bench, self.set()?);
         let repeats = request.repeat.unwrap_or(1);
-        if !(1..=MAX_REPEATS).contains(&repeats) {
+        if !(1..=limits::REPEATS).contains(&repeats) {
             return Err(BenchError::Invalid(format!(
-                "A run cannot be repeated {repeats} times; choose from 1 to {MAX_REPEATS}."
+                "A run cannot be repeated {repeats} times; choose from 1 to {}.",
+                limits::REPEATS
             )));
         }
         let mut warnings = set.warnings.clone();
@@ -80,6 +82,12 @@ impl Bench {
             ([], names) => names.iter().map(ModelChoice::named).collect(),
             (models, _) => models.to_vec(),
         };
+        if chosen.len().saturating_mul(models.len()).saturating_mul(repeats as usize) > limits::CASES {
+            return Err(BenchError::Invalid(format!(
+                "That is over {} cases; ask for fewer prompts, models or repeats.",
+                prill_protocol::grouped(limits::CASES as u64)
+            )));
+        }
         let speakers = self.find_all(&models, sampling, &mut warnings).await?;
         let judges = self.find_all(&request.judges, judge::SAMPLING, &mut warnings).await?;
         let is_unscored =
@@ -119,6 +127,7 @@ impl Bench {
                 concurrency: speaker.concurrency,
             };
             let run = Run {
+                format: Some(FORMAT),
                 model: speaker.name().to_owned(),
                 api_url: speaker.url(),
                 thinking_budget: thinking,
@@ -144,15 +153,14 @@ impl Bench {
         let (mut sheets, mut warnings) = (Vec::new(), Vec::new());
         for id in IndexSet::<&String>::from_iter(runs) {
             let (place, run) = self.saved(id)?;
-            let Some(plan) = &run.plan else {
-                return Err(BenchError::Invalid(format!(
-                    "{id} does not say what it was to run, so it cannot be resumed; start a new run."
-                )));
+            let plan = &run.plan.clone().unwrap_or_else(|| self.plan_of_cupel(&run));
+            let fits = |set: &Set| match run.plan {
+                Some(_) => prompts_hash(&with_ids(set, &plan.prompt_ids)) == plan.prompts_hash,
+                None => answered_in(set, &run).len() == run.results.len(),
             };
-            let fits = |set: &Set| prompts_hash(&with_ids(set, &plan.prompt_ids)) == plan.prompts_hash;
             let set = self.set_of(&run, fits)?.ok_or_else(|| {
                 BenchError::Invalid(format!(
-                    "The prompts of {id} have changed since it started; restore them, or start a new run."
+                    "The prompts of {id} have changed since it started, or its set is elsewhere; restore them, pass --eval-set, or start a new run."
                 ))
             })?;
             let prompts = self.prepare(&set, &with_ids(&set, &plan.prompt_ids), &mut warnings).await?;
@@ -178,7 +186,7 @@ impl Bench {
                     &mut warnings,
                 )
                 .await?;
-            if judges.is_empty() && !run.judges.is_empty() {
+            if judges.is_empty() && speaker.is_some() && !run.judge_names().is_empty() {
                 warnings.push(format!(
                     "{id} has been judged; run `prill bench judge` on it again for the new answers."
                 ));
@@ -186,6 +194,17 @@ impl Bench {
             sheets.push(Sheet { place, run, prompts, speaker, judges });
         }
         Ok(self.job(sheets, false, warnings))
+    }
+
+    /// cupel saves a run only once every prompt has had its turn, so its cases say what was planned.
+    fn plan_of_cupel(&self, run: &Run) -> Plan {
+        let api_url = Some(run.api_url.clone()).filter(|url| !url.is_empty());
+        Plan {
+            model: ModelChoice { api_url, ..ModelChoice::named(&run.model) },
+            prompt_ids: run.results.iter().map(|case| case.id).collect(),
+            max_tokens: self.config().settings.bench.max_tokens,
+            ..Plan::default()
+        }
     }
 
     pub async fn plan_judging(&self, request: &JudgeRequest) -> Result<Job> {
@@ -204,13 +223,7 @@ impl Bench {
                 warnings
                     .push(format!("{count} of {id} changed or left the set since, and will not be judged."));
             }
-            let bare = |prompt: &Prompt| Ready {
-                prompt: prompt.clone(),
-                tools: Vec::new(),
-                tests: Vec::new(),
-                images: Vec::new(),
-                obstacle: None,
-            };
+            let bare = |prompt: &Prompt| Ready { prompt: prompt.clone(), images: Vec::new(), obstacle: None };
             let prompts = Arc::new(prompts.into_iter().map(bare).collect());
             sheets.push(Sheet { place, run, prompts, speaker: None, judges: Vec::new() });
         }
@@ -255,18 +268,21 @@ impl Bench {
     ) -> Result<Arc<Vec<Ready>>> {
         let mut all =
             prompts.iter().map(|prompt| Ready::of(prompt, set, self)).collect::<Result<Vec<_>>>()?;
-        let has_command = |ready: &Ready| ready.tests.iter().any(Test::is_command);
-        if all.iter().any(has_command)
+        if all.iter().any(Ready::runs_a_command)
             && let Some(obstacle) = command::obstacle(&Arc::new(self.config().clone())).await
         {
             all.iter_mut()
-                .filter(|ready| has_command(ready))
+                .filter(|ready| ready.runs_a_command())
                 .for_each(|ready| ready.obstacle = Some(obstacle.clone()));
         }
-        let skipped = |ready: &Ready| {
-            Some(format!("Prompt {} is skipped. {}", ready.prompt.number(), ready.obstacle.as_ref()?))
-        };
-        warnings.extend(all.iter().filter_map(skipped));
+        let mut skipped = IndexMap::<&String, Vec<u64>>::new();
+        for (obstacle, ready) in all.iter().filter_map(|ready| Some((ready.obstacle.as_ref()?, ready))) {
+            skipped.entry(obstacle).or_default().push(ready.prompt.number());
+        }
+        warnings.extend(skipped.into_iter().map(|(obstacle, ids)| match ids[..] {
+            [id] => format!("Prompt {id} is skipped. {obstacle}"),
+            _ => format!("Prompt {} and {} more are skipped. {obstacle}", ids[0], ids.len() - 1),
+        }));
         Ok(Arc::new(all))
     }
 
@@ -358,5 +374,5 @@ fn prompts_hash(prompts: &[&Prompt]) -> String {
     let mut prompts = prompts.to_vec();
     prompts.sort_by_key(|prompt| prompt.id);
     let asked = prompts.iter().map(|it| json!([it.id, it.script(), it.images, it.tools, it.checks]));
-    text::hash(&set::canonical(asked.collect()), 16)
+    text::hash(&set::canonical(asked), 16)
 }

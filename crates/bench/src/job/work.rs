@@ -153,24 +153,27 @@ fn key(speaker: &Speaker) -> String {
     format!("{} {}", speaker.url(), speaker.name())
 }
 
+/// Its future takes kilobytes, so that is made only when its turn comes.
+type Task<'a> = Box<dyn FnOnce() -> BoxFuture<'a, Result<()>> + Send + 'a>;
+
 /// Requests to one model or one provider, none of which has started.
 struct Batch<'a> {
     speaker: &'a Speaker,
-    tasks: Vec<BoxFuture<'a, Result<()>>>,
+    tasks: Vec<Task<'a>>,
 }
 
 impl Work<'_> {
     async fn all(&self, open: &[OpenRun<'_>]) -> Result<()> {
-        let mut tasks = Vec::new();
+        let mut tasks = Vec::<(_, Task)>::new();
         for run in open {
             let Some(speaker) = &run.sheet.speaker else { continue };
             for ready in run.sheet.to_ask(&lock(&run.writer).run) {
-                tasks.push((speaker, self.answer(run, speaker, ready).boxed()));
+                tasks.push((speaker, Box::new(move || self.answer(run, speaker, ready).boxed())));
             }
         }
         self.in_lanes(tasks, true).await?;
 
-        let mut tasks = Vec::new();
+        let mut tasks = Vec::<(_, Task)>::new();
         for run in open.iter().filter(|run| !run.sheet.judges.is_empty()) {
             let writer = &mut *lock(&run.writer);
             enrol_judges(writer, run.sheet)?;
@@ -182,7 +185,7 @@ impl Work<'_> {
                     .case(prompt.number())
                     .and_then(|case| owed_rubric(prompt, case, judge, run.replaces))
                 {
-                    tasks.push((judge, self.judge(run, judge, prompt, rubric).boxed()));
+                    tasks.push((judge, Box::new(move || self.judge(run, judge, prompt, rubric).boxed())));
                     mark_unjudged(writer, prompt.number(), judge)?;
                 }
             }
@@ -191,11 +194,7 @@ impl Work<'_> {
         self.in_lanes(tasks, false).await
     }
 
-    async fn in_lanes<'a>(
-        &self,
-        tasks: Vec<(&'a Speaker, BoxFuture<'a, Result<()>>)>,
-        is_timed: bool,
-    ) -> Result<()> {
+    async fn in_lanes<'a>(&self, tasks: Vec<(&'a Speaker, Task<'a>)>, is_timed: bool) -> Result<()> {
         let mut lanes = IndexMap::<Option<&str>, IndexMap<String, Batch>>::new();
         for (speaker, task) in tasks {
             let endpoint = speaker.endpoint();
@@ -225,12 +224,13 @@ impl Work<'_> {
                 (self.on_event)(Event::WarmingUp { model: speaker.name().to_owned() });
                 ask::warm_up(speaker).await;
             }
-            let mut waiting = tasks.into_iter();
-            let mut running: FuturesUnordered<_> =
-                waiting.by_ref().take(speaker.concurrency.max(1)).collect();
+            let (mut waiting, mut running) = (tasks.into_iter(), FuturesUnordered::new());
+            for task in waiting.by_ref().take(speaker.concurrency.max(1)) {
+                running.push(task());
+            }
             while let Some(outcome) = running.next().await {
                 outcome?;
-                running.extend(waiting.next());
+                running.extend(waiting.next().map(|task| task()));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Runs into ranked rows, in groups that can be compared.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::{Digest, Mark, by_prompt};
 use crate::run::folder::Listed;
 use crate::stats::{self, Interval};
-use crate::{About, Bench, Case, Figures, PromptHeading, Result, text};
+use crate::{About, Bench, Figures, PromptHeading, Result, text};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -56,14 +56,6 @@ pub struct Row {
     pub prompt_scores: Vec<Option<f64>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Answer {
-    pub run: String,
-    pub label: String,
-    /// `None` if the run has not got to the prompt.
-    pub case: Option<Case>,
-}
-
 impl Bench {
     pub fn leaderboard(&self, filter: &Filter) -> Result<Leaderboard> {
         let (listed, warnings) = self.list()?;
@@ -87,28 +79,7 @@ impl Bench {
 
     /// Of these runs alone, muted or not.
     pub fn leaderboard_of(&self, runs: &[String]) -> Result<Leaderboard> {
-        Ok(Leaderboard { groups: groups(&self.digests(runs)?), warnings: Vec::new() })
-    }
-
-    pub(super) fn digests(&self, runs: &[String]) -> Result<Vec<Digest>> {
-        IndexSet::<&String>::from_iter(runs)
-            .into_iter()
-            .map(|id| Ok(Digest::of(id, &self.run(id)?)))
-            .collect()
-    }
-
-    /// What each of these runs answered to one prompt.
-    pub fn answers(&self, runs: &[String], prompt_id: u64) -> Result<Vec<Answer>> {
-        let answer = |id: &String| {
-            let run = self.run(id)?;
-            let label = About::of(id, &run).label;
-            Ok(Answer {
-                run: id.clone(),
-                label,
-                case: run.results.into_iter().find(|case| case.id == prompt_id),
-            })
-        };
-        runs.iter().map(answer).collect()
+        Ok(Leaderboard { groups: groups(self.digests(runs)?.iter().map(|run| &**run)), warnings: Vec::new() })
     }
 }
 
@@ -152,7 +123,7 @@ fn group(key: String, contenders: Vec<Vec<&Digest>>) -> Group {
         [] => "no judge".to_owned(),
         judges => format!("judged by {}", judges.join(" and ")),
     };
-    let parts = about.set_name.iter().cloned().chain([text::counted(*planned, "prompt"), scorer]);
+    let parts = about.set_name.iter().cloned().chain([prill_text::counted(*planned, "prompt"), scorer]);
     let mut title = parts.collect::<Vec<_>>().join(", ");
     if about.is_example {
         title =
@@ -170,11 +141,11 @@ fn group(key: String, contenders: Vec<Vec<&Digest>>) -> Group {
 
 fn row(runs: &[&Digest], prompts: &[PromptHeading], categories: &IndexSet<String>) -> Row {
     let shares = by_prompt(runs, Mark::share);
-    let category = |name: &String| {
-        let own = prompts.iter().filter(|prompt| prompt.category == *name);
-        let shares: Vec<f64> = own.filter_map(|prompt| shares.get(&prompt.id).copied()).collect();
-        Some((name.clone(), stats::interval(&shares)?))
-    };
+    let mut by_category = HashMap::<&String, Vec<f64>>::new();
+    for prompt in prompts {
+        by_category.entry(&prompt.category).or_default().extend(shares.get(&prompt.id));
+    }
+    let category = |name: &String| Some((name.clone(), stats::interval(by_category.get(name)?)?));
     Row {
         rank: None,
         is_tied: false,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::digest::{Digest, Mark, by_prompt};
 use crate::stats::{self, Interval, Paired};
-use crate::{Bench, BenchError, Result, text};
+use crate::{Bench, BenchError, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Metric {
@@ -34,13 +34,9 @@ pub struct Comparison {
 
 impl Bench {
     /// The first runs against the second, on the prompts that both have scores for.
-    pub fn compare(&self, first: &[String], second: &[String]) -> Result<Comparison> {
-        self.compare_by(first, second, Metric::Score)
-    }
-
-    pub fn compare_by(&self, first: &[String], second: &[String], metric: Metric) -> Result<Comparison> {
+    pub fn compare(&self, first: &[String], second: &[String], metric: Metric) -> Result<Comparison> {
         let sides = [self.digests(first)?, self.digests(second)?];
-        let [ones, others] = sides.each_ref().map(Vec::from_iter);
+        let [ones, others] = sides.each_ref().map(|runs| Vec::from_iter(runs.iter().map(|run| &**run)));
         let all = || ones.iter().chain(&others);
         let mut scored = all().flat_map(|run| &run.marks).filter(|mark| mark.score.is_some());
         let is_fine = metric == Metric::CheckScore
@@ -76,7 +72,7 @@ impl Bench {
         }
         let left_out = own.len().max(theirs.len()) - differences.len();
         if left_out > 0 {
-            let prompts = text::counted(left_out, "prompt");
+            let prompts = prill_text::counted(left_out, "prompt");
             warnings.push(format!("Left out, since one of them has no score there, as after an error or a cut answer: {prompts}."));
         }
         if all().any(|run| run.about.is_self_judged) {
@@ -97,7 +93,7 @@ impl Bench {
         };
         let verdict = format!(
             "{outcome}: {mean:+.1} points (95% interval {low:+.1} to {high:+.1}) over {}, {wins} won and {losses} lost.",
-            text::counted(n, "prompt")
+            prill_text::counted(n, "prompt")
         );
         Ok(Comparison { first, second, difference, is_tie, wins, losses, verdict, warnings })
     }

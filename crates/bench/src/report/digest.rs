@@ -197,9 +197,17 @@ impl Digest {
 impl Run {
     /// The planned prompts that are missing or failed.
     pub(crate) fn unfinished(&self) -> Vec<u64> {
+        let Some(plan) = &self.plan else {
+            return self
+                .results
+                .iter()
+                .filter(|case| case.status == Status::Error)
+                .map(|case| case.id)
+                .collect();
+        };
         let done: HashSet<u64> =
             self.results.iter().filter(|case| case.status != Status::Error).map(|case| case.id).collect();
-        self.plan.iter().flat_map(|plan| &plan.prompt_ids).copied().filter(|id| !done.contains(id)).collect()
+        plan.prompt_ids.iter().copied().filter(|id| !done.contains(id)).collect()
     }
 }
 

@@ -1,10 +1,12 @@
 //! Runs as documents. What a model or a user wrote stays text in each.
 
+use std::collections::HashMap;
+
 use prill_protocol::dollars;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Bench, Case, Filter, Group, Leaderboard, Result, Row, Run, files, text};
+use crate::{Bench, Case, Filter, Group, Leaderboard, Result, Row, Run, files};
 
 const PAGE: &str = include_str!("../../data/report.html");
 
@@ -38,7 +40,7 @@ impl Row {
         let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".to_owned());
         let count = |count: usize, what: &str| (count > 0).then(|| format!("{count} {what}"));
         let notes = [
-            (self.runs.len() > 1).then(|| text::counted(self.runs.len(), "run")),
+            (self.runs.len() > 1).then(|| prill_text::counted(self.runs.len(), "run")),
             count(figures.errors, "failed"),
             count(figures.truncated, "truncated"),
             count(figures.skipped, "skipped"),
@@ -90,14 +92,21 @@ impl Bench {
         };
         Ok(match format {
             ExportFormat::Markdown => format!("# Bench results\n\n{}", document(Markup::Markdown)),
-            ExportFormat::Html => text::fill(PAGE, &[("body", &document(Markup::Html))]),
+            ExportFormat::Html => prill_text::fill(PAGE, &[("body", &document(Markup::Html))]),
             ExportFormat::Csv => spreadsheet(entries()),
-            // `models` makes it a bundle, which `results` reads back.
-            ExportFormat::Json => files::pretty(
-                &json!({"groups": board.groups, "models": Vec::from_iter(entries().map(|it| &it.run))}),
-            ),
+            ExportFormat::Json => files::pretty(&Export {
+                groups: &board.groups,
+                models: entries().map(|it| &it.run).collect(),
+            }),
         })
     }
+}
+
+/// `models` makes it a bundle, which `results` reads back.
+#[derive(Serialize)]
+struct Export<'a> {
+    groups: &'a [Group],
+    models: Vec<&'a Run>,
 }
 
 struct Entry<'a> {
@@ -124,13 +133,15 @@ fn section(markup: Markup, group: &Group, entries: &[Entry], criteria: CriteriaM
             .collect()
     });
     out += &markup.table(headings.collect(), scores);
+    let mut by_prompt = HashMap::<u64, Vec<(&Entry, &Case)>>::new();
+    for entry in entries {
+        for case in &entry.run.results {
+            by_prompt.entry(case.id).or_default().push((entry, case));
+        }
+    }
     for prompt in &group.prompts {
         out += &markup.heading(3, &format!("{}. {}", prompt.id, prompt.title));
-        let cases = || {
-            entries.iter().filter_map(|entry| {
-                Some((entry, entry.run.results.iter().find(|case| case.id == prompt.id)?))
-            })
-        };
+        let cases = || by_prompt.get(&prompt.id).into_iter().flatten();
         out.extend(
             cases()
                 .map(|(_, case)| question(case))

@@ -5,7 +5,7 @@ mod compare;
 mod digest;
 mod export;
 
-pub use board::{Answer, Filter, Group, Leaderboard, Row};
+pub use board::{Filter, Group, Leaderboard, Row};
 pub use compare::{Comparison, Metric};
 pub use digest::{About, Figures, PromptHeading};
 pub(crate) use digest::{Digest, is_same_model};

@@ -14,8 +14,12 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::files::{self, Flush};
-use crate::{BenchError, Case, Result, Run};
+use crate::{BenchError, Case, Result, Run, limits};
 
+/// Goes up when an older prill would misread a run, or lose something by rewriting it.
+pub(crate) const FORMAT: u32 = 1;
+/// A journal is emptied into its file once it is this long.
+const LONG_JOURNAL_BYTES: usize = 64 << 20;
 /// The file may lag by one case in this many.
 const LAG: usize = 16;
 /// A reader holds the lock for a moment, to see whether anyone else does.
@@ -26,8 +30,10 @@ pub(crate) fn journal_of(path: &Path) -> PathBuf {
 }
 
 pub(crate) fn is_being_written(path: &Path) -> bool {
-    File::open(journal_of(path))
-        .is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    let journal = journal_of(path);
+    journal.is_file()
+        && File::open(journal)
+            .is_ok_and(|journal| matches!(journal.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Several runs in one file, as cupel ships its examples.
@@ -36,21 +42,48 @@ pub(crate) struct Bundle {
     pub models: Vec<Run>,
 }
 
+/// All that can be read of a run in any format.
+#[derive(Deserialize)]
+struct Header {
+    format: Option<u32>,
+    #[serde(default)]
+    models: Vec<Header>,
+}
+
+fn check_formats(path: &Path, formats: impl Iterator<Item = Option<u32>>) -> Result<()> {
+    match formats.flatten().find(|format| *format > FORMAT) {
+        None => Ok(()),
+        Some(format) => Err(BenchError::Invalid(format!(
+            "{} is in format {format}, and this prill reads up to {FORMAT}; update prill.",
+            path.display()
+        ))),
+    }
+}
+
+fn parse(path: &Path) -> Result<Vec<Run>> {
+    let text = files::read_text(path, limits::RUN_BYTES)?;
+    let one = serde_json::from_str(&text).map(|run| vec![run]);
+    match one.or_else(|error| serde_json::from_str(&text).map(|Bundle { models }| models).map_err(|_| error))
+    {
+        Ok(runs) => check_formats(path, runs.iter().map(|run| run.format)).map(|()| runs),
+        Err(error) => {
+            if let Ok(Header { format, models }) = serde_json::from_str(&text) {
+                check_formats(path, models.iter().map(|run| run.format).chain([format]))?;
+            }
+            let (name, cause) = (path.display(), prill_text::one_line(&error.to_string(), 160));
+            Err(BenchError::Invalid(format!("{name} is not a run ({cause}); repair it or move it away.")))
+        }
+    }
+}
+
 /// The file's run, or the runs of a bundle.
 pub(crate) fn read_all(path: &Path) -> Result<Vec<Run>> {
     // The journal first: a writer that closes in between has put all of it in the file.
-    let journal = fs::read(journal_of(path)).unwrap_or_default();
-    let text = files::read_text(path)?;
-    let mut runs = match serde_json::from_str::<Run>(&text) {
-        Ok(run) => vec![run],
-        Err(error) => serde_json::from_str::<Bundle>(&text).map(|bundle| bundle.models).map_err(|_| {
-            let cause = prill_text::one_line(&error.to_string(), 160);
-            BenchError::Invalid(format!(
-                "{} is not a run ({cause}); repair it or move it away.",
-                path.display()
-            ))
-        })?,
+    let journal = match files::read_bytes(&journal_of(path), limits::RUN_BYTES) {
+        Err(BenchError::NotFound(_)) => Vec::new(),
+        journal => journal?,
     };
+    let mut runs = parse(path)?;
     if let [run] = &mut runs[..]
         && !journal.is_empty()
     {
@@ -100,6 +133,7 @@ pub(crate) struct Writer {
     pub run: Run,
     places: HashMap<u64, usize>,
     journal: File,
+    journal_bytes: usize,
     unwritten: usize,
 }
 
@@ -136,10 +170,15 @@ impl Writer {
     }
 
     fn start(path: PathBuf, run: Run, journal: File) -> Result<Self> {
-        let mut writer = Self { path, places: places(&run), run, journal, unwritten: 0 };
-        writer.write(Flush::Now)?;
-        writer.journal.set_len(0).map_err(|error| BenchError::unwritable(&writer.path, &error))?;
+        let mut writer = Self { path, places: places(&run), run, journal, journal_bytes: 0, unwritten: 0 };
+        writer.empty_journal()?;
         Ok(writer)
+    }
+
+    fn empty_journal(&mut self) -> Result<()> {
+        self.write(Flush::Now)?;
+        self.journal_bytes = 0;
+        self.journal.set_len(0).map_err(|error| BenchError::unwritable(&self.path, &error))
     }
 
     pub fn case(&self, id: u64) -> Option<&Case> {
@@ -152,13 +191,27 @@ impl Writer {
         self.journal
             .write_all(line.as_bytes())
             .map_err(|error| BenchError::unwritable(&self.path, &error))?;
-        self.unwritten += 1;
-        if self.unwritten * LAG >= self.run.results.len() { self.write(Flush::Later) } else { Ok(()) }
+        (self.unwritten, self.journal_bytes) = (self.unwritten + 1, self.journal_bytes + line.len());
+        if self.journal_bytes > LONG_JOURNAL_BYTES {
+            self.empty_journal()
+        } else if self.unwritten * LAG >= self.run.results.len() {
+            self.write(Flush::Later)
+        } else {
+            Ok(())
+        }
     }
 
+    /// Nothing is written that could not be read back.
     pub fn write(&mut self, flush: Flush) -> Result<()> {
         self.unwritten = 0;
-        files::replace(&self.path, &files::pretty(&self.run), flush)
+        let text = files::pretty(&self.run);
+        if text.len() as u64 > limits::RUN_BYTES {
+            let (name, limit) = (self.path.display(), prill_text::byte_size(limits::RUN_BYTES));
+            return Err(BenchError::Failed(format!(
+                "{name} has reached {limit}; run the other prompts apart, with --prompts."
+            )));
+        }
+        files::replace(&self.path, &text, flush)
     }
 
     pub fn close(mut self) -> Result<()> {
@@ -175,8 +228,8 @@ impl Writer {
 pub(crate) fn lock(path: &Path) -> Result<File> {
     let name = journal_of(path);
     for _ in 0..LOCK_TRIES {
-        if name.is_symlink() {
-            return Err(BenchError::Invalid(format!("{} is a link; remove it.", name.display())));
+        if name.symlink_metadata().is_ok_and(|about| !about.is_file()) {
+            return Err(BenchError::Invalid(format!("{} is not a plain file; remove it.", name.display())));
         }
         let journal = File::options().append(true).create(true).open(&name);
         let journal = journal.map_err(|error| BenchError::unwritable(path, &error))?;

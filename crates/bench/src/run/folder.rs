@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::file::{self, Bundle, Writer};
 use crate::files::{self, Flush};
 use crate::report::Digest;
-use crate::{About, Bench, BenchError, Figures, Result, Run};
+use crate::{About, Bench, BenchError, Figures, Result, Run, limits};
 
 const TAGS: &str = ".tags.json";
 const MUTED: &str = ".hidden.json";
@@ -39,7 +39,8 @@ impl Cache {
         let stamp = [path, &file::journal_of(path)]
             .map(|path| fs::metadata(path).ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())));
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, digest)) = known().get(path).filter(|(old, _)| *old == stamp) {
+        if let Some((_, digest)) = known().get(path).filter(|(old, digest)| *old == stamp && digest.id == id)
+        {
             return Ok(Arc::clone(digest));
         }
         let digest = Arc::new(Digest::of(id, &file::read(path)?));
@@ -170,6 +171,14 @@ impl Bench {
         }
     }
 
+    pub(crate) fn digests(&self, runs: &[String]) -> Result<Vec<Arc<Digest>>> {
+        let digest = |id: &String| match self.path_of(id) {
+            Ok(path) => self.cache.digest(&path, id),
+            Err(_) => Ok(Arc::new(Digest::of(id, &self.run(id)?))),
+        };
+        IndexSet::<&String>::from_iter(runs).into_iter().map(digest).collect()
+    }
+
     /// `name` itself, or `name#1`, `name#2` and so on for a file that holds several runs.
     pub fn runs_in(&self, name: &str) -> Result<Vec<String>> {
         let count = match self.path_of(name) {
@@ -247,7 +256,7 @@ impl Bench {
         if !path.exists() {
             return Ok(T::default());
         }
-        serde_json::from_str(&files::read_text(&path)?).map_err(|error| {
+        serde_json::from_str(&files::read_text(&path, limits::NOTES_BYTES)?).map_err(|error| {
             BenchError::Invalid(format!("{} cannot be read ({error}); repair or delete it.", path.display()))
         })
     }

@@ -8,6 +8,9 @@ use crate::{Call, ModelChoice, Turn};
 /// One model's answers to a set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
+    /// cupel's runs have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
     pub model: String,
     #[serde(default, deserialize_with = "or_default")]
     pub api_url: String,

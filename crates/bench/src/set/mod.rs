@@ -1,10 +1,12 @@
 //! A set of prompts: finding its file, reading it and changing it.
 
 mod document;
+mod json;
 pub mod prompt;
 pub mod ready;
 mod table;
 mod validate;
+mod yaml;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -73,7 +75,7 @@ impl Set {
             description: written("description").unwrap_or_default(),
             path: path.map(Path::to_owned),
             is_editable: document.is_editable(),
-            hash: format!("sha256:{}", text::hash(&canonical(document.prompts().into()), 16)),
+            hash: format!("sha256:{}", text::hash(&canonical(document.prompts().iter().cloned()), 16)),
             warnings,
             prompts,
         })
@@ -84,17 +86,20 @@ fn starter() -> Result<Document> {
     Document::parse(Path::new("starter.json"), STARTER.to_owned())
 }
 
-/// Sorted keys, no spaces and only ASCII, as Python writes it.
-pub(crate) fn canonical(mut value: Value) -> String {
-    value.sort_all_objects();
-    let mut text = String::new();
-    for unit in value.to_string().encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ ..0x7f) => text.push(byte.into()),
-            _ => text.push_str(&format!("\\u{unit:04x}")),
+/// A list with sorted keys, no spaces and only ASCII, as Python writes it.
+pub(crate) fn canonical(items: impl Iterator<Item = Value>) -> String {
+    let mut text = String::from("[");
+    for (index, mut item) in items.enumerate() {
+        text.extend((index > 0).then_some(','));
+        item.sort_all_objects();
+        for unit in item.to_string().encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ ..0x7f) => text.push(byte.into()),
+                _ => text.push_str(&format!("\\u{unit:04x}")),
+            }
         }
     }
-    text
+    text + "]"
 }
 
 impl Bench {

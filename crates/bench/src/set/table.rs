@@ -3,7 +3,9 @@
 use csv::{ReaderBuilder, StringRecord};
 use serde_json::{Value, json};
 
+use super::json::{check_size, count_values};
 use super::validate::Fault;
+use crate::limits;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// A title or notes may stand above the header.
@@ -31,7 +33,7 @@ pub(super) fn read(text: &str) -> Result<Vec<(String, Value)>, String> {
     let headers = SEPARATORS.into_iter().rev().filter_map(|separator| {
         let mut rows = records(separator)
             .take(ROWS_BEFORE_HEADER)
-            .map(|row| Vec::from_iter(row.iter().map(column)))
+            .map(|row| Vec::from_iter(row.iter().take(limits::COLUMNS + 1).map(column)))
             .enumerate();
         let (index, names) =
             rows.find(|(_, names)| names.iter().any(|name| name == "prompt" || name == "turns"))?;
@@ -40,8 +42,11 @@ pub(super) fn read(text: &str) -> Result<Vec<(String, Value)>, String> {
     let (separator, header_index, names) = headers
         .max_by_key(|(_, _, names)| names.len())
         .ok_or("1: no column is called `prompt`; add a header row that has one")?;
+    if names.len() > limits::COLUMNS {
+        return Err(format!("1: there are over {} columns; remove those that are not used", limits::COLUMNS));
+    }
 
-    let (mut prompts, mut blank_lines) = (Vec::new(), 0);
+    let (mut prompts, mut blank_lines, mut values) = (Vec::new(), 0, 0);
     for (index, record) in records(separator).enumerate() {
         // The reader passes over blank lines, which a spreadsheet shows as rows.
         let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
@@ -66,10 +71,19 @@ pub(super) fn read(text: &str) -> Result<Vec<(String, Value)>, String> {
             let name = names.get(record.len() - 1).map_or("", String::as_str);
             return Err(format!("{place}: `{name}` opens a quote that never closes; close it"));
         }
-        let prompt = prompt(&names, &record).map_err(|fault| format!("{place}: {fault}"))?;
+        values += record.iter().map(str::trim).map(values_in).sum::<usize>();
+        let prompt = check_size(values).and_then(|()| prompt(&names, &record, separator));
+        let prompt = prompt.map_err(|fault| format!("{place}: {fault}"))?;
         prompts.push((place, prompt));
+        if prompts.len() > limits::PROMPTS {
+            break;
+        }
     }
     Ok(prompts)
+}
+
+fn values_in(cell: &str) -> usize {
+    if cell.starts_with(['[', '{']) { count_values(cell) } else { usize::from(!cell.is_empty()) }
 }
 
 fn column(written: &str) -> String {
@@ -77,7 +91,7 @@ fn column(written: &str) -> String {
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, own)| (*own).to_owned())
 }
 
-fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
+fn prompt(names: &[String], record: &StringRecord, separator: u8) -> Result<Value, String> {
     if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
         let (cells, columns) = (record.len(), names.len());
         return Err(format!(
@@ -92,9 +106,9 @@ fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
                 .map_err(|error| format!("`{name}` is not valid JSON ({error}); correct the cell"))
         };
         let number = || {
-            number(cell).ok_or_else(|| {
+            number(cell, separator == b';').ok_or_else(|| {
                 format!(
-                    "`{name}` is not plainly a number ({}); write it like 1234.5",
+                    "`{name}` is not plainly a number ({}); write it like 1234 or 1.2340, with no mark between thousands",
                     prill_text::one_line(cell, 40)
                 )
             })
@@ -109,7 +123,11 @@ fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
             },
             "tolerance" => options[name] = number()?,
             "ignore_case" => {
-                options[name] = json!(!matches!(cell.to_lowercase().as_str(), "false" | "no" | "0"))
+                options[name] = json!(match cell.to_lowercase().as_str() {
+                    "true" | "yes" | "y" | "x" | "1" => true,
+                    "false" | "no" | "n" | "0" => false,
+                    _ => return Err(format!("`{name}` is neither true nor false; write 1 or 0")),
+                })
             }
             "turns" | "tools" => prompt[name] = parsed()?,
             "images" => prompt[name] = cell.lines().collect(),
@@ -129,15 +147,26 @@ fn prompt(names: &[String], record: &StringRecord) -> Result<Value, String> {
     Ok(prompt)
 }
 
-/// As any country writes it. `1,234` is refused, since they disagree on that one.
-fn number(cell: &str) -> Option<Value> {
+/// As any country writes it. They disagree on `1,234`, so that is refused; so is `1.234` where the
+/// semicolons between cells show a country with a decimal comma.
+fn number(cell: &str, has_semicolons: bool) -> Option<Value> {
     let cell = cell.replace(|c: char| c.is_whitespace() || c == '\'', "").replace('−', "-");
     let marks: String = cell.matches([',', '.']).collect();
-    let plain = match (marks.as_str(), cell.split_once(',')) {
-        (",", Some((whole, part))) if part.len() == 3 && whole.trim_start_matches('-') != "0" => return None,
-        (_, None) => cell,
-        _ if marks.ends_with('.') || marks.starts_with(",,") => cell.replace(',', ""),
-        _ => cell.replace('.', "").replace(',', "."),
+    let is_grouped = |whole: &str, mark: char| {
+        let mut groups = whole.trim_start_matches('-').split(mark);
+        let is_first = |group: &str| (1..=3).contains(&group.len()) && !group.starts_with('0');
+        groups.next().is_some_and(is_first) && groups.all(|group| group.len() == 3)
+    };
+    let without_groups = |mark: char, point: char| {
+        let whole = cell.split(point).next()?;
+        is_grouped(whole, mark).then(|| cell.replace(mark, "").replace(point, "."))
+    };
+    let plain = match marks.as_str() {
+        "," if is_grouped(&cell, ',') => return None,
+        "." if has_semicolons && is_grouped(&cell, '.') => return None,
+        "" | "." | "," => cell.replace(',', "."),
+        _ if marks.starts_with(',') => without_groups(',', '.')?,
+        _ => without_groups('.', ',')?,
     };
     serde_json::Number::from_f64(plain.parse().ok()?).map(Value::Number)
 }
@@ -157,10 +186,12 @@ mod tests {
 
     #[test]
     fn a_number_is_read_as_any_country_writes_it_or_refused() {
+        assert_eq!((number("1.234", true), number("1.234", false)), (None, Some(json!(1.234))));
+        let number = |cell| number(cell, true);
         for cell in ["1234.5", "1234,5", "1,234.5", "1.234,5", "1\u{a0}234,5", "1'234.5"] {
             assert_eq!(number(cell), Some(json!(1234.5)), "{cell}");
         }
         assert_eq!(["0,125", "1,000,000"].map(number), [Some(json!(0.125)), Some(json!(1e6))]);
-        assert_eq!(["1,234", "n/a", "NaN"].map(number), [None, None, None]);
+        assert_eq!(["1,234", "n/a", "NaN", "1,2,3", "1.2.2024"].map(number), [const { None }; 5]);
     }
 }

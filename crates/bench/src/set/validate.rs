@@ -1,5 +1,6 @@
 //! From a plain value to a prompt that can be run and scored.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use prill_protocol::ToolSpec;
@@ -58,7 +59,7 @@ pub(crate) fn read_prompt(value: &Value) -> Result<Prompt, Fault> {
             "never leaves the model anything to answer; end a list with a message from the user",
         ));
     }
-    prompt.tool_specs()?;
+    let tools = prompt.tool_specs()?;
     for (index, check) in prompt.checks.iter().enumerate() {
         let within = |fault: Fault| Fault::new(format!("checks.{index}.{}", fault.field), fault.message);
         Test::of(check).map_err(within)?;
@@ -66,7 +67,7 @@ pub(crate) fn read_prompt(value: &Value) -> Result<Prompt, Fault> {
             return Err(within(Fault::new("reply", format!("names no answer; choose from 1 to {replies}"))));
         }
         if let Some(call) = &check.tool_call
-            && !prompt.tool_specs()?.iter().any(|tool| tool.name == call.name)
+            && !tools.iter().any(|tool| tool.name == call.name)
         {
             return Err(within(Fault::new(
                 "tool_call",
@@ -106,12 +107,21 @@ fn tidied(value: &Value) -> Value {
             _ => {}
         }
     }
+    let checks = value.get_mut("checks").and_then(Value::as_array_mut).into_iter().flatten();
+    for (key, value) in checks.filter_map(Value::as_object_mut).flatten() {
+        if let ("number" | "tolerance", Some(Ok(number))) =
+            (key.as_str(), value.as_str().map(|it| it.trim().parse()))
+        {
+            *value = Value::Number(number);
+        }
+    }
     value
 }
 
 fn check_rubric(rubric: &Rubric) -> Result<(), Fault> {
+    let mut ids = HashSet::new();
     for (index, criterion) in rubric.criteria.iter().enumerate() {
-        if rubric.criteria[..index].iter().any(|earlier| earlier.id == criterion.id) {
+        if !ids.insert(&criterion.id) {
             return Err(Fault::new(
                 format!("rubric.criteria.{index}.id"),
                 "is an earlier criterion's too; give each its own",

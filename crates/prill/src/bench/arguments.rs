@@ -6,7 +6,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use prill_bench::Thinking;
 
 /// Far more than any set has, and few enough to list.
-const MAX_IDS: u64 = 1_000_000;
+const MAX_IDS: usize = 1_000_000;
 
 #[derive(Debug, Args)]
 pub struct BenchOptions {
@@ -222,12 +222,16 @@ fn numbers(text: &str) -> Result<Numbers, &'static str> {
     let range = |part: &str| {
         let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
         let (first, last): (u64, u64) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-        (last.checked_sub(first)? < MAX_IDS).then_some(first..=last)
+        (first <= last).then_some(first..=last)
     };
     let ranges: Option<Vec<_>> = text.trim_end_matches(',').split(',').map(range).collect();
-    Ok(Numbers(
-        ranges.ok_or("give numbers and rising ranges, such as 1,18-22")?.into_iter().flatten().collect(),
-    ))
+    let ranges = ranges.ok_or("give numbers and rising ranges, such as 1,18-22")?;
+    let all = Vec::from_iter(ranges.into_iter().flatten().take(MAX_IDS + 1));
+    if all.len() > MAX_IDS {
+        Err("that is over 1,000,000 numbers; narrow the ranges")
+    } else {
+        Ok(Numbers(all))
+    }
 }
 
 fn thinking(text: &str) -> Result<Thinking, &'static str> {

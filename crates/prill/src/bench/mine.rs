@@ -2,28 +2,25 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::Args;
 use futures_util::future::BoxFuture;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use prill_bench::Bench;
 use prill_protocol::{Level, TurnStatus, dollars};
 use prill_runtime::TaskSeed;
 use prill_tasks::{Decision, Entry, Funnel, MineEvent, MineRequest, SaveRequest, TaskError};
 use prill_terminal::{Console, table};
-use prill_text::{head, one_line, printable};
+use prill_text::{counted, head, one_line, printable};
 use prill_undo::Original;
 use serde_json::json;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
-use super::work::{CAPPED, cancel_on_signal};
+use super::jobs;
 use crate::arguments::Options;
 use crate::failure::Failure;
 use crate::settings;
-
-const BAR: &str = "{bar:24} {pos:>4}/{len:<4} {elapsed:>4}  {wide_msg}";
 
 #[derive(Debug, Args)]
 pub struct MineOptions {
@@ -65,20 +62,17 @@ pub async fn mine(
         no_model: wanted.no_model,
         max_cost: config.settings.app.max_cost,
     };
-    let (cancel, (sender, mut events)) = (cancel_on_signal()?, unbounded_channel());
+    let (cancel, (sender, mut events)) = (jobs::cancel_on_signal()?, unbounded_channel());
     let on_event = move |event| _ = sender.send(event);
     let running = tokio::spawn(async move { prill_tasks::mine(config, &request, &on_event, &cancel).await });
-    let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(0).with_style(style);
+    let bar = jobs::bar("", 0);
     while let Some(event) = events.recv().await {
         if options.json { console.print_json(&event) } else { show(event, &bar, console) }
     }
     bar.finish_and_clear();
     let funnel = running.await.map_err(Failure::new)?.map_err(failure)?;
     if options.json {
-        let mut line = json!(funnel);
-        line["type"] = json!("result");
-        console.print_json(&line);
+        jobs::print_event("result", json!(funnel), console);
     } else {
         console.print(&summary(&funnel));
     }
@@ -94,7 +88,7 @@ fn show(event: MineEvent, bar: &ProgressBar, console: &mut Console) {
     match event {
         MineEvent::Started { commits, .. } => {
             bar.set_length(commits as u64);
-            bar.enable_steady_tick(Duration::from_millis(500));
+            bar.enable_steady_tick(jobs::TICK);
         }
         MineEvent::Commands { setup, test } => {
             let setup = if setup.is_empty() { "none".to_owned() } else { setup.replace('\n', "; ") };
@@ -134,10 +128,6 @@ fn summary(funnel: &Funnel) -> String {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn conclude(funnel: &Funnel, is_elsewhere: bool, console: &mut Console) -> u8 {
     if funnel.cost_usd > 0.0 {
         console.notice(Level::Info, &format!("Spent {}.", dollars(funnel.cost_usd)));
@@ -153,7 +143,7 @@ fn conclude(funnel: &Funnel, is_elsewhere: bool, console: &mut Console) -> u8 {
     let (warning, exit_code) = if funnel.is_cancelled {
         ("Stopped; the same command does the rest.", TurnStatus::Interrupted.exit_code())
     } else if funnel.is_capped {
-        ("The cap on cost was reached; the same command does the rest.", CAPPED)
+        ("The cap on cost was reached; the same command does the rest.", jobs::CAPPED)
     } else if funnel.tasks == 0 {
         (
             "No task was made; try a larger --last, or your own --setup and --test.",

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod fleet;
+mod jobs;
 mod mine;
 mod pick;
 mod progress;

@@ -1,15 +1,15 @@
 //! A job's events as bars on a terminal, and as a few lines elsewhere.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar};
 use prill_bench::{Estimate, Event};
 use prill_protocol::Level;
 use prill_terminal::Console;
 use prill_text::{one_line, printable};
 
-const BAR: &str = "{prefix:30!} {bar:24} {pos:>4}/{len:<4} {elapsed:>4}  {wide_msg}";
+use super::jobs;
+
 const JUDGING: &str = "judging";
 /// How many lines stand in for one bar.
 const STEPS: u64 = 5;
@@ -65,10 +65,7 @@ impl Progress {
     }
 
     fn bar(&mut self, label: &str, length: u64) -> ProgressBar {
-        let new = || {
-            let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
-            self.screen.add(ProgressBar::new(length).with_style(style).with_prefix(shown(label)))
-        };
+        let new = || self.screen.add(jobs::bar("{prefix:30!} ", length).with_prefix(shown(label)));
         self.bars.entry(label.to_owned()).or_insert_with(new).clone()
     }
 
@@ -76,7 +73,7 @@ impl Progress {
         let bar = self.bar(label, self.judgments);
         if bar.position() == 0 && !self.screen.is_hidden() {
             bar.reset_elapsed();
-            bar.enable_steady_tick(Duration::from_millis(500));
+            bar.enable_steady_tick(jobs::TICK);
         }
         bar.set_message(self.titles.get(&prompt_id).cloned().unwrap_or_default());
     }

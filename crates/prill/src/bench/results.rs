@@ -1,5 +1,6 @@
 //! `prill bench results` and `prill bench compare`.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use clap::ValueEnum;
@@ -90,7 +91,8 @@ fn numbered(
                 "there is no run {number}; `prill bench results --list` numbers them"
             )));
         }
-        runs.retain(|(number, _)| numbers.0.contains(number));
+        let chosen = HashSet::<&u64>::from_iter(&numbers.0);
+        runs.retain(|(number, _)| chosen.contains(number));
     }
     runs.truncate(wanted.last.map_or(usize::MAX, usize::from));
     Ok(runs)
@@ -221,7 +223,7 @@ pub fn compare(
         "check_score" => Metric::CheckScore,
         _ => Metric::Auto,
     };
-    let comparison = bench.compare_by(&first?, &second?, metric)?;
+    let comparison = bench.compare(&first?, &second?, metric)?;
     comparison.warnings.iter().for_each(|warning| console.notice(Level::Warning, warning));
     let text = match options.json || wanted.format == "json" {
         true => prill_text::printable_json(json!(comparison).to_string()),

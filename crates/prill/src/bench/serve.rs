@@ -8,7 +8,6 @@ use prill_protocol::Level;
 use prill_runtime::browser;
 use prill_terminal::Console;
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Options;
 use crate::failure::Failure;
@@ -24,8 +23,7 @@ pub fn serve(
     let hidden = vec![crate::settings::database(options, bench.config())];
     let dashboard = Dashboard::bind(bench, port, hidden).map_err(|error| unbound(port, &error))?;
     crate::block_on(async {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let stop = super::jobs::cancel_on_signal()?;
         if options.json {
             console.print_json(&json!({ "url": dashboard.link() }));
         } else {
@@ -40,13 +38,7 @@ pub fn serve(
                 &format!("{browser} did not start ({}); open the link yourself.", error.kind()),
             );
         }
-        let stop = async {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        };
-        dashboard.serve(stop).await?;
+        dashboard.serve(stop.cancelled()).await?;
         Ok(0)
     })
 }

@@ -2,25 +2,23 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
-use prill_bench::{Bench, Ending};
+use indicatif::ProgressBar;
+use prill_bench::Bench;
 use prill_protocol::{Level, TurnStatus, dollars};
-use prill_terminal::{Console, ask_text, can_ask, is_yes, table};
+use prill_terminal::{Console, can_ask, table};
 use prill_text::{one_line, printable};
 use prill_trials::{Event, Finished, Outcome, Phase, Plan, Request, TrialResult, Trials};
 use serde_json::json;
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::fleet::{self, EngineOptions};
-use super::work::{CAPPED, cancel_on_signal};
+use super::jobs;
 use crate::arguments::Options;
 use crate::failure::Failure;
 use crate::settings;
 
-const BAR: &str = "{bar:24} {pos:>4}/{len:<4} {elapsed:>4}  {wide_msg}";
 const EXAMPLES: &str = "\
 Contenders:
   ollama/qwen3                    prill with a profile, a provider/model or a model id
@@ -93,7 +91,7 @@ pub async fn run(
         return Ok(TurnStatus::Interrupted.exit_code());
     }
 
-    let (cancel, (sender, mut events)) = (cancel_on_signal()?, unbounded_channel());
+    let (cancel, (sender, mut events)) = (jobs::cancel_on_signal()?, unbounded_channel());
     let on_event = move |event| _ = sender.send(event);
     let running = async move {
         if is_remote {
@@ -138,16 +136,13 @@ fn show_estimate(plan: &Plan, is_all: bool, options: &Options, console: &mut Con
     let estimate = &plan.estimate;
     if options.json {
         let mut line = json!(estimate);
-        (line["type"], line["seals"]) = (json!("estimate"), json!(plan.seals));
-        console.print_json(&line);
+        line["seals"] = json!(plan.seals);
+        jobs::print_event("estimate", line, console);
     } else if is_all {
-        let cost = |usd: Option<f64>| {
-            usd.map_or("price unknown".to_owned(), |usd| format!("about {}", dollars(usd)))
-        };
         let lines = estimate
             .lines
             .iter()
-            .map(|it| [it.contender.clone(), format!("{} to run", it.trials), cost(it.usd)]);
+            .map(|it| [it.contender.clone(), format!("{} to run", it.trials), jobs::likely_cost(it.usd)]);
         console.print(&(table(lines) + &estimate.summary));
     } else {
         console.notice(Level::Info, &estimate.summary);
@@ -164,8 +159,7 @@ fn is_agreed(
         return Ok(true);
     }
     if can_ask() && !options.json {
-        let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
-        return Ok(is_yes(&answer));
+        return jobs::may_go_ahead(console);
     }
     if !is_remote && !plan.seals.are_whole() {
         return Err(Failure::usage(
@@ -177,33 +171,17 @@ fn is_agreed(
 
 fn conclude(finished: &Finished, trials: &Trials, options: &Options, console: &mut Console) -> u8 {
     if options.json {
-        let mut line = json!(finished);
-        line["type"] = json!("result");
-        console.print_json(&line);
+        jobs::print_event("result", json!(finished), console);
     } else {
         super::trial_results::sum_up(&finished.results, console);
-        let spent = if finished.spent_usd > 0.0 {
-            format!("Spent {}. ", dollars(finished.spent_usd))
-        } else {
-            String::new()
-        };
+        let spent = jobs::spent(finished.spent_usd);
         let folder = trials.store().root().display();
         console.notice(
             Level::Info,
             &format!("{spent}Each trial's transcript, diff and test output are in {folder}."),
         );
     }
-    let (cause, exit_code) = match finished.ending {
-        Ending::Cancelled => ("Stopped", TurnStatus::Interrupted.exit_code()),
-        Ending::Capped => ("The run's cap was reached", CAPPED),
-        Ending::Complete if finished.missing > 0 => ("There were errors", TurnStatus::Failed.exit_code()),
-        Ending::Complete => return 0,
-    };
-    console.notice(
-        Level::Warning,
-        &format!("{cause}, with {} left to do; the same command does the rest.", finished.missing),
-    );
-    exit_code
+    jobs::report_rest(finished.ending, finished.missing, "the same command", console).unwrap_or(0)
 }
 
 /// A line for each trial that ends, over a bar that names those under way.
@@ -219,10 +197,7 @@ impl Progress {
         match event {
             Event::Started { trials, .. } => {
                 let has_repeats = trials.iter().any(|cell| cell.attempt > 1);
-                let style =
-                    ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
-                let bar = self.bar.insert(ProgressBar::new(trials.len() as u64).with_style(style));
-                bar.enable_steady_tick(Duration::from_millis(500));
+                self.bar.insert(jobs::bar("", trials.len() as u64)).enable_steady_tick(jobs::TICK);
                 for cell in trials {
                     let attempt = if has_repeats { format!(" ({})", cell.attempt) } else { String::new() };
                     let label = format!("{} on {}{attempt}", cell.contender, one_line(&cell.task, 60));

@@ -1,16 +1,14 @@
 //! `prill bench run` and `prill bench judge`.
 
-use prill_bench::{Bench, Ending, Job, JudgeRequest, ModelChoice, RunRequest};
-use prill_protocol::{Level, TurnStatus, dollars};
-use prill_terminal::{Console, ask_text, can_ask, is_yes, table};
+use prill_bench::{Bench, Job, JudgeRequest, ModelChoice, RunList, RunRequest};
+use prill_protocol::{Level, TurnStatus};
+use prill_terminal::{Console, can_ask, table};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::unbounded_channel;
-use tokio_util::sync::CancellationToken;
 
 use super::arguments::{JudgeOptions, RunOptions, WorkOptions};
 use super::progress::Progress;
-use super::results;
+use super::{jobs, results};
 use crate::arguments::Options;
 use crate::failure::Failure;
 
@@ -18,7 +16,6 @@ use crate::failure::Failure;
 const WORTH_ASKING_USD: f64 = 1.0;
 /// The same, for a model with no price.
 const WORTH_ASKING_REQUESTS: usize = 100;
-pub(super) const CAPPED: u8 = 3;
 
 pub async fn run(
     bench: &Bench,
@@ -36,7 +33,7 @@ pub async fn run(
     let job = match &wanted.resume {
         Some(runs) => {
             let job = match &runs[..] {
-                [] => latest_unfinished(bench, &models, &judges).await?,
+                [] => latest_unfinished(bench, &models, &judges, console).await?,
                 runs => bench.plan_resume(&results::expand(bench, runs)?, &judges).await?,
             };
             console
@@ -60,8 +57,10 @@ async fn latest_unfinished(
     bench: &Bench,
     models: &[ModelChoice],
     judges: &[ModelChoice],
+    console: &mut Console,
 ) -> Result<Job, Failure> {
-    let mut runs = bench.runs()?.runs;
+    let RunList { mut runs, warnings } = bench.runs()?;
+    warnings.iter().for_each(|warning| console.notice(Level::Warning, warning));
     let is_named = |name: &str| models.is_empty() || models.iter().any(|model| model.model.ends_with(name));
     runs.retain(|run| !run.about.is_example && is_named(&run.about.model));
     let batch = |timestamp: &str| {
@@ -97,8 +96,12 @@ pub async fn judge(
         return disagreements(bench, &runs, options, console);
     }
     let request = JudgeRequest { runs, judges: judges(bench, &wanted.work)?, replace: wanted.replace };
-    carry_out(bench, bench.plan_judging(&request).await?, &wanted.work, "the same command", options, console)
-        .await
+    let job = bench.plan_judging(&request).await?;
+    if job.estimate().lines.is_empty() {
+        let causes = "Each answer has this judge's score already, has no rubric, or failed a check";
+        console.notice(Level::Info, &format!("{causes}; --replace judges the first kind again."));
+    }
+    carry_out(bench, job, &wanted.work, "the same command", options, console).await
 }
 
 fn judges(bench: &Bench, wanted: &WorkOptions) -> Result<Vec<ModelChoice>, Failure> {
@@ -170,18 +173,13 @@ async fn carry_out(
     job.warnings().iter().for_each(|warning| console.notice(Level::Warning, warning));
     let estimate = job.estimate();
     if options.json {
-        let mut line = json!(estimate);
-        line["type"] = json!("estimate");
-        console.print_json(&line);
+        jobs::print_event("estimate", json!(estimate), console);
     } else if wanted.estimate {
-        let cost = |usd: Option<f64>| {
-            usd.map_or("price unknown".to_owned(), |usd| format!("about {}", dollars(usd)))
-        };
         let lines = estimate.lines.iter().map(|line| {
             [
                 line.model.clone(),
                 format!("{} {}", line.requests, if line.is_judge { "to judge" } else { "to answer" }),
-                cost(line.usd),
+                jobs::likely_cost(line.usd),
             ]
         });
         console.print(&(table(lines) + &estimate.summary));
@@ -198,14 +196,11 @@ async fn carry_out(
         estimate.lines.iter().any(|line| line.usd.is_none() && line.requests > WORTH_ASKING_REQUESTS);
     let may_be_dear =
         estimate.usd >= WORTH_ASKING_USD || estimate.max_usd >= 10.0 * WORTH_ASKING_USD || is_unbounded;
-    if may_be_dear && can_ask() && !options.yes && !options.json {
-        let answer = ask_text("Go ahead? y or n:", console)?.unwrap_or_default();
-        if !is_yes(&answer) {
-            return Ok(TurnStatus::Interrupted.exit_code());
-        }
+    if may_be_dear && can_ask() && !options.yes && !options.json && !jobs::may_go_ahead(console)? {
+        return Ok(TurnStatus::Interrupted.exit_code());
     }
 
-    let (cancel, (sender, mut events)) = (cancel_on_signal()?, unbounded_channel());
+    let (cancel, (sender, mut events)) = (jobs::cancel_on_signal()?, unbounded_channel());
     // On the worker, so that a slow terminal adds nothing to a model's times.
     let running = tokio::spawn(async move { job.run(&move |event| _ = sender.send(event), &cancel).await });
     let mut progress = Progress::new(&estimate);
@@ -218,15 +213,11 @@ async fn carry_out(
     let board = bench.leaderboard_of(&finished.runs)?;
     if options.json {
         let mut line = json!(finished);
-        (line["type"], line["groups"]) = (json!("result"), json!(board.groups));
-        console.print_json(&line);
+        line["groups"] = json!(board.groups);
+        jobs::print_event("result", line, console);
     } else {
         console.print(&results::tables(&board));
-        let spent = if finished.spent_usd > 0.0 {
-            format!("Spent {}. ", dollars(finished.spent_usd))
-        } else {
-            String::new()
-        };
+        let spent = jobs::spent(finished.spent_usd);
         let files = finished.runs.iter().map(|id| {
             if bench.config().cwd.join(id).exists() { id.into() } else { bench.results_dir().join(id) }
         });
@@ -234,29 +225,6 @@ async fn carry_out(
             files.map(|path| path.strip_prefix(&bench.config().cwd).unwrap_or(&path).display().to_string());
         console.notice(Level::Info, &format!("{spent}Saved {}", files.collect::<Vec<_>>().join(", ")));
     }
-    let (cause, exit_code) = match finished.ending {
-        Ending::Cancelled => ("Stopped", TurnStatus::Interrupted.exit_code()),
-        Ending::Capped => ("The cap on cost was reached", CAPPED),
-        Ending::Complete if finished.failures > 0 => ("Some requests failed", TurnStatus::Failed.exit_code()),
-        Ending::Complete => return Ok(results::gate(&board, &wanted.gate, console)),
-    };
-    console.notice(
-        Level::Warning,
-        &format!("{cause}, with {} left to do; {again} does the rest.", finished.failures),
-    );
-    Ok(exit_code)
-}
-
-pub(super) fn cancel_on_signal() -> std::io::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let cancel = CancellationToken::new();
-    let stop = cancel.clone();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        stop.cancel();
-    });
-    Ok(cancel)
+    let unfinished = jobs::report_rest(finished.ending, finished.failures, again, console);
+    Ok(unfinished.unwrap_or_else(|| results::gate(&board, &wanted.gate, console)))
 }

@@ -217,6 +217,26 @@ fn resuming_runs_only_the_missing_and_the_failed() {
 }
 
 #[test]
+fn the_failed_cases_of_a_run_of_cupels_are_resumed_at_its_server() {
+    let prompts = [1, 2].map(|id| json!({"id": id, "title": "T", "prompt": id.to_string()}));
+    let project = bench(json!(prompts), |_| say("new"));
+    let results = json!([
+        {"id": 1, "title": "T", "error": "timed out", "score": null},
+        {"id": 2, "title": "T", "prompt": "2", "response": "old", "score": 2},
+    ]);
+    let url = format!("{}/chat/completions", project.model.base_url());
+    let saved =
+        json!({"model": "theirs", "api_url": url, "eval_set": "mine", "judge": "j", "results": results});
+    project.write("eval-results/eval_theirs.json", saved.to_string());
+    assert_has(&project.run(&["bench", "run", "--resume"]).ok().stderr, &["prill bench judge"]);
+    assert_eq!(
+        (column(&project, "response"), column(&project, "score")),
+        (json!(["new", "old"]), json!([null, 2]))
+    );
+    assert_eq!(Vec::from_iter(asked(&project).iter().map(|it| it.0.body["model"].clone())), ["theirs"]);
+}
+
+#[test]
 fn a_refused_key_a_cap_and_a_changed_set_each_stop_the_spending() {
     let project =
         bench(echoes(10), |asked| if asked.0.body["model"] == "locked" { refusal(401) } else { say("1") });
@@ -261,7 +281,7 @@ fn every_format_of_set_reads_alike() {
     let sheet = "\u{feff}My set;;;\r\nID;Prompt;Number;Expected\r\n4;\"Straße;\r\n\"\"no\"\"\";3,5;\r\n;;;\r\n;no;;no\r\n";
     for (name, bytes) in [
         ("a.jsonl", lines.as_bytes().to_vec()),
-        ("a.yaml", "- id: 4\n  prompt: |-\n    Straße;\n    \"no\"\n  checks: [number: 3.5]\n  rubric: {3: x}\n- prompt: no\n  checks: [exact: no]\n".into()),
+        ("a.yaml", "- id: 4\n  prompt: |-\n    Straße;\n    \"no\"\n  checks: [number: '3.5']\n  rubric: {3: x}\n- prompt: no\n  checks: [exact: no]\n".into()),
         ("a.csv", sheet.into()),
         ("b.csv", sheet.encode_utf16().flat_map(u16::to_le_bytes).collect()),
     ] {
@@ -304,6 +324,11 @@ fn a_bad_set_names_its_file_line_and_field_before_anything_is_spent() {
             &["a.yml:4:", "`turns.0.messages.0.role`"],
         ),
         ("a.csv", "prompt;number\n\"a\nb\";1\n\nc;1,234\n", &["a.csv:5: row 4:", "`number`"]),
+        ("a.csv", "prompt;number\na;1.234\n", &["row 2:", "`number`"]),
+        ("a.csv", "prompt;exact;ignore_case\na;b;FALSCH\n", &["row 2:", "`ignore_case`"]),
+        ("a.json", "// Mine\n[]", &["a.json:1:", "no comments"]),
+        ("a.jsonl", "[\n{\"prompt\": \"a\"}\n]", &["a.jsonl:1:", "in .json"]),
+        ("a.yml", "name:\u{a0}a\nprompts: []\n", &["a.yml:1:", "no-break space"]),
         ("a.csv", "prompt,pattern\na,(\n", &["a.csv:2: row 2:", "`pattern`"]),
         ("a.csv", "id,prompt\n1,\"a\n2,b\n", &["a.csv:2: row 2:", "`prompt`", "never closes"]),
         ("a.csv", "prompt,exact\na, b,c\n", &["row 2:", "3 cells"]),
@@ -393,6 +418,23 @@ fn a_bare_id_that_the_default_cloud_does_not_have_is_never_sent_there() {
         "Qwen3.5-27B-8bit",
     ]);
     assert_has(&run(&mut prill).exited(2).stderr, &["No local server has", "openai/Qwen3.5-27B-8bit"]);
+}
+
+#[test]
+fn a_local_server_that_wants_a_key_is_named_when_no_other_has_the_model() {
+    let (project, locked) = (bench(echoes(1), |_| say("1")), Server::start(|_| refusal(401)));
+    let ports = format!("discovery.ports=[{}]", locked.port());
+    let mut prill = project.command(crate::harness::PRILL);
+    prill.env("OPENAI_API_KEY", "sk-unused").args([
+        "--set",
+        &ports,
+        "bench",
+        "run",
+        "--estimate",
+        "--models",
+        "q",
+    ]);
+    run(&mut prill).refused(2, &[&locked.url(), "wants a key", "`providers`"]);
 }
 
 #[test]

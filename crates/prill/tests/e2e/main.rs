@@ -4,6 +4,8 @@
 mod acp;
 mod apart;
 mod bench;
+mod bench_limits;
+mod bench_released;
 mod bench_scores;
 mod client;
 mod compaction;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use prill_host::Status;
+use prill_host::{Ran, Status};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +14,7 @@ use super::task::{INSTALLED, SETUP, Task, read_text};
 use crate::error::{Result, TaskError};
 use crate::files::{self, Entry, Files};
 use crate::making::toolchain::{TABLE, exports};
-use crate::runner::{self, Job, Ran, Runner, gist};
+use crate::runner::{Job, Sealed, gist};
 use crate::{blocking, git};
 
 /// The tree's name in the folder that commands are confined to.
@@ -68,7 +68,7 @@ impl Task {
     pub async fn prepare(
         &self,
         folder: &Path,
-        runner: &dyn Runner,
+        runner: &Sealed,
         cancel: &CancellationToken,
     ) -> Result<Prepared> {
         let (task, tree) = (self.clone(), folder.join(APP));
@@ -118,7 +118,7 @@ impl Prepared {
         &self,
         changes: &Changes,
         room: &Path,
-        runner: &dyn Runner,
+        runner: &Sealed,
         cancel: &CancellationToken,
     ) -> Result<Grade> {
         let ran = self.run(Script::Test, changes, room, runner, cancel).await?;
@@ -135,12 +135,7 @@ impl Prepared {
     }
 
     /// What the reference solution changes.
-    pub async fn solve(
-        &self,
-        room: &Path,
-        runner: &dyn Runner,
-        cancel: &CancellationToken,
-    ) -> Result<Changes> {
+    pub async fn solve(&self, room: &Path, runner: &Sealed, cancel: &CancellationToken) -> Result<Changes> {
         let ran = self.run(Script::Solve, &Changes::default(), room, runner, cancel).await?;
         if ran.status != Status::Exited(0) {
             let (name, said) = (&self.task.name, gist(&ran.output));
@@ -157,7 +152,7 @@ impl Prepared {
         script: Script,
         changes: &Changes,
         room: &Path,
-        runner: &dyn Runner,
+        runner: &Sealed,
         cancel: &CancellationToken,
     ) -> Result<Ran> {
         let (prepared, changes, folder) = (self.clone(), changes.clone(), room.to_owned());
@@ -179,7 +174,7 @@ impl Prepared {
             job.command =
                 format!("{variables}export {ROOT_VARIABLE}=\"${{PWD%/*}}\"\nbash {}", script.path());
         }
-        runner::run(runner, job, cancel).await
+        runner.run(job, cancel).await
     }
 }
 
@@ -222,11 +217,11 @@ pub(crate) async fn set_up(
     room: &Path,
     script: String,
     timeout: Duration,
-    runner: &dyn Runner,
+    runner: &Sealed,
     cancel: &CancellationToken,
 ) -> Result<Result<(), String>> {
     let job = Job { command: script, folder: room.to_owned(), cwd: APP.into(), has_network: true, timeout };
-    let ran = runner::run(runner, job, cancel).await?;
+    let ran = runner.run(job, cancel).await?;
     Ok(match ran.status {
         Status::Exited(0) => Ok(()),
         Status::TimedOut => Err(format!("it took over {} s", timeout.as_secs())),

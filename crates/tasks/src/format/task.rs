@@ -140,7 +140,10 @@ impl Task {
             return Err(format!("is in format {format}, and this prill reads up to {FORMAT}; update prill"));
         }
         let about = own.cloned().map(|own| own.try_into::<About>()).transpose().map_err(|error| {
-            format!("has a fault in [metadata.prill] ({}); mend it", error.message().trim())
+            format!(
+                "has a fault in [metadata.prill] ({}); mend it",
+                prill_text::one_line(&error.to_string(), 200)
+            )
         })?;
         let mut instruction = read_text(&folder, "instruction.md")?.trim().to_owned();
         if instruction.is_empty() {

@@ -87,11 +87,3 @@ impl From<Reason> for Stop {
         reason.because("")
     }
 }
-
-/// Fills each `{{name}}` in one pass, so that a value is never taken for a template.
-pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let value = |found: &regex::Captures| {
-        values.iter().find(|(name, _)| *name == &found[1]).map_or("", |(_, value)| value)
-    };
-    crate::pattern(r"\{\{(\w+)\}\}").replace_all(template, value).into_owned()
-}

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use prill_text::fill;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::fill;
 use crate::files::{Files, text_of};
 use crate::pattern;
 
@@ -89,18 +89,15 @@ pub(crate) struct Given {
     pub test: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Commands {
+#[derive(Debug, Clone)]
+pub(crate) struct Commands {
     pub toolchain: Option<String>,
     pub setup: String,
     pub test: String,
-    #[serde(skip)]
-    pub(crate) variables: BTreeMap<String, String>,
-    #[serde(skip)]
-    pub(crate) image: String,
+    pub variables: BTreeMap<String, String>,
+    pub image: String,
     /// A pattern for the files that the set-up reads, if they are known.
-    #[serde(skip)]
-    pub(crate) inputs: Option<String>,
+    pub inputs: Option<String>,
 }
 
 impl Commands {

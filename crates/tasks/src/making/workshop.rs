@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prill_config::Config;
-use prill_host::Status;
+use prill_host::{Ran, Status};
 use tokio_util::sync::CancellationToken;
 
 use super::draft::Draft;
@@ -18,7 +18,7 @@ use crate::error::{At, Result};
 use crate::files::{self, Files, Scratch};
 use crate::format::changes::Ignores;
 use crate::format::prepared::{APP, Grade, Script, halves, results, set_up};
-use crate::runner::{self, Ran, Sealed, gist};
+use crate::runner::{Sealed, gist};
 use crate::{blocking, git, pattern};
 
 /// Of each side, before the one more that grades it.
@@ -172,8 +172,7 @@ impl Workshop {
             Script::Test.place(&room, &tests)
         })
         .await?;
-        let ran =
-            runner::run(&self.runner, Script::Test.job(&self.room, self.timeout), attempt.cancel).await?;
+        let ran = self.runner.run(Script::Test.job(&self.room, self.timeout), attempt.cancel).await?;
         if ran.status == Status::TimedOut {
             let side = if side == Side::Reference { "with" } else { "without" };
             return Err(Reason::Hangs.because(format!("over {} s {side} the change", self.timeout.as_secs())));

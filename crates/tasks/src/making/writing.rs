@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
+use prill_text::fill;
+
 use super::draft::{Draft, under};
-use super::fill;
 use super::workshop::{Proof, SETUP_TIMEOUT};
 use crate::error::{At, Result, TaskError};
 use crate::files::{self, Entry, Files, Scratch};

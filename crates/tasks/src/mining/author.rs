@@ -6,13 +6,12 @@ use prill_config::Config;
 use prill_llm::{Delta, Model, Request};
 use prill_protocol::{AssistantMessage, Block, Message, StopReason, UserMessage};
 use prill_providers::Choice;
-use prill_text::{Masker, head};
+use prill_text::{Masker, fill, head};
 use tokio_util::sync::CancellationToken;
 
 use super::MineRequest;
 use crate::error::{Result, TaskError};
 use crate::making::draft::Draft;
-use crate::making::fill;
 use crate::making::needs::{Secrets, scrub};
 
 const TEMPLATE: &str = include_str!("../../prompts/instruction.md");

@@ -45,11 +45,6 @@ pub struct MineRequest {
     pub max_cost: Option<f64>,
 }
 
-/// The commands that mining would use for the newest commit.
-pub fn detect(config: &Config) -> Result<Commands> {
-    commands_for(&Repository::open(&config.project)?.tree("HEAD")?.files, &Given::default())
-}
-
 fn commands_for(files: &Files, given: &Given) -> Result<Commands> {
     Commands::detect(files, files, &[], given).ok_or_else(|| {
         TaskError::Invalid(

@@ -69,7 +69,11 @@ impl Detail {
 fn find(store: &Store, start: &str) -> Result<TrialResult> {
     let entries = fs::read_dir(store.root()).into_iter().flatten().flatten();
     let ids = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    let mut found = ids.filter(|id| id.starts_with(start)).filter_map(|id| store.result(&id));
+    let ids = Vec::from_iter(ids.filter(|id| id.starts_with(start)));
+    if let [id] = &ids[..] {
+        store.check_format(id)?;
+    }
+    let mut found = ids.iter().filter_map(|id| store.result(id));
     let start = prill_text::one_line(start, 40);
     match (found.next(), found.next()) {
         (Some(result), None) => Ok(result),

@@ -2,12 +2,13 @@
 
 use std::cmp::Ordering;
 
+use prill_text::counted;
 use serde::{Deserialize, Serialize};
 
 use super::doubt::Doubt;
 use super::standings::{FEWEST_TASKS, Kind, Report, Standing, ranked};
 use super::tally::{Mean, Tally};
-use super::words::{counted, dollars, duration, listed};
+use super::words::{dollars, duration, listed};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use prill_bench::stats::{self, Interval};
+use prill_text::counted;
 use serde::Serialize;
 
 use super::tally::Tally;
-use super::words::counted;
 use crate::{Agent, Contender, Outcome, Store, TrialResult};
 
 /// On fewer tasks, not even a clean sweep tells two contenders apart.

@@ -2,10 +2,6 @@
 
 use super::Standing;
 
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// `None` if there are none.
 pub(super) fn listed<'a>(contenders: impl IntoIterator<Item = &'a Standing>) -> Option<String> {
     let labels = Vec::from_iter(contenders.into_iter().map(|it| it.label.as_str()));

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{EngineOptions, Place, WorkerOptions};
 use crate::arguments::Options;
-use crate::bench::work::cancel_on_signal;
+use crate::bench::jobs::cancel_on_signal;
 use crate::failure::Failure;
 use crate::settings;
 

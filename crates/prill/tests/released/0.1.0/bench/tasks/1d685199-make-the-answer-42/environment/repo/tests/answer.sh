@@ -1,0 +1,1 @@
+test "$(sh answer.sh)" = 41
