@@ -20,7 +20,7 @@ pub(crate) struct Conversation {
     pub recorder: Arc<Recorder>,
     pub context: Context,
     pub toolbox: Toolbox,
-    /// The model that last answered, or was last named and could not be had.
+    /// The model that was last asked, or was last named and could not be had.
     pub last_model: Option<Remembered>,
     pub told: Told,
     /// The end of a turn that could not be logged. It must be, before another starts.
@@ -36,6 +36,8 @@ pub(crate) struct Told {
     briefing: Option<String>,
     /// The same for its catalogue of skills.
     skills: Option<String>,
+    /// A model that could not be had has been named since the last setup.
+    is_setup_stale: bool,
 }
 
 impl Told {
@@ -45,6 +47,8 @@ impl Told {
             Record::Note { about: NoteKind::Briefing, text } => self.briefing = Some(text.clone()),
             Record::Note { about: NoteKind::Skills, text } => self.skills = Some(text.clone()),
             Record::Note { about: NoteKind::Mode { name }, .. } => self.mode = Some(name.clone()),
+            Record::Wanted { .. } => self.is_setup_stale = true,
+            Record::Setup(_) => self.is_setup_stale = false,
             _ => {}
         }
     }
@@ -90,7 +94,7 @@ impl Conversation {
     pub(crate) fn brief(&mut self, setup: Setup, prompt: &Prompt) -> Result<(), JournalError> {
         let skills = prompt.skills_in(&setup.system);
         let (is_current, has_skills) = (setup.system == prompt.system_with(skills), skills == prompt.skills);
-        if self.context.setup() != Some(&setup) {
+        if self.told.is_setup_stale || self.context.setup() != Some(&setup) {
             self.append(Record::Setup(setup))?;
         }
         let text = prompt.update();

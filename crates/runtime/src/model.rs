@@ -12,27 +12,30 @@ use crate::events::Events;
 /// What a conversation's log says of its model.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Remembered {
-    Answered { model: Origin, profile: Option<String> },
+    Asked { model: Origin, profile: Option<String> },
     Wanted { provider: Option<String>, model: Option<String> },
 }
 
 impl Remembered {
-    pub(crate) fn answered(setup: &Setup) -> Self {
-        Self::Answered { model: setup.model.clone(), profile: setup.profile.clone() }
+    pub(crate) fn asked(setup: &Setup) -> Self {
+        Self::Asked { model: setup.model.clone(), profile: setup.profile.clone() }
     }
 }
 
 pub(crate) struct ModelSlot {
     config: Arc<Config>,
     events: Events,
+    /// By flags.
     choice: Choice,
+    /// By flags or, since then, by a command.
+    named: Choice,
     remembered: Option<Remembered>,
     resolved: Option<Arc<Resolved>>,
 }
 
 impl ModelSlot {
     pub(crate) fn new(config: Arc<Config>, events: Events, choice: Choice) -> Self {
-        Self { config, events, choice, remembered: None, resolved: None }
+        Self { config, events, named: choice.clone(), choice, remembered: None, resolved: None }
     }
 
     pub(crate) fn with(self, resolved: Arc<Resolved>) -> Self {
@@ -46,7 +49,9 @@ impl ModelSlot {
         let is_named = self.choice != Choice::default()
             || ["app.provider", "app.model", "models.active_main"].into_iter().any(is_flag);
         self.remembered = remembered.filter(|_| !is_named);
-        self.resolved.take_if(|_| self.remembered.is_some());
+        if self.remembered.is_some() {
+            (self.resolved, self.named) = Default::default();
+        }
     }
 
     pub(crate) async fn get(&mut self) -> Result<Arc<Resolved>, ProviderError> {
@@ -64,6 +69,7 @@ impl ModelSlot {
     /// On failure the session keeps the model that it had.
     pub(crate) async fn choose(&mut self, choice: Choice) -> Result<Arc<Resolved>, ProviderError> {
         let resolved = resolve(&self.config, &choice).await?;
+        self.named = choice;
         Ok(self.keep(resolved))
     }
 
@@ -73,10 +79,8 @@ impl ModelSlot {
         change: impl FnOnce(&mut Settings),
     ) -> Result<Arc<Resolved>, ProviderError> {
         let current = self.get().await?;
-        let same = Remembered::Answered {
-            model: current.model.endpoint().origin(),
-            profile: current.profile.clone(),
-        };
+        let same =
+            Remembered::Asked { model: current.model.endpoint().origin(), profile: current.profile.clone() };
         let mut config = Config::clone(&self.config);
         change(&mut config.settings);
         let resolved = find_again(&config, &same).await?;
@@ -88,10 +92,10 @@ impl ModelSlot {
         self.config.settings.app.llm_debug_trace
     }
 
-    /// The record of a named model that could not be had, so that resuming does not go to another.
+    /// The record of a named model that could not be asked, so that resuming does not go to another.
     pub(crate) fn wanted(&self) -> Option<Record> {
-        let Choice { provider, model } = self.choice.clone();
-        (self.choice != Choice::default()).then_some(Record::Wanted { provider, model })
+        let Choice { provider, model } = self.named.clone();
+        (self.named != Choice::default()).then_some(Record::Wanted { provider, model })
     }
 
     fn keep(&mut self, resolved: Resolved) -> Arc<Resolved> {
@@ -112,7 +116,7 @@ async fn find_again(config: &Config, remembered: &Remembered) -> Result<Resolved
         Remembered::Wanted { provider, model } => {
             return resolve(config, &Choice { provider: provider.clone(), model: model.clone() }).await;
         }
-        Remembered::Answered { model, profile } => (model, profile),
+        Remembered::Asked { model, profile } => (model, profile),
     };
     let (provider, id) = (Some(origin.provider.clone()), Some(origin.model.clone()));
     let choice = match profile.clone().filter(|name| config.settings.models.profiles.contains_key(name)) {

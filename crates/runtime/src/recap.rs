@@ -79,7 +79,8 @@ impl Recap {
             Record::Note { about: NoteKind::Instructions { .. }, text } => {
                 self.instructions.insert(text.clone());
             }
-            Record::Assistant(_) => self.last_model = self.context.setup().map(Remembered::answered),
+            Record::Setup(setup) => self.last_model = Some(Remembered::asked(setup)),
+            Record::Assistant(_) => self.last_model = self.context.setup().map(Remembered::asked),
             Record::Wanted { provider, model } => {
                 self.last_model =
                     Some(Remembered::Wanted { provider: provider.clone(), model: model.clone() });

@@ -174,7 +174,11 @@ impl Session {
             );
         }
         let passage = if let Auth::Key(key) = &endpoint.auth { &passage.with_key(key) } else { passage };
-        let tools = self.brief(&resolved, passage).await?;
+        let briefed = self.brief(&resolved, passage).await;
+        if briefed.is_err() {
+            self.log_wanted_model()?;
+        }
+        let tools = briefed?;
         if let Some(line) = skill_call {
             self.guards.extensions.skills.obey(&line, &self.guards).await.map_err(Ending::failed)?;
         }
@@ -223,10 +227,8 @@ impl Session {
 
     async fn find_model(&mut self, cancel: &CancellationToken) -> Result<Arc<Resolved>, Setback> {
         let found = cancel.run_until_cancelled(self.model.get()).await;
-        if !matches!(found, Some(Ok(_)))
-            && let Some(wanted) = self.model.wanted()
-        {
-            self.conversation.append(wanted)?;
+        if !matches!(found, Some(Ok(_))) {
+            self.log_wanted_model()?;
         }
         found.ok_or(Ending::interrupted())?.map_err(|error| Setback {
             is_bad_settings: error.is_bad_settings(),
@@ -236,6 +238,11 @@ impl Session {
                 Ending::failed(error)
             },
         })
+    }
+
+    /// For a turn that ends before its setup can say which model the message was for.
+    fn log_wanted_model(&mut self) -> Result<(), JournalError> {
+        self.model.wanted().map_or(Ok(()), |wanted| self.conversation.append(wanted))
     }
 
     /// Brings the model up to date on all but the user's message, and returns its tools.

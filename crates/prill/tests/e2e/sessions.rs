@@ -175,6 +175,23 @@ fn a_message_for_a_model_that_is_down_never_goes_to_the_default() {
 }
 
 #[test]
+fn a_message_that_its_model_refused_never_goes_to_an_earlier_one() {
+    let refusal = || Response::json(400, &json!({"error": {"message": "No."}}));
+    let project = Project::new([say("One."), refusal(), say("Two."), refusal(), say("Three."), say("Four.")]);
+    project.run(&["-m", "cloud", "public words"]).ok();
+    project.run(&["-r", "1", "-m", "local", "private words"]).exited(1);
+    project.run(&["-r", "1", "go on"]).ok();
+    project.run(&["-r", "1", "--provider", "openai", "with no key"]).exited(2);
+    project.run(&["-r", "1", "-m", "local", "more private words"]).exited(1);
+    project.run(&["-r", "1", "go on"]).ok();
+    let too_small = ["-r", "1", "--set", "app.max_context_tokens=64"];
+    project.run_with_input(&too_small, "/model tiny\nwords that do not fit\n").exited(1);
+    project.run(&["-r", "1", "go on"]).ok();
+    let models = Vec::from_iter(project.model.requests().iter().map(|asked| asked.0.body["model"].clone()));
+    assert_eq!(models, ["cloud", "local", "local", "local", "local", "tiny"]);
+}
+
+#[test]
 fn a_conversation_with_a_discovered_server_resumes_there() {
     let server = Server::start(|request| match request.path.as_str() {
         "/v1/models" => Response::json(200, &json!({"data": [{"id": "found"}]})),
