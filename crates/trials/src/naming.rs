@@ -290,9 +290,8 @@ fn instructions(path: &Path) -> Result<Instructions, String> {
         return Ok(Instructions::None);
     }
     let bytes = path.canonicalize().and_then(|path| crate::store::read(&path, MAX_INSTRUCTION_BYTES));
-    let bytes = bytes.map_err(|error| {
-        format!("{} cannot be read ({}); check `agents_md`", path.display(), error.kind())
-    })?;
+    let bytes =
+        bytes.map_err(|error| format!("{} cannot be read ({error}); check `agents_md`", path.display()))?;
     let text = prill_text::decode(&bytes)
         .ok_or_else(|| format!("{} is not text; check `agents_md`", path.display()))?;
     Ok(Instructions::Text(text.replace("\r\n", "\n")))

@@ -153,22 +153,23 @@ fn read_artifact(folder: &Path, artifact: Artifact) -> Result<Option<Vec<u8>>> {
     match read(&path, MAX_ARTIFACT_BYTES) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(BenchError::Failed(format!(
-            "{} cannot be read ({}); check it.",
-            path.display(),
-            error.kind()
-        ))),
+        Err(error) => {
+            Err(BenchError::Failed(format!("{} cannot be read ({error}); check it.", path.display())))
+        }
     }
 }
 
 /// Results may have come with a repository, so a link to some other file is not followed.
 pub(crate) fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if !path.symlink_metadata()?.is_file() {
-        return Err(io::ErrorKind::InvalidInput.into());
+        return Err(io::Error::other("it is not a plain file"));
     }
     let mut bytes = Vec::new();
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it has over {}", prill_text::byte_size(limit))));
+    }
+    Ok(bytes)
 }
 
 pub(crate) fn unwritable(path: &Path, error: &io::Error) -> BenchError {

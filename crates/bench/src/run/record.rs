@@ -1,9 +1,12 @@
 //! A run's file. It is cupel's, of either version, with more fields.
 
+use std::fmt;
+
+use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Call, ModelChoice, Turn};
+use crate::{Call, ModelChoice, Turn, limits};
 
 /// One model's answers to a set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +41,7 @@ pub struct Run {
     pub plan: Option<Plan>,
     #[serde(flatten)]
     pub extra: Map<String, Value>,
+    #[serde(deserialize_with = "cases")]
     pub results: Vec<Case>,
 }
 
@@ -215,4 +219,31 @@ pub struct JudgeError {
 
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+/// An empty case takes three bytes in a file, and hundreds in memory.
+fn cases<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Case>, D::Error> {
+    struct Cases;
+
+    impl<'de> Visitor<'de> for Cases {
+        type Value = Vec<Case>;
+
+        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+            out.write_str("a list of cases")
+        }
+
+        fn visit_seq<List: SeqAccess<'de>>(self, mut list: List) -> Result<Vec<Case>, List::Error> {
+            let mut cases = Vec::new();
+            while let Some(case) = list.next_element()? {
+                if cases.len() == limits::PROMPTS {
+                    let most = prill_protocol::grouped(limits::PROMPTS as u64);
+                    return Err(Error::custom(format!("it has over {most} cases")));
+                }
+                cases.push(case);
+            }
+            Ok(cases)
+        }
+    }
+
+    from.deserialize_seq(Cases)
 }

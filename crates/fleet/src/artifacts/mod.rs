@@ -19,6 +19,7 @@ use crate::error::blocking;
 use folder::Folder;
 use s3::Bucket;
 
+const FORMAT: u32 = 1;
 /// An artifact is held in memory while it is sent.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
 
@@ -72,7 +73,15 @@ impl Artifacts {
             }
         };
         let store = Self { name: address.to_owned(), place };
-        store.write("format", b"1\n".to_vec(), Write::Over).await?;
+        let written = store.read("format").await?.unwrap_or_default();
+        if let Ok(format) = String::from_utf8_lossy(&written).trim().parse::<u32>()
+            && format > FORMAT
+        {
+            return Err(FleetError::Invalid(format!(
+                "{address} is in format {format}, and this prill reads up to {FORMAT}; update prill."
+            )));
+        }
+        store.write("format", format!("{FORMAT}\n").into_bytes(), Write::Over).await?;
         Ok(store)
     }
 

@@ -45,6 +45,15 @@ async fn a_damaged_result_counts_as_none_and_can_be_replaced() {
 }
 
 #[tokio::test]
+async fn a_newer_store_is_refused_untouched() {
+    let (root, _) = in_folder().await;
+    fs::write(root.path().join("shared/format"), "2\n").unwrap();
+    let refusal = Artifacts::open("shared", root.path(), &Environment::default()).await.err().unwrap();
+    assert!(refusal.to_string().contains("update prill"));
+    assert_eq!(fs::read_to_string(root.path().join("shared/format")).unwrap(), "2\n");
+}
+
+#[tokio::test]
 async fn names_from_elsewhere_never_become_paths() {
     let (_root, store) = in_folder().await;
     assert!(store.result("../format").await.is_err());

@@ -64,6 +64,8 @@ fn a_huge_run_or_a_pipe_as_a_journal_is_named_and_the_rest_are_listed() {
     }
     run(project.command("mkfifo").arg("eval-results/.eval_piped.json.journal")).ok();
     File::create(project.project().join("eval-results/eval_huge.json")).unwrap().set_len(1 << 32).unwrap();
+    project.write("long.json", json!({"model": "m", "results": vec![json!({}); 50_001]}).to_string());
+    project.run(&["bench", "results", "long.json"]).refused(2, &["over 50,000 cases"]);
     let ran = project.run(&["bench", "results", "--list"]).ok();
     assert_has(&ran.stdout, &["eval_good.json"]);
     assert_has(&ran.stderr, &["eval_huge.json", "limit is 1.0 GiB"]);
