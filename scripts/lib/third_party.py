@@ -95,7 +95,7 @@ def data_notices(folders: dict[str, Path], apache: str) -> Iterator[Notice]:
     registry = "The list of providers, models and prices"
     yield registry, read(ROOT / "crates/providers/data/NOTICE")
     yield f"{registry}: @mastra/core", apache
-    yield "Chart.js", read(folders["rustlavel-chart"] / "assets/LICENSE-chart.js.md")
+    yield "Chart.js", read(ROOT / "crates/dashboard/third-party-licenses.txt")
     header = read(folders["libsqlite3-sys"] / "sqlite3/sqlite3.h")
     blessing = from_words(header, "The author disclaims").split("****")[0]
     yield "SQLite (public domain)", blessing.replace("**", "")

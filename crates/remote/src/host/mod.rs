@@ -58,10 +58,6 @@ impl RemoteHost {
         Ok(Self { link: link.clone(), options, place, protection: OnceCell::new(), state })
     }
 
-    pub fn link(&self) -> &Link {
-        &self.link
-    }
-
     pub fn place(&self) -> &Place {
         &self.place
     }

@@ -114,11 +114,6 @@ impl Link {
         }
     }
 
-    /// Hangs up for good.
-    pub fn close(&self) {
-        self.0.closed.cancel();
-    }
-
     pub(crate) fn brief_limit(&self) -> Option<Duration> {
         *lock(&self.0.brief_limit)
     }
@@ -145,8 +140,7 @@ impl Link {
         {
             return Err(error);
         }
-        let closed = || LinkError::Dial(format!("The link to {} is closed; start prill again.", self.name()));
-        let dialled = self.0.closed.run_until_cancelled(self.dial()).await.unwrap_or_else(|| Err(closed()));
+        let dialled = self.dial().await;
         self.0.attempts.fetch_add(1, Ordering::Relaxed);
         *last_error = dialled.as_ref().err().cloned();
         *lock(&self.0.current) = dialled.as_ref().ok().cloned();

@@ -8,7 +8,7 @@ use std::net::Ipv6Addr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-pub const SCHEME: &str = "ssh://";
+const SCHEME: &str = "ssh://";
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -33,7 +33,7 @@ impl Address {
     }
 
     fn read(text: &[u8]) -> Result<Self, &'static str> {
-        let rest = text.strip_prefix(SCHEME.as_bytes()).ok_or("does not start with ssh://")?;
+        let rest = text.strip_prefix(SCHEME.as_bytes()).ok_or("does not start with ssh:// or relay://")?;
         let (authority, path) =
             rest.split_at(rest.iter().position(|byte| *byte == b'/').ok_or("has no folder")?);
         let authority = String::from_utf8_lossy(authority);

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-pub use address::{Address, SCHEME};
+pub use address::Address;
 use login::{Login, Process};
 
 use crate::{Dial, Link, Stream, lock};

@@ -93,13 +93,3 @@ async fn a_time_limit_applies_to_files_and_not_to_commands() {
     let error = rig.host.locate("f").await.unwrap_err().to_string();
     assert_eq!(error, "There is no result, because box did not answer in 0.05 s; try again.");
 }
-
-#[tokio::test]
-async fn a_closed_link_stays_closed() {
-    let rig = Rig::new().await;
-    rig.link.close();
-    assert_eq!(
-        rig.run("true").await.unwrap_err().to_string(),
-        "The link to box is closed; start prill again."
-    );
-}
