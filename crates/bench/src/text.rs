@@ -44,5 +44,5 @@ pub(crate) fn hash(text: &str, digits: usize) -> String {
 }
 
 pub(crate) fn now() -> String {
-    jiff::Zoned::now().strftime("%Y-%m-%dT%H:%M:%S").to_string()
+    jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S").to_string()
 }

@@ -116,7 +116,7 @@ impl Shelf {
 }
 
 pub fn local_time(ms: i64) -> String {
-    let time = Timestamp::from_millisecond(ms).unwrap_or_default().to_zoned(TimeZone::system());
+    let time = Timestamp::from_millisecond(ms).unwrap_or_default().to_zoned_datetime(TimeZone::system());
     time.strftime("%Y-%m-%d %H:%M").to_string()
 }
 

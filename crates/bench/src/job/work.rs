@@ -32,7 +32,7 @@ impl Job {
         on_event: &(dyn Fn(Event) + Send + Sync),
         cancel: &CancellationToken,
     ) -> Result<Finished> {
-        let timestamp = jiff::Zoned::now().strftime("%Y%m%d_%H%M%S").to_string();
+        let timestamp = jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S").to_string();
         let mut open = Vec::new();
         for sheet in &self.sheets {
             match self.open(sheet, &timestamp) {
