@@ -5,7 +5,7 @@ use prill_testkit::{Response, wait_until};
 use serde_json::json;
 
 use super::rig::Relay;
-use super::wire::{Guest, Socket};
+use super::wire::{Guest, Socket, registration};
 use crate::harness::{Project, assert_has};
 use crate::tui::unfinished;
 
@@ -102,4 +102,23 @@ fn guests_share_one_allowance_of_disk_and_can_leave_when_it_is_gone() {
     chat.say(r#"{"type": "command", "line": "/quit"}"#);
     chat.wait_for(r#"{"end":"#);
     assert_eq!(relay.host.model.requests().len(), 1);
+}
+
+#[test]
+fn only_so_many_guests_chat_at_once() {
+    let mut relay = Relay::new([], &["heartbeat_timeout_sec: 600"]);
+    let chat = |number| relay.dial("/remote/chat", &relay.peer_token(&format!("box-{number}"))).unwrap();
+    let _chats: Vec<_> = (1..=65).map(chat).collect();
+    assert_eq!(relay.server.wait_for("64 guests are chatting already").matches("cannot chat").count(), 1);
+}
+
+#[test]
+fn peers_that_have_left_do_not_pile_up_without_end() {
+    let relay = Relay::new([], &[]);
+    let peers = relay.host.home().join("relay/peers");
+    (1..4096).for_each(|number| std::fs::create_dir_all(peers.join(number.to_string())).unwrap());
+    assert_eq!(relay.register(&relay.bootstrap_token(), &registration("last")).0, 200);
+    let (status, cause) = relay.register(&relay.bootstrap_token(), &registration("late"));
+    assert_eq!(status, 503);
+    assert_has(&cause, &["4096 names", "relay/peers"]);
 }

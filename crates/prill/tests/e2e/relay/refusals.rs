@@ -27,6 +27,7 @@ fn unsafe_or_broken_settings_start_no_server() {
         ("binary_dir=nowhere", "is not a folder"),
         ("tls_cert=empty.pem", "needs both"),
         ("tls_cert=empty.pem tls_key=empty.pem", "cannot read a certificate"),
+        ("tls_cert=/dev/zero tls_key=empty.pem", "it is not a file"),
     ] {
         let settings = settings.split(' ').map(|setting| format!("--set=remote_exec.{setting}"));
         run(project.prill(&["--server"]).args(settings)).refused(2, &[words]);
