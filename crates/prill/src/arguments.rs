@@ -10,7 +10,7 @@ use prill_runtime::GoalWish;
 const SESSION: &str = "A conversation's number, its UUID or the start of that, or `latest`";
 const MESSAGE: &str = "What to do; with none, the conversation stays open";
 
-const CONVERSATION: &str = "Options for a conversation";
+pub const CONVERSATION: &str = "Options for a conversation";
 const MODEL: &str = "Options for the model";
 const GUARDS: &str = "Guards and caps";
 const GENERAL: &str = "General options";

@@ -1,6 +1,8 @@
 //! Options that the command would ignore. They are refused, since the user expects something of them.
 
-use crate::arguments::{Arguments, Command, Options};
+use clap::CommandFactory;
+
+use crate::arguments::{Arguments, CONVERSATION, Command, Options};
 use crate::failure::Failure;
 use crate::relay::RelayCommand;
 
@@ -65,6 +67,21 @@ fn opener(options: &Options) -> Option<&'static str> {
     given.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
 }
 
+/// The table of flags in which only a command that opens a conversation shows the options for one.
+pub fn table_for_help() -> clap::Command {
+    fn trim(command: clap::Command) -> clap::Command {
+        if ["chat", "new", "resume", "join"].contains(&command.get_name()) {
+            return command;
+        }
+        let hide =
+            |it: clap::Arg| if it.get_help_heading() == Some(CONVERSATION) { it.hide(true) } else { it };
+        command.mut_args(hide).mut_subcommands(trim)
+    }
+    let mut prill = Arguments::command();
+    prill.build();
+    prill.mut_subcommands(trim)
+}
+
 #[cfg(test)]
 mod tests {
     use clap::Parser;
@@ -93,6 +110,17 @@ mod tests {
         ] {
             assert!(refusal(line).is_some_and(|cause| cause.contains(words)), "{line}: {:?}", refusal(line));
         }
+    }
+
+    #[test]
+    fn help_offers_a_conversations_options_only_where_they_fit() {
+        let offers = |line: &str| {
+            let words = ["prill"].into_iter().chain(line.split(' '));
+            let help = table_for_help().try_get_matches_from(words).unwrap_err().to_string();
+            ["--goal", "--json"].map(|flag| help.contains(flag))
+        };
+        assert_eq!(["-h", "resume --help"].map(offers), [[true, true]; 2]);
+        assert_eq!(["list -h", "help bench run", "config"].map(offers), [[false, true]; 3]);
     }
 
     #[test]

@@ -1,19 +1,25 @@
 //! Command lines that are probably not what was meant. A slip must not cost money or grant rights.
 
+use std::ffi::OsString;
+
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use prill_protocol::Command;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
+use crate::misfits;
 
 const QUOTE_IT: &str = "to send these words as a message, put them in quotes";
 
 /// `--help` and `--version` print and exit here.
-pub fn parse(
-    words: impl IntoIterator<Item = impl Into<std::ffi::OsString> + Clone>,
-) -> Result<Arguments, Failure> {
-    let matches = Arguments::command().try_get_matches_from(words).map_err(explain)?;
+pub fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Arguments, Failure> {
+    let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
+    let matches = Arguments::command().try_get_matches_from(&words).or_else(|error| match is_help(&error) {
+        true => misfits::table_for_help().try_get_matches_from(&words),
+        false => Err(error),
+    });
+    let matches = matches.map_err(explain)?;
     let arguments = Arguments::from_arg_matches(&matches).map_err(explain)?;
     if has_option_inside_message(&matches) {
         return Err(Failure::usage(format!("there is an option in the middle of the message; {QUOTE_IT}")));
@@ -37,8 +43,12 @@ pub fn parse(
     }
 }
 
+fn is_help(error: &clap::Error) -> bool {
+    matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand)
+}
+
 fn explain(error: clap::Error) -> Failure {
-    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+    if !error.use_stderr() || is_help(&error) {
         error.exit();
     }
     let text = error.to_string();
