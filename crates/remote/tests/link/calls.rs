@@ -1,8 +1,6 @@
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use prill_host::{Host, HostError, Links, SearchRequest, Status, WriteRequest};
+use prill_host::{Host, HostError, SearchRequest, Status};
 use prill_remote::{Call, Calls, Context, RemoteHost, calls};
 use prill_text::Masker;
 use serde::{Deserialize, Serialize};
@@ -57,6 +55,11 @@ async fn a_search_sends_only_the_matches() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_path_that_is_not_utf8_survives() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use prill_host::{Links, WriteRequest};
+
     let rig = Rig::new().await;
     let folder = rig.root.join(OsStr::from_bytes(b"caf\xe9"));
     std::fs::create_dir(&folder).unwrap();
