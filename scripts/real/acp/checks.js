@@ -146,6 +146,7 @@ async function servers() {
     { calls: [['mcp_find', { query: 'sum' }]] },
     { calls: [['mcp_call', { name: 'mcp__near__get-env', arguments: {} }]] },
     { calls: [['mcp_call', { name: 'mcp__far__get-sum', arguments: { a: 19, b: 23 } }]] },
+    { calls: [['mcp_call', { name: 'mcp__old__get-sum', arguments: { a: 40, b: 37 } }]] },
     { text: 'Done.' },
   ]);
   const args = [process.env.EVERYTHING ?? '', 'stdio', process.cwd()];
@@ -153,15 +154,17 @@ async function servers() {
   const mcpServers = [
     { name: 'near', command: process.execPath, args, env: [{ name: 'COLOUR', value: 'teal' }] },
     { name: 'far', type: 'http', url: `http://127.0.0.1:${process.env.PORT}/mcp`, headers: [] },
+    { name: 'old', type: 'sse', url: `http://127.0.0.1:${process.env.SSE_PORT}/sse`, headers: [] },
   ];
   const editor = new Editor();
   await editor.run(async (agent) => {
     const { sessionId } = await agent.request('session/new', { cwd: PROJECT, mcpServers });
-    assert.equal(await prompt(agent, sessionId, 'Use both'), 'end_turn');
+    assert.equal(await prompt(agent, sessionId, 'Use each'), 'end_turn');
     const results = requests.at(-1)?.messages.filter(({ role }) => role === 'tool') ?? [];
     assert.match(String(results[1]?.content), /"COLOUR": "teal"/);
     assert.match(String(results[2]?.content), /42/);
-    assert.equal(editor.asked.length, 2);
+    assert.match(String(results[3]?.content), /77/);
+    assert.equal(editor.asked.length, 3);
     await until(() => JSON.stringify(editor.all('available_commands_update')).includes('mcp__near__args-prompt'));
   });
 }
