@@ -49,9 +49,8 @@ fn shown(text: &str) -> String {
 
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(formatter, "{}:{line}: {}.", self.origin, self.message),
-            None => write!(formatter, "{}: {}.", self.origin, self.message),
-        }
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let stop = if self.message.ends_with(['.', '?']) { "" } else { "." };
+        write!(formatter, "{}{line}: {}{stop}", self.origin, self.message)
     }
 }

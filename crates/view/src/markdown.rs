@@ -14,6 +14,9 @@ use crate::{MAX_DRAWN_BYTES, Row, Theme, plain};
 use blocks::Pen;
 use code::Code;
 
+/// For each line of a paragraph, the parser goes through all the quotes and lists that it is in.
+const MAX_OPENING_MARKS: usize = 1000;
+
 /// A whole Markdown text.
 pub fn markdown(text: &str, width: usize, theme: &Theme) -> Vec<Row> {
     let mut stream = MarkdownStream::default();
@@ -54,8 +57,9 @@ impl MarkdownStream {
     /// `text` is all of it so far. If the width, the theme or the earlier text differs, it starts again.
     /// Returns how many rows at the start were left as they were.
     pub fn update(&mut self, text: &str, is_whole: bool, width: usize, theme: &Theme) -> usize {
-        let (width, is_cut) = (width.max(1), text.len() > MAX_DRAWN_BYTES);
-        let (text, is_whole) = (prill_text::head(text, MAX_DRAWN_BYTES), is_whole || is_cut);
+        let (width, drawn) = (width.max(1), drawable(text));
+        let is_cut = drawn.len() < text.len();
+        let (text, is_whole) = (drawn, is_whole || is_cut);
         let goes_on = (self.width, &self.theme) == (width, theme) && text.starts_with(&self.text);
         if goes_on && is_cut && self.is_cut {
             return self.settled;
@@ -87,9 +91,8 @@ impl MarkdownStream {
             self.open_chunks(&rest[start..]);
         }
         if is_cut {
-            let note =
-                format!("… only the first {} MiB is shown; `prill show` has it all", MAX_DRAWN_BYTES >> 20);
-            self.rows.extend(plain(&note, width, theme.faint()));
+            let note = "… the rest is too long or too deeply nested to draw; `prill show` has it";
+            self.rows.extend(plain(note, width, theme.faint()));
             self.settled = self.rows.len();
         }
         kept
@@ -183,6 +186,22 @@ impl MarkdownStream {
         self.rows.extend(last.iter().flat_map(|line| code::rows(line, width, &theme)));
         self.rows.extend(code::edge("", width, &theme));
     }
+}
+
+/// The start of `text` that can be drawn in bounded time and memory.
+fn drawable(text: &str) -> &str {
+    let (text, mut start) = (prill_text::head(text, MAX_DRAWN_BYTES), 0);
+    for line in text.split_inclusive(['\n', '\r']) {
+        let opening = line.len() - line.trim_start_matches(|c| "> \t-+*.)0123456789".contains(c)).len();
+        let pairs = line.as_bytes()[..opening].windows(2).enumerate();
+        let mut marks = pairs
+            .filter(|(_, pair)| matches!(pair, [b'>', _] | [b'-' | b'+' | b'*' | b'.' | b')', b' ' | b'\t']));
+        if let Some((at, _)) = marks.nth(MAX_OPENING_MARKS) {
+            return &text[..start + at + 1];
+        }
+        start += line.len();
+    }
+    text
 }
 
 fn parser(source: &str) -> Parser<'_> {

@@ -158,7 +158,7 @@ fn nothing_that_a_model_wrote_is_lost() {
 #[test]
 fn what_is_too_deep_or_too_wide_is_shown_as_written() {
     let table = format!("{}|\n{}|", "|a".repeat(101), "|-".repeat(101));
-    for text in [">".repeat(20_000) + " x", "- ".repeat(20_000) + "x", table] {
+    for text in [">".repeat(900) + " x", "- ".repeat(900) + "x", table] {
         assert_eq!(copied(&markdown(&text, 80, &theme(Depth::True))), text);
     }
 }
@@ -168,6 +168,11 @@ fn only_the_start_of_a_huge_text_is_drawn_and_only_once() {
     let (theme, mut stream) = (theme(Depth::None), MarkdownStream::default());
     let text = format!("start{}end", " ".repeat(2 << 20));
     stream.update(&text, false, 80, &theme);
-    assert_eq!(screen(stream.rows()), "start\n… only the first 1 MiB is shown; `prill show` has it all\n");
+    assert_eq!(
+        screen(stream.rows()),
+        "start\n… the rest is too long or too deeply nested to draw; `prill show` has it\n"
+    );
     assert_eq!(stream.update(&(text + "more"), true, 80, &theme), 2);
+    let deep = markdown(&(">".repeat(100_000) + &"lazy\n".repeat(100_000)), 80, &theme);
+    assert!(deep.len() < 20 && screen(&deep).contains("too deeply nested"));
 }
