@@ -12,6 +12,15 @@ pub(super) const ANY_DEPTH: char = '\u{1}';
 /// Each glob character, and what stands for it where it is not quoted.
 const WILDCARDS: [(char, char); 3] = [('*', '\u{2}'), ('?', '\u{3}'), ('[', '\u{4}')];
 
+/// A control character that the command itself holds must not pass for one of the marks here or in
+/// `expand`, so Unicode's picture of it takes its place.
+pub(super) fn unmarked(c: char) -> char {
+    match c {
+        '\u{1}'..='\u{7}' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(UNKNOWN),
+        _ => c,
+    }
+}
+
 fn wildcard(mark: char) -> Option<char> {
     WILDCARDS.iter().find(|(_, it)| *it == mark).map(|(c, _)| *c)
 }

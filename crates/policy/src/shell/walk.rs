@@ -124,7 +124,7 @@ pub fn analyze(source: &str, start: &Start) -> Script {
         budget: BUDGET,
         depth: 0,
     };
-    walker.source(source, &Stream::Inherited);
+    walker.source(&source.chars().map(super::arg::unmarked).collect::<String>(), &Stream::Inherited);
     // One that is never called by name may still be, by a trap or a later line of input.
     while let Some(name) = walker.functions.iter().find(|(_, it)| !it.is_called).map(|(name, _)| name.clone())
     {

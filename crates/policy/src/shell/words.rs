@@ -145,7 +145,7 @@ impl Parser<'_> {
         u32::from_str_radix(digits, radix)
             .ok()
             .and_then(char::from_u32)
-            .unwrap_or(char::REPLACEMENT_CHARACTER)
+            .map_or(char::REPLACEMENT_CHARACTER, super::arg::unmarked)
     }
 
     fn dollar(&mut self, word: &mut Word, is_quoted: bool) -> Parsed<()> {

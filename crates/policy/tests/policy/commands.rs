@@ -164,6 +164,7 @@ fn a_deny_stops_the_command_however_it_is_written() {
         bash -c 'rm x'
         bash +e +O extglob -c 'rm x'
         bash -c - 'rm x'
+        bash -c $'$\x05;rm }'
         echo rm x | bash +n -
         bash -euo pipefail -c "sh -c 'rm x'"
         bash -c '"$@"' _ rm x
