@@ -2,13 +2,10 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
-use similar::{DiffTag, TextDiff};
+use prill_text::{DiffTag, diff_lines};
 
 use crate::diagnostic::Diagnostic;
-
-const LONGEST_DIFF: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Default)]
 pub struct Findings {
@@ -96,8 +93,7 @@ struct Moves(Vec<(DiffTag, Range<usize>, Range<usize>)>);
 
 impl Moves {
     fn between(before: &str, after: &str) -> Self {
-        let diff = TextDiff::configure().timeout(LONGEST_DIFF).diff_lines(before, after);
-        Self(diff.ops().iter().map(|op| op.as_tag_tuple()).collect())
+        Self(diff_lines(before, after).iter().map(|op| op.as_tag_tuple()).collect())
     }
 
     fn stretch(&self, old_line: usize) -> Option<&(DiffTag, Range<usize>, Range<usize>)> {

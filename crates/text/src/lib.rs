@@ -1,6 +1,7 @@
 //! Bytes to text and back: encodings, clipping and safe printing. Nothing here does I/O.
 
 mod clip;
+mod diff;
 mod document;
 mod encoding;
 mod json;
@@ -14,6 +15,7 @@ mod terminal_output;
 mod words;
 
 pub use clip::{byte_size, head, one_line, tail, window};
+pub use diff::{DIFF_TIME, Hunk, diff, diff_lines, diff_until, hunks, unified};
 pub use document::{Document, Splice, SpliceError};
 pub use encoding::{TextEncoding, decode};
 pub use json::{has_too_many_json_values, json_excess, without_lone_surrogates};
@@ -21,6 +23,7 @@ pub use lines::{Line, LineBreaks};
 pub use mask::{MASK, MaskStream, Masker};
 pub use printable::{printable, printable_json};
 pub use shell::{shell_line, shell_word};
+pub use similar::{DiffOp, DiffTag};
 pub use suggest::{is_same_name, nearest};
 pub use table::table;
 pub use terminal_output::OutputCleaner;

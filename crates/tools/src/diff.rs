@@ -1,10 +1,5 @@
-use std::time::Duration;
+use prill_text::{Hunk, LineBreaks, hunks, window};
 
-use prill_text::{LineBreaks, window};
-use similar::TextDiff;
-
-/// After this the diff is still right, only not the shortest.
-pub const TIME_LIMIT: Duration = Duration::from_millis(500);
 const MAX_BYTES: usize = 64 << 10;
 const MAX_LINE_BYTES: usize = 1000;
 
@@ -16,14 +11,13 @@ pub fn unified(name: &str, old: Option<&str>, new: Option<&str>) -> String {
     };
     let mut shown = format!("--- {}\n+++ {}\n", label("a", old), label("b", new));
     let (old, new) = (lines(old.unwrap_or_default()), lines(new.unwrap_or_default()));
-    let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_slices(&old, &new);
     let mut left_out = 0;
-    for hunk in diff.unified_diff().iter_hunks() {
+    for Hunk { header, ops } in hunks(&old, &new) {
         if shown.len() < MAX_BYTES {
-            shown += &format!("{}\n", hunk.header());
+            shown += &format!("{header}\n");
         }
-        for op in hunk.ops() {
-            for change in diff.iter_changes(op) {
+        for op in &ops {
+            for change in op.iter_changes(&old, &new) {
                 if shown.len() >= MAX_BYTES {
                     left_out += 1;
                     continue;

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use prill_text::DiffTag;
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::highlight::Highlighter;
@@ -283,7 +283,7 @@ fn changed_words(change: Change<'_>, partner: &str) -> Vec<Range<usize>> {
     let (old_words, new_words) = (words(old), words(new));
     let own = if is_added { &new_words } else { &old_words };
     let (mut ranges, mut at) = (Vec::new(), 0);
-    for step in capture_diff_slices(Algorithm::Myers, &old_words, &new_words) {
+    for step in prill_text::diff(&old_words, &new_words) {
         let words = &own[if is_added { step.new_range() } else { step.old_range() }];
         let length: usize = words.iter().map(|word| word.len()).sum();
         if step.tag() != DiffTag::Equal {

@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use similar::TextDiff;
 
 use crate::error::Result;
 use crate::files::{self, Entry, Files};
 
 const MAX_DIFF_BYTES: usize = 2 << 20;
-/// After this a diff is still right, only not the shortest.
-const DIFF_TIME: Duration = Duration::from_millis(500);
 
 /// The default is to do nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -54,8 +50,7 @@ impl Changes {
             let (old, new) = (label("a", &change.before), label("b", &change.after));
             diff += &match change.texts() {
                 Some((before, after)) => {
-                    let lines = TextDiff::configure().timeout(DIFF_TIME).diff_lines(before, after);
-                    format!("--- {old}\n+++ {new}\n{}", lines.unified_diff())
+                    format!("--- {old}\n+++ {new}\n{}", prill_text::unified(before, after))
                 }
                 None => format!("Binary files {old} and {new} differ\n"),
             };

@@ -4,14 +4,12 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use prill_text::{Line, LineBreaks, Splice};
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
+use prill_text::{DIFF_TIME, DiffOp, DiffTag, Line, LineBreaks, Splice, diff_until};
 
 use super::edges::{self, LINE_REACH};
 use super::indent::Indents;
 use super::locate::{Tolerance, margins, pieces};
 use super::style::Style;
-use crate::diff::TIME_LIMIT;
 
 pub struct Rewrite<'a> {
     text: &'a str,
@@ -33,9 +31,9 @@ impl<'a> Rewrite<'a> {
         let style = (tolerance == Tolerance::Loose)
             .then(|| Style::of(text, breaks).or_else(|| Style::of(new, breaks)).unwrap_or_default());
         let (old, new): (Vec<_>, Vec<_>) = (breaks.split(old).collect(), breaks.split(new).collect());
-        let deadline = Instant::now() + TIME_LIMIT;
+        let deadline = Instant::now() + DIFF_TIME;
         let texts = |lines: &[Line<'a>]| lines.iter().map(|line| line.text).collect::<Vec<_>>();
-        let ops = capture_diff_slices_deadline(Algorithm::Myers, &texts(&old), &texts(&new), Some(deadline));
+        let ops = diff_until(&texts(&old), &texts(&new), deadline);
         Self { text, breaks, usual_ending: usual_ending(text), style, old, new, ops, tolerance, deadline }
     }
 
@@ -139,7 +137,7 @@ impl<'a> Rewrite<'a> {
         let (real, old, new) = (split(&self.text[body.clone()]), split(old), split(new));
         let (mut real, mut added) = (real.iter(), new.iter().copied());
         let mut at = body.start;
-        for op in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(self.deadline)) {
+        for op in diff_until(&old, &new, self.deadline) {
             let end = at + real.by_ref().take(op.old_range().len()).map(|piece| piece.len()).sum::<usize>();
             let text: String = added.by_ref().take(op.new_range().len()).collect();
             if op.tag() != DiffTag::Equal {

@@ -1,11 +1,9 @@
 //! Changes as people read them. All of it is bounded, and safe to print.
 
 use std::path::Path;
-use std::time::Duration;
 
 use prill_text::{head, printable};
 use serde::{Deserialize, Serialize};
-use similar::TextDiff;
 
 use super::resolve::{Outcome, Step};
 use super::state::{Change, State};
@@ -17,8 +15,6 @@ const MAX_FILE_DIFF_BYTES: usize = 64 << 10;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 const MAX_LISTED: usize = 12;
 const MAX_NAME_BYTES: usize = 400;
-/// After this a diff is still right, only not the shortest.
-const TIME_LIMIT: Duration = Duration::from_millis(200);
 
 /// What a revert or redo does about one path.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,7 +115,7 @@ fn unified(vault: &Vault, root: &Path, change: &Change) -> Result<String> {
         _ => format!("{side}/{}", name.trim_start_matches('/')),
     };
     shown += &format!("--- {}\n+++ {}\n", label("a", &change.before), label("b", &change.after));
-    let hunks = TextDiff::configure().timeout(TIME_LIMIT).diff_lines(&old, &new).unified_diff().to_string();
+    let hunks = prill_text::unified(&old, &new);
     shown += &printable(head(&hunks, MAX_FILE_DIFF_BYTES));
     if hunks.len() > MAX_FILE_DIFF_BYTES {
         shown += "\n… the rest of this file's changes is not shown\n";
