@@ -1,7 +1,6 @@
 //! The machine that prill runs on.
 
 mod files;
-mod ignore_files;
 mod mount;
 mod paths;
 mod process;
@@ -163,19 +162,11 @@ impl Host for LocalHost {
     }
 
     async fn list(&self, request: ListRequest) -> Result<Found<String>, HostError> {
-        self.blocking(move |workspace, dropped| {
-            request.root.path.ancestors().try_for_each(ignore_files::check)?;
-            tree::list(workspace, &request, dropped)
-        })
-        .await
+        self.blocking(move |workspace, dropped| tree::list(workspace, &request, dropped)).await
     }
 
     async fn search(&self, request: SearchRequest) -> Result<Found<Match>, HostError> {
-        self.blocking(move |workspace, dropped| {
-            request.root.path.ancestors().try_for_each(ignore_files::check)?;
-            tree::search(workspace, &request, dropped)
-        })
-        .await
+        self.blocking(move |workspace, dropped| tree::search(workspace, &request, dropped)).await
     }
 
     async fn run(

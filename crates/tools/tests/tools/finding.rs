@@ -108,5 +108,7 @@ async fn an_ignore_file_that_is_endless_or_huge_is_refused() {
             let refusal = rig.refusal(tool, json!({"pattern": "a", "path": "sub"})).await;
             assert!(refusal.contains("ignore: it is not a regular file of up to 512.0 KiB"), "{refusal}");
         }
+        rig.run("mv .*ignore sub; echo a > g").await;
+        assert_eq!(rig.text("search", json!({"pattern": "a"})).await, "g:1:a\n[1 path could not be read.]");
     }
 }

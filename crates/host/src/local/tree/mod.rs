@@ -1,12 +1,13 @@
 //! Walking a tree in parallel, with results that do not depend on the threads' timing.
 
+mod ignore_files;
 mod search;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
@@ -58,14 +59,22 @@ fn walk<V: FnMut(&DirEntry) -> WalkState + Send>(
     if !metadata.is_dir() {
         check_regular(root, &metadata)?;
     }
+    root.path.ancestors().try_for_each(ignore_files::check)?;
     // Inside a repository, ignore files above its root must not count.
     let is_in_repository = root.path.ancestors().any(|folder| folder.join(".git").exists());
-    let unreadable = &AtomicUsize::new(0);
+    let unreadable = &Arc::new(AtomicUsize::new(0));
+    let refused = Arc::clone(unreadable);
+    let can_enter = move |folder: &Path| {
+        ignore_files::check(folder).inspect_err(|_| _ = refused.fetch_add(1, Ordering::Relaxed)).is_ok()
+    };
     WalkBuilder::new(&root.path)
         .current_dir(&root.path)
         .hidden(false)
         .require_git(is_in_repository)
-        .filter_entry(|entry| entry.file_name() != ".git")
+        .filter_entry(move |entry| {
+            entry.file_name() != ".git"
+                && (!entry.file_type().is_some_and(|kind| kind.is_dir()) || can_enter(entry.path()))
+        })
         .build_parallel()
         .run(|| {
             let mut visit = visitor();

@@ -21,13 +21,18 @@ const FIRST_BYTES: u64 = 32 << 10;
 /// A larger file is streamed, in the encoding of its start.
 const IN_MEMORY_BYTES: u64 = 1 << 20;
 const MAX_LINE_BYTES: usize = 64 << 20;
+const MAX_COMPILED_BYTES: usize = 20 << 20;
 
 pub fn search(
     workspace: &Workspace,
     request: &SearchRequest,
     dropped: &CancellationToken,
 ) -> Result<Found<Match>, HostError> {
-    let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&request.pattern);
+    let matcher = RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .size_limit(MAX_COMPILED_BYTES)
+        .build(&request.pattern);
     let matcher = matcher.map_err(|error| {
         let message = error.to_string();
         HostError::BadPattern(message.lines().last().unwrap_or_default().trim_start_matches("error: ").into())
