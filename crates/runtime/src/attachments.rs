@@ -76,5 +76,13 @@ fn load(path: &Path, limits: &ImageLimits) -> Result<Image, String> {
     let bytes =
         read().map_err(|error| format!("cannot attach {}: {error}; check the path", path.display()))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    prepare_image(&name, &bytes, limits).map_err(|error| error.to_string())
+    prepare_image(&name, &bytes, limits).map_err(|mut error| {
+        // Only its start was read.
+        if let (prill_tools::ImageError::TooManyBytes { size, .. }, Ok(file)) =
+            (&mut error, fs::metadata(path))
+        {
+            *size = file.len();
+        }
+        error.to_string()
+    })
 }
