@@ -86,36 +86,36 @@ impl Screen {
             let patience = self.decoder.patience();
             let deadline = self.last_read + patience.unwrap_or_default();
             tokio::select! {
-                           biased;
-                           _ = self.resized.recv() => {
-                               let (columns, rows) = self.size();
-                               return Arrival::Event(Event::Resize(columns, rows));
-                           }
-                           _ = self.stopped.recv() => {
-                               self.suspend();
-                               return Arrival::Continued;
-                           }
-                           _ = self.continued.recv() => {
-                               modes::reassert();
-                               return Arrival::Continued;
-                           }
-                           ready = self.stdin.readable(), if !self.is_closed => {
-                               let read = ready.and_then(|mut ready| {
-                                   ready.try_io(|_| read_waiting(&mut self.decoder)).unwrap_or(Ok(()))
-                               });
-                               self.last_read = Instant::now();
-                               if read.is_err() {
-                                   self.is_closed = true;
-                                   return Arrival::Closed;
-                               }
-                           }
-                           () = async { sleep_until(deadline).await }, if patience.is_some() => {
-            match read_waiting(&mut self.decoder) {
-            Ok(()) => self.last_read = Instant::now(),
-            Err(_) => self.decoder.give_up(),
+                biased;
+                _ = self.resized.recv() => {
+                    let (columns, rows) = self.size();
+                    return Arrival::Event(Event::Resize(columns, rows));
+                }
+                _ = self.stopped.recv() => {
+                    self.suspend();
+                    return Arrival::Continued;
+                }
+                _ = self.continued.recv() => {
+                    modes::reassert();
+                    return Arrival::Continued;
+                }
+                ready = self.stdin.readable(), if !self.is_closed => {
+                    let read = ready.and_then(|mut ready| {
+                        ready.try_io(|_| read_waiting(&mut self.decoder)).unwrap_or(Ok(()))
+                    });
+                    self.last_read = Instant::now();
+                    if read.is_err() {
+                        self.is_closed = true;
+                        return Arrival::Closed;
+                    }
+                }
+                () = async { sleep_until(deadline).await }, if patience.is_some() => {
+                    match read_waiting(&mut self.decoder) {
+                        Ok(()) => self.last_read = Instant::now(),
+                        Err(_) => self.decoder.give_up(),
+                    }
+                }
             }
-                           }
-                       }
         }
     }
 
