@@ -8,10 +8,12 @@ use crate::disk::{self, Content, Kind, off_thread};
 use crate::error::{At, Result};
 use crate::store::{Change, LABELS, Merged};
 
-/// Whether a conflict that was marked in `bytes` is still there.
+/// Whether any part of a conflict that was marked in `bytes` is still there.
 pub(crate) fn has_markers(bytes: &[u8]) -> bool {
-    let mut lines = bytes.split(|byte| *byte == b'\n');
-    lines.any(|line| line.trim_ascii_end().strip_prefix(b"<<<<<<< ") == Some(LABELS[0].as_bytes()))
+    bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).any(|line| {
+        let mut markers = ["<<<<<<< ", "||||||| ", ">>>>>>> "].into_iter().zip(LABELS);
+        markers.any(|(sign, label)| line.strip_prefix(sign.as_bytes()) == Some(label.as_bytes()))
+    })
 }
 
 impl Worktree {

@@ -137,6 +137,10 @@ async fn a_conflict_is_marked_in_the_worktree_and_merges_once_it_is_settled() {
         "<<<<<<< the project now\nparent\n||||||| at the start\nstart\n=======\nchild\n>>>>>>> this worktree\nown\n"
     );
     assert_eq!(world.names(&worktree.merge().await.unwrap().conflicts), "f");
+    for left in ["||||||| at the start", ">>>>>>> this worktree"] {
+        sh(worktree.path(), &format!("echo both > f; echo '{left}' >> f"));
+        assert_eq!(world.names(&worktree.merge().await.unwrap().conflicts), "f", "{left}");
+    }
 
     sh(worktree.path(), "echo both > f");
     let reopened = prill_worktree::Worktree::open(&world.project, &world.at).await.unwrap();
