@@ -53,8 +53,7 @@ pub fn is_shell(name: &str) -> bool {
 /// A shell's options may also start with `+`, and a lone `-` ends them.
 fn shell_options(args: &[Arg]) -> Options {
     let usual = |arg: &Arg| match arg.0.strip_prefix('+') {
-        // `+n` runs commands, and `-n` does not.
-        Some(letters) => Arg(format!("-x{}", letters.replace('n', ""))),
+        Some(letters) => Arg(format!("-x{letters}")),
         None if arg.is("-") => Arg::literal("--"),
         None => arg.clone(),
     };
@@ -192,6 +191,8 @@ impl Walker<'_> {
 
     fn shell(&mut self, assignments: &[Arg], args: &[Arg], input: &Stream) -> Stream {
         let options = shell_options(args);
+        // `+n` and `+o noexec` take `-n` back.
+        let only_parses = options.has("-n") && !args.iter().any(|arg| arg.starts_with("+"));
         let before = self.saved();
         self.assign_all(assignments);
         let output = match options.operands.as_slice() {
@@ -200,7 +201,7 @@ impl Walker<'_> {
                 self.source(&script.text(), input)
             }
             [file, ..] if !options.has("-s") && !file.starts_with("/dev/") => Stream::Unknown,
-            _ if options.has("-n") || options.has("--version") => Stream::Unknown,
+            _ if only_parses || options.has("--version") => Stream::Unknown,
             _ => self.read_commands(input),
         };
         self.state = before;

@@ -166,6 +166,8 @@ fn a_deny_stops_the_command_however_it_is_written() {
         bash -c - 'rm x'
         bash -c $'$\x05;rm }'
         echo rm x | bash +n -
+        echo rm x | bash -n +n
+        echo rm x | bash -n +o noexec
         bash -euo pipefail -c "sh -c 'rm x'"
         bash -c '"$@"' _ rm x
         c=rm bash -c '$c x'
