@@ -35,15 +35,16 @@ SECTIONS { .text.everyday : {
 .text._RNvMs0_NtNtCsjrHSEGnQ3l9_3std3ffi6os_strNtB5_8OsString17into_boxed_os_str
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unixNtB5_6Thread3new
 .text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unixNtB5_6Thread4join
-.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect.10998
-.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify.11051
-.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker8register.11049
+.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker10disconnect.11074
+.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify.11138
+.text._RNvMs0_NtNtNtCsjrHSEGnQ3l9_3std4sync4mpmc5wakerNtB5_9SyncWaker8register.11136
 .text._RNvMs0_NtNtNtNtCsjrHSEGnQ3l9_3std2os4unix3net6streamNtB5_10UnixStream4pair
 .text._RNvMs0_NtNtNtNtCsjrHSEGnQ3l9_3std2os4unix3net6streamNtB5_10UnixStream9try_clone
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path10is_symlink
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path11to_path_buf
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path12__starts_with
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path13__strip_prefix
+.text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path15__with_extension
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path5__join
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path6is_dir
 .text._RNvMs16_NtCsjrHSEGnQ3l9_3std4pathNtB6_4Path6parent
@@ -64,7 +65,7 @@ SECTIONS { .text.everyday : {
 .text._RNvMs5_NtCsjrHSEGnQ3l9_3std4timeNtB5_10SystemTime7elapsed
 .text._RNvMs5_NtNtCsjrHSEGnQ3l9_3std2io5errorNtB5_5Error4__new
 .text._RNvMs5_NtNtCsjrHSEGnQ3l9_3std2io5errorNtB5_5Error4kind
-.text._RNvMs5_NtNtCsjrHSEGnQ3l9_3std2io5errorNtB5_5Error4kind.10146
+.text._RNvMs5_NtNtCsjrHSEGnQ3l9_3std2io5errorNtB5_5Error4kind.10093
 .text._RNvMs8_NtCsjrHSEGnQ3l9_3std4pathNtB5_10Components25parse_next_component_back
 .text._RNvMs8_NtCsjrHSEGnQ3l9_3std4pathNtB5_10Components7as_path
 .text._RNvMsC_NtCsjrHSEGnQ3l9_3std2fsNtB5_8DirEntry9file_name
@@ -88,6 +89,7 @@ SECTIONS { .text.everyday : {
 .text._RNvMsl_NtCsjrHSEGnQ3l9_3std2fsNtB5_11OpenOptions5__open
 .text._RNvMsn_NtCslNYArtu3iFV_5alloc4syncINtB5_3ArcNtNtNtCsjrHSEGnQ3l9_3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
 .text._RNvMsn_NtCslNYArtu3iFV_5alloc4syncINtB5_3ArcNtNtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
+.text._RNvMsr_NtCsjrHSEGnQ3l9_3std4pathNtB5_7PathBuf14__set_extension
 .text._RNvMsr_NtCsjrHSEGnQ3l9_3std4pathNtB5_7PathBuf3pop
 .text._RNvMsr_NtCsjrHSEGnQ3l9_3std4pathNtB5_7PathBuf5__push
 .text._RNvMsu_NtNtCsgEmfK2I1SDS_4core3str7patternNtB5_11StrSearcher3new
@@ -99,10 +101,11 @@ SECTIONS { .text.everyday : {
 .text._RNvNtCsjrHSEGnQ3l9_3std3env8home_dir
 .text._RNvNtCsjrHSEGnQ3l9_3std4path18compare_components
 .text._RNvNtCslNYArtu3iFV_5alloc4sync32arcinner_layout_for_value_layout
-.text._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.13230
-.text._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.13915
-.text._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.7238
+.text._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.13422
+.text._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.14107
+.text._RNvNtCslNYArtu3iFV_5alloc5boxed14box_new_uninit.7306
 .text._RNvNtNtCsgEmfK2I1SDS_4core3num7flt2dec17digits_to_dec_str
+.text._RNvNtNtCsgEmfK2I1SDS_4core3str5count14do_count_chars
 .text._RNvNtNtCsgEmfK2I1SDS_4core3str8converts9from_utf8
 .text._RNvNtNtCsgEmfK2I1SDS_4core5slice6memchr14memchr_aligned
 .text._RNvNtNtCsgEmfK2I1SDS_4core5slice6memchr7memrchr
@@ -119,7 +122,7 @@ SECTIONS { .text.everyday : {
 .text._RNvNtNtCsjrHSEGnQ3l9_3std6thread9functions5sleep
 .text._RNvNtNtCsjrHSEGnQ3l9_3std6thread9spawnhook15run_spawn_hooks
 .text._RNvNtNtNtCsgEmfK2I1SDS_4core9core_arch3x865xsave7__xgetbv
-.text._RNvNtNtNtCsgEmfK2I1SDS_4core9core_arch3x865xsave7__xgetbv.19123
+.text._RNvNtNtNtCsgEmfK2I1SDS_4core9core_arch3x865xsave7__xgetbv.19341
 .text._RNvNtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unix12canonicalize
 .text._RNvNtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unix8readlink
 .text._RNvNtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unix9try_statx
@@ -150,15 +153,15 @@ SECTIONS { .text.everyday : {
 .text._RNvXs0_NtNtCsgEmfK2I1SDS_4core3net6parserNtNtB7_7ip_addr6IpAddrNtNtNtB9_3str6traits7FromStr8from_str
 .text._RNvXs0_NtNtCsjrHSEGnQ3l9_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
 .text._RNvXs1Y_NtCsjrHSEGnQ3l9_3std4pathNtB6_9ComponentNtNtCsgEmfK2I1SDS_4core3cmp9PartialEq2eq
-.text._RNvXs1Y_NtCsjrHSEGnQ3l9_3std4pathNtB6_9ComponentNtNtCsgEmfK2I1SDS_4core3cmp9PartialEq2eq.18409
+.text._RNvXs1Y_NtCsjrHSEGnQ3l9_3std4pathNtB6_9ComponentNtNtCsgEmfK2I1SDS_4core3cmp9PartialEq2eq.18627
 .text._RNvXs1_NtCslNYArtu3iFV_5alloc7raw_vecINtB5_6RawVechENtNtNtCsgEmfK2I1SDS_4core3ops4drop4Drop4dropCsduwmD7cSIQq_5gimli
 .text._RNvXs1b_NtCsjrHSEGnQ3l9_3std4pathNtB6_7DisplayNtNtCsgEmfK2I1SDS_4core3fmt7Display3fmt
 .text._RNvXs1i_NtCsgEmfK2I1SDS_4core3fmtReNtB6_7Display3fmtCsgY6Mt91CT9J_14rustc_demangle
 .text._RNvXs2_NtNtCsgEmfK2I1SDS_4core3net6parserNtNtB7_7ip_addr8Ipv4AddrNtNtNtB9_3str6traits7FromStr8from_str
 .text._RNvXs2_NtNtCsgEmfK2I1SDS_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
-.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.11391
-.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.19419
-.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.5223
+.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.11548
+.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.19635
+.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.5293
 .text._RNvXs2_NtNtNtNtCsjrHSEGnQ3l9_3std2os4unix3net6streamRNtB5_10UnixStreamNtNtBd_2io4Read4read
 .text._RNvXs3_NtCsgEmfK2I1SDS_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
 .text._RNvXs3_NtNtCsjrHSEGnQ3l9_3std2io5stdioNtB5_5StdinNtB7_4Read4read
@@ -176,10 +179,10 @@ SECTIONS { .text.everyday : {
 .text._RNvXsB_NtCsjrHSEGnQ3l9_3std2fsNtB5_7ReadDirNtNtNtNtCsgEmfK2I1SDS_4core4iter6traits8iterator8Iterator4next
 .text._RNvXsD_NtCslNYArtu3iFV_5alloc3vecINtB5_3VechEINtNtCsgEmfK2I1SDS_4core7convert4FromReE4from
 .text._RNvXsP_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringINtNtCsgEmfK2I1SDS_4core7convert4FromINtNtB7_6borrow3CoweEE4from
-.text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write10write_char.788
+.text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write10write_char.842
 .text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write9write_str
-.text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write9write_str.1032
-.text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write9write_str.787
+.text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write9write_str.1088
+.text._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write9write_str.841
 .text._RNvXs_NtCsjrHSEGnQ3l9_3std4timeNtB4_7InstantINtNtNtCsgEmfK2I1SDS_4core3ops5arith3AddNtNtBN_4time8DurationE3add
 .text._RNvXs_NtNtCsgEmfK2I1SDS_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
 .text._RNvXs_NtNtCsjrHSEGnQ3l9_3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all
@@ -191,7 +194,6 @@ SECTIONS { .text.everyday : {
 .text._RNvXsb_NtCsjrHSEGnQ3l9_3std2fsNtB5_4FileNtNtB7_2io5Write5write
 .text._RNvXsc_NtNtNtCsjrHSEGnQ3l9_3std3sys2fs4unixNtB5_9DirStreamNtNtNtCsgEmfK2I1SDS_4core3ops4drop4Drop4drop
 .text._RNvXsd_NtNtNtCsgEmfK2I1SDS_4core3fmt3num3impyNtB9_7Display3fmt
-.text._RNvXse_NtNtCsgEmfK2I1SDS_4core3fmt3numhNtB7_8LowerHex3fmt
 .text._RNvXse_NtNtNtCsgEmfK2I1SDS_4core3fmt3num3impxNtB9_7Display3fmt
 .text._RNvXsi_NtCsjrHSEGnQ3l9_3std4pathNtB5_10ComponentsNtNtNtNtCsgEmfK2I1SDS_4core4iter6traits8iterator8Iterator4next
 .text._RNvXsi_NtNtCsjrHSEGnQ3l9_3std2io5stdioNtB5_10StdoutLockNtB7_5Write5flush
@@ -199,7 +201,7 @@ SECTIONS { .text.everyday : {
 .text._RNvXsj_NtCsjrHSEGnQ3l9_3std4pathNtB5_10ComponentsNtNtNtNtCsgEmfK2I1SDS_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
 .text._RNvXso_NtNtCsjrHSEGnQ3l9_3std2io5stdioNtB5_6StderrNtB7_5Write9write_all
 .text._RNvXsq_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt7Display3fmt
-.text._RNvXsq_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt7Display3fmt.13038
+.text._RNvXsq_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt7Display3fmt.13226
 .text._RNvXss_NtNtCsgEmfK2I1SDS_4core3str4iterNtB5_5LinesNtNtNtNtB9_4iter6traits8iterator8Iterator4next
 .text._RNvXst_NtNtCsgEmfK2I1SDS_4core3str7patternReNtB5_7Pattern15is_contained_in
 .text._RNvXsu_NtNtCsgEmfK2I1SDS_4core3fmt3nummNtB7_8LowerHex3fmt
@@ -208,7 +210,7 @@ SECTIONS { .text.everyday : {
 .text._RNvXsw_NtNtCslNYArtu3iFV_5alloc3ffi5c_strNtNtNtCsgEmfK2I1SDS_4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned
 .text._RNvXsx_NtNtCslNYArtu3iFV_5alloc3ffi5c_strNtB5_7CStringINtNtCsgEmfK2I1SDS_4core7convert4FromRNtNtNtBV_3ffi5c_str4CStrE4from
 .text._RNvXsz_NtNtCsgEmfK2I1SDS_4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next
-.text._RNvXsz_NtNtCsgEmfK2I1SDS_4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next.11229
+.text._RNvXsz_NtNtCsgEmfK2I1SDS_4core3str4iterNtB5_15SplitWhitespaceNtNtNtNtB9_4iter6traits8iterator8Iterator4next.11366
 .text._RNvYNCNvNtNtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unix7cgroups8quota_v10INtNtNtCsgEmfK2I1SDS_4core3ops8function6FnOnceTRNtNtBe_4path4PathEE9call_onceBe_
 .text._ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN100_$LT$hyper..proto..h1..dispatch..Client$LT$B$GT$$u20$as$u20$hyper..proto..h1..dispatch..Dispatch$GT$8recv_msg17h*
@@ -321,6 +323,7 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_host7sandbox5rules5Rules6access17h*
 .text._ZN10prill_host7sandbox5rules5Rules6anchor17h*
 .text._ZN10prill_host7sandbox5rules5Rules6layers17h*
+.text._ZN10prill_host7sandbox5rules5holds17h*
 .text._ZN10prill_host7sandbox6policy4hide17h*
 .text._ZN10prill_host7sandbox6policy4real17h*
 .text._ZN10prill_host7sandbox6policy6Policy13hook_settings28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -340,10 +343,12 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_text4clip4head17h*
 .text._ZN10prill_text4clip4tail17h*
 .text._ZN10prill_text4clip8one_line17h*
+.text._ZN10prill_text4json24has_too_many_json_values17h*
 .text._ZN10prill_text4mask10MaskStream4push17h*
 .text._ZN10prill_text4mask10MaskStream7release17h*
 .text._ZN10prill_text4mask6Masker3new17h*
 .text._ZN10prill_text4mask6Masker4mask17h*
+.text._ZN10prill_text7suggest12is_same_name17h*
 .text._ZN10prill_text8encoding12TextEncoding5sniff17h*
 .text._ZN10prill_text8encoding12TextEncoding6decode17h*
 .text._ZN10prill_text8encoding6decode17h*
@@ -388,6 +393,7 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_undo5files5vault5Vault6object17h*
 .text._ZN10prill_undo5files5vault5Vault7uses_of17h*
 .text._ZN10prill_undo5files5vault5Vault8add_uses17h*
+.text._ZN10prill_undo5files5vault5Vault8draft_in17h*
 .text._ZN10prill_undo5files5vault5Vault8put_file17h*
 .text._ZN10prill_undo5files7journal4read17h*
 .text._ZN10prill_undo5files7journal9is_in_use17h*
@@ -418,6 +424,7 @@ SECTIONS { .text.everyday : {
 .text._ZN10serde_json5value2de135_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17h*
 .text._ZN10serde_json5value2de15MapDeserializer3new17h*
 .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h*
+.text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
 .text._ZN10serde_json5value4from111_$LT$impl$u20$core..convert..From$LT$alloc..borrow..Cow$LT$str$GT$$GT$$u20$for$u20$serde_json..value..Value$GT$4from17h*
 .text._ZN10serde_json5value4from89_$LT$impl$u20$core..convert..From$LT$$RF$str$GT$$u20$for$u20$serde_json..value..Value$GT$4from17h*
 .text._ZN10serde_json5value5Value11pointer_mut17h*
@@ -475,12 +482,12 @@ SECTIONS { .text.everyday : {
 .text._ZN11prill_store3log10SessionLog3new17h*
 .text._ZN11prill_store3log10SessionLog4save17h*
 .text._ZN11prill_store3log10SessionLog6append17h*
-.text._ZN11prill_store3log12insert_entry17h*
-.text._ZN11prill_store3log14insert_session17h*
-.text._ZN11prill_store3log14update_session17h*
-.text._ZN11prill_store3log18delete_checkpoints17h*
-.text._ZN11prill_store3log9summarise17h*
 .text._ZN11prill_store4lock11SessionLock4take17h*
+.text._ZN11prill_store4rows12insert_entry17h*
+.text._ZN11prill_store4rows14insert_session17h*
+.text._ZN11prill_store4rows14update_session17h*
+.text._ZN11prill_store4rows18delete_checkpoints17h*
+.text._ZN11prill_store4rows9summarise17h*
 .text._ZN11prill_store8database5Store4open17h*
 .text._ZN11prill_store8database5Store4read17h*
 .text._ZN11prill_store8database6Format2of17h*
@@ -569,7 +576,6 @@ SECTIONS { .text.everyday : {
 .text._ZN12clap_builder7builder3arg3Arg11value_names17h*
 .text._ZN12clap_builder7builder3arg3Arg12value_parser17h*
 .text._ZN12clap_builder7builder3arg3Arg13visible_alias17h*
-.text._ZN12clap_builder7builder3arg3Arg14conflicts_with17h*
 .text._ZN12clap_builder7builder6os_str5OsStr12to_os_string17h*
 .text._ZN12clap_builder7builder7command7Command10find_group17h*
 .text._ZN12clap_builder7builder7command7Command10long_about17h*
@@ -645,6 +651,7 @@ SECTIONS { .text.everyday : {
 .text._ZN12prill_config3web1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_config..web..SearchProvider$GT$9serialize17h*
 .text._ZN12prill_config3web1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_config..web..SearchSettings$GT$9serialize17h*
 .text._ZN12prill_config4home4Home13project_state17h*
+.text._ZN12prill_config4json4read17h*
 .text._ZN12prill_config4load11load_layers17h*
 .text._ZN12prill_config4load12project_root17h*
 .text._ZN12prill_config4load13read_buffered17h*
@@ -774,11 +781,7 @@ SECTIONS { .text.everyday : {
 .text._ZN12prill_policy4disk4Disk5check17h*
 .text._ZN12prill_policy4disk4Disk6expand17h*
 .text._ZN12prill_policy4disk4Disk6search17h*
-.text._ZN12prill_policy4disk4Disk6status17h*
 .text._ZN12prill_policy4disk4Disk7origins17h*
-.text._ZN12prill_policy4disk4Disk7prepare17h*
-.text._ZN12prill_policy4disk4Disk9status_in17h*
-.text._ZN12prill_policy4disk8is_named17h*
 .text._ZN12prill_policy4disk8resolved17h*
 .text._ZN12prill_policy5facts6Ground5split17h*
 .text._ZN12prill_policy5facts6Source12begin_script17h*
@@ -819,12 +822,12 @@ SECTIONS { .text.everyday : {
 .text._ZN12prill_policy5shell7grammar6Parser7program17h*
 .text._ZN12prill_policy5shell7grammar6Parser8operator17h*
 .text._ZN12prill_policy5shell7grammar6Parser8pipeline17h*
-.text._ZN12prill_policy5shell7grammar6Parser8redirect17h*
 .text._ZN12prill_policy5shell7grammar6Parser9list_into17h*
 .text._ZN12prill_policy5shell7grammar9ends_word17h*
 .text._ZN12prill_policy5shell8programs51_$LT$impl$u20$prill_policy..shell..walk..Walker$GT$3run17h*
 .text._ZN12prill_policy5shell8programs51_$LT$impl$u20$prill_policy..shell..walk..Walker$GT$9output_of17h*
 .text._ZN12prill_policy5shell8programs8is_shell17h*
+.text._ZN12prill_policy5shell9redirects54_$LT$impl$u20$prill_policy..shell..grammar..Parser$GT$8redirect17h*
 .text._ZN12prill_policy5tools4Used2by17h*
 .text._ZN12prill_policy6Policy16unreadable_globs17h*
 .text._ZN12prill_policy6Policy2on17h*
@@ -840,6 +843,10 @@ SECTIONS { .text.everyday : {
 .text._ZN12prill_policy7ignored13is_small_file17h*
 .text._ZN12prill_policy7ignored4read17h*
 .text._ZN12prill_policy7pattern8wildcard17h*
+.text._ZN12prill_policy8coverage8Coverage6status17h*
+.text._ZN12prill_policy8coverage8Coverage7prepare17h*
+.text._ZN12prill_policy8coverage8Coverage9status_in17h*
+.text._ZN12prill_policy8coverage8is_named17h*
 .text._ZN12prill_skills7bundled7Bundled6folder17h*
 .text._ZN12prill_skills7library7Library4scan17h*
 .text._ZN12prill_skills7library7Library6skills17h*
@@ -962,8 +969,9 @@ SECTIONS { .text.everyday : {
 .text._ZN13prill_runtime10extensions6skills6Skills9for_model17h*
 .text._ZN13prill_runtime11attachments6Letter6saying28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN13prill_runtime12conversation12Conversation14finish_logging17h*
+.text._ZN13prill_runtime12conversation12Conversation3new17h*
 .text._ZN13prill_runtime12conversation12Conversation6append17h*
-.text._ZN13prill_runtime12conversation12Conversation9note_told17h*
+.text._ZN13prill_runtime12conversation4Told3see17h*
 .text._ZN13prill_runtime4gate5hooks46_$LT$impl$u20$prill_runtime..gate..Passage$GT$13screen_prompt28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN13prill_runtime4gate5hooks46_$LT$impl$u20$prill_runtime..gate..Passage$GT$5guard28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN13prill_runtime4gate5hooks46_$LT$impl$u20$prill_runtime..gate..Passage$GT$7hook_on28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -1014,6 +1022,7 @@ SECTIONS { .text.everyday : {
 .text._ZN13prill_runtime5model9ModelSlot3get28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN13prill_runtime5model9ModelSlot4keep17h*
 .text._ZN13prill_runtime5purse5Purse12start_afresh17h*
+.text._ZN13prill_runtime5recap5Recap5empty17h*
 .text._ZN13prill_runtime5serve4Desk17hand_back_waiting17h*
 .text._ZN13prill_runtime5serve4Desk19queue_late_steering17h*
 .text._ZN13prill_runtime5serve4Desk4take28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -1030,7 +1039,6 @@ SECTIONS { .text.everyday : {
 .text._ZN13prill_runtime6status14ask_for_branch17h*
 .text._ZN13prill_runtime7history15closing_records17h*
 .text._ZN13prill_runtime7queries5serve28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN13prill_runtime7session12conversation17h*
 .text._ZN13prill_runtime7session7Session3new17h*
 .text._ZN13prill_runtime7session7Session4save17h*
 .text._ZN13prill_runtime7session7Session5leave28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -1053,7 +1061,8 @@ SECTIONS { .text.everyday : {
 .text._ZN13prill_runtime9workspace4host17h*
 .text._ZN13prill_runtime9workspace7tracker17h*
 .text._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h*
-.text._ZN14prill_protocol5entry1_86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..entry..Record$GT$9serialize17h*
+.text._ZN14prill_protocol5entry1_88_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..entry..NoteKind$GT$9serialize17h*
+.text._ZN14prill_protocol5entry1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..entry..TurnStatus$GT$9serialize17h*
 .text._ZN14prill_protocol5usage1_85_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..usage..Spend$GT$9serialize17h*
 .text._ZN14prill_protocol5usage5Spend3add17h*
 .text._ZN14prill_protocol5usage5Spend8cost_usd17h*
@@ -1064,6 +1073,7 @@ SECTIONS { .text.everyday : {
 .text._ZN14prill_protocol7message11UserMessage4text17h*
 .text._ZN14prill_protocol7message11UserMessage5shown17h*
 .text._ZN14prill_protocol7message16AssistantMessage4text17h*
+.text._ZN14prill_protocol7message1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..message..ToolSpec$GT$9serialize17h*
 .text._ZN14prill_terminal5input11read_to_end17h*
 .text._ZN14prill_terminal7console7Console3err17h*
 .text._ZN14prill_terminal7console7Console3out17h*
@@ -1216,7 +1226,6 @@ SECTIONS { .text.everyday : {
 .text._ZN184_$LT$prill_llm..quirks.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_llm..quirks..BedrockEffort$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN184_$LT$prill_llm..quirks.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_llm..quirks..ThinkingField$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN184_$LT$prill_llm..quirks.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_llm..quirks..ThinkingStyle$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-.text._ZN184_$LT$prill_policy..disk.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_policy..disk..Rebuildable$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN184_$LT$prill_undo..files..state.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_undo..files..state..Skip$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$10visit_enum17h*
 .text._ZN185_$LT$prill_policy..danger.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_policy..danger..Operands$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN185_$LT$prill_undo..files..state.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_undo..files..state..State$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$10visit_enum17h*
@@ -1225,6 +1234,7 @@ SECTIONS { .text.everyday : {
 .text._ZN189_$LT$prill_config..settings.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_config..settings..Settings$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN191_$LT$prill_protocol..message.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_protocol..message..ToolSpec$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN191_$LT$prill_providers..provider.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_providers..provider..Kind$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN192_$LT$prill_policy..coverage.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_policy..coverage..Rebuildable$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN194_$LT$prill_config..settings.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$prill_config..settings..ModelSettings$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN200_$LT$reqwest..retry..Policy$u20$as$u20$tower..retry..policy..Policy$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$C$http..response..Response$LT$B$GT$$C$reqwest..error..Error$GT$$GT$13clone_request17h*
 .text._ZN204_$LT$prill_runtime..site..Guidance$u20$as$u20$core..convert..From$LT$$LP$alloc..vec..Vec$LT$prill_config..instructions..Instructions$GT$$C$alloc..vec..Vec$LT$prill_config..problem..Problem$GT$$RP$$GT$$GT$4from17h*
@@ -1292,7 +1302,6 @@ SECTIONS { .text.everyday : {
 .text._ZN3url6parser6Parser18after_double_slash17h*
 .text._ZN3url6parser6Parser23with_query_and_fragment17h*
 .text._ZN3url6parser6Parser24parse_query_and_fragment17h*
-.text._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
 .text._ZN45_$LT$f64$u20$as$u20$zmij..private..Sealed$GT$20write_to_zmij_buffer17h*
 .text._ZN4core3ops8function6FnOnce9call_once17h*
 .text._ZN4core3ptr100drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$u5d$$GT$17h*
@@ -1318,7 +1327,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr102drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$prill_protocol..event..Event$GT$$GT$17h*
 .text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$prill_config..yaml..Node$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h*
-.text._ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$aws_smithy_runtime_api..client..orchestrator..Metadata$GT$$GT$17h*
 .text._ZN4core3ptr103drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr103drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$..changed..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr104drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$prill_undo..files..index..Stamp$RP$$GT$$GT$17h*
@@ -1328,13 +1336,13 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr105drop_in_place$LT$alloc..vec..Vec$LT$$LP$core..cmp..Reverse$LT$u64$GT$$C$alloc..string..String$RP$$GT$$GT$17h*
 .text._ZN4core3ptr105drop_in_place$LT$alloc..vec..Vec$LT$$LP$core..option..Option$LT$std..path..PathBuf$GT$$C$bool$RP$$GT$$GT$17h*
 .text._ZN4core3ptr105drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$seccompiler..backend..bpf..sock_filter$GT$$GT$$GT$17h*
-.text._ZN4core3ptr105drop_in_place$LT$prill_host..local..process..sessions..sweep_until_empty..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$$RF$prill_config..shape..Field$RP$$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$prill_protocol..secret..Secret$RP$$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..string..String$C$prill_protocol..secret..Secret$GT$$GT$17h*
 .text._ZN4core3ptr107drop_in_place$LT$$u5b$$LP$i64$C$alloc..vec..Vec$LT$seccompiler..backend..rule..SeccompRule$GT$$RP$$u5d$$GT$17h*
+.text._ZN4core3ptr107drop_in_place$LT$alloc..vec..Vec$LT$$LP$prill_protocol..entry..NoteKind$C$alloc..string..String$RP$$GT$$GT$17h*
 .text._ZN4core3ptr107drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$LT$regex_syntax..ast..parse..ClassState$GT$$GT$$GT$17h*
 .text._ZN4core3ptr107drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$LT$regex_syntax..ast..parse..GroupState$GT$$GT$$GT$17h*
 .text._ZN4core3ptr107drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$prill_terminal..signals..Caught$GT$$GT$17h*
@@ -1368,6 +1376,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$tokio..sync..mpsc..block..Read$LT$prill_protocol..event..Event$GT$$GT$$GT$17h*
 .text._ZN4core3ptr115drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectingTcp..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr117drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..string..String$C$prill_config..lsp..LanguageServerSettings$GT$$GT$17h*
+.text._ZN4core3ptr117drop_in_place$LT$prill_runtime..serve..Desk..first_turn..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr118drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$std..path..PathBuf$C$alloc..string..String$RP$$GT$$GT$17h*
 .text._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$$LP$alloc..string..String$C$prill_config..credentials..Connection$RP$$GT$$GT$17h*
 .text._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$core..array..iter..IntoIter$LT$serde_json..value..Value$C$2_usize$GT$$GT$$GT$17h*
@@ -1385,6 +1394,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr122drop_in_place$LT$$LT$prill_host..local..LocalHost$u20$as$u20$prill_host..Host$GT$..shells..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$core..option..Option$LT$std..time..SystemTime$GT$$RP$$GT$$GT$17h*
 .text._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$tokio..runtime..scheduler..multi_thread..worker..Core$GT$$GT$$GT$17h*
+.text._ZN4core3ptr122drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$prill_protocol..op..Op$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
 .text._ZN4core3ptr123drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..multi_thread..worker..Worker$GT$$GT$$GT$17h*
 .text._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17h*
 .text._ZN4core3ptr124drop_in_place$LT$$LT$prill_host..local..LocalHost$u20$as$u20$prill_host..Host$GT$..shutdown..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1409,13 +1419,16 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr129drop_in_place$LT$$LT$prill_runtime..gate..Passage$u20$as$u20$prill_agent..ports..Gate$GT$..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr129drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$bool$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr129drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$prill_runtime..serve..Job$C$prill_protocol..op..Input$RP$$GT$$GT$17h*
+.text._ZN4core3ptr129drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$prill_terminal..signals..Caught$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr130drop_in_place$LT$$LT$prill_runtime..budget..Metered$u20$as$u20$prill_llm..model..Model$GT$..reply..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr130drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$prill_runtime..serve..Desk..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$prill_terminal..signals..Signals..guard..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr130drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$prill_runtime..queries..Errand$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
 .text._ZN4core3ptr130drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..net..tcp..socket..TcpSocket..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr130drop_in_place$LT$tokio..util..idle_notified_set..IdleNotifiedSet$LT$tokio..runtime..task..join..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr131drop_in_place$LT$$LT$prill_tools..toolbox..BuiltIn$u20$as$u20$prill_agent..tool..Tool$GT$..prepare..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr131drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$tokio..io..async_read..AsyncRead$u2b$core..marker..Send$GT$$GT$$GT$17h*
 .text._ZN4core3ptr131drop_in_place$LT$hyper..client..conn..http1..Connection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$GT$17h*
+.text._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$prill_terminal..signals..Caught$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
 .text._ZN4core3ptr132drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$$GT$17h*
 .text._ZN4core3ptr132drop_in_place$LT$prill_runtime..gate..hooks..$LT$impl$u20$prill_runtime..gate..Passage$GT$..hook_on..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1440,7 +1453,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr145drop_in_place$LT$futures_channel..oneshot..Inner$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
 .text._ZN4core3ptr146drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$prill_mcp..server..Server..shutdown..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr146drop_in_place$LT$futures_channel..oneshot..Sender$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
-.text._ZN4core3ptr146drop_in_place$LT$tokio..runtime..task..core..Stage$LT$prill_host..local..process..sessions..sweep_until_empty..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr147drop_in_place$LT$tokio..time..timeout..Timeout$LT$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr148drop_in_place$LT$$u5b$core..result..Result$LT$core..option..Option$LT$prill_undo..files..index..Node$GT$$C$prill_undo..error..UndoError$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr148drop_in_place$LT$core..option..Option$LT$$LP$prill_host..sandbox..linux..Plan$C$alloc..sync..Arc$LT$prill_host..sandbox..linux..Cell$GT$$RP$$GT$$GT$17h*
@@ -1466,6 +1478,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr162drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$hyper..body..incoming..Incoming$C$axum_core..error..Error..new$LT$hyper..error..Error$GT$$GT$$GT$17h*
 .text._ZN4core3ptr162drop_in_place$LT$prill_runtime..gate..ruling..$LT$impl$u20$prill_runtime..gate..Passage$GT$..rule_on..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr163drop_in_place$LT$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$prill_undo..files..state..Change$GT$$GT$$C$prill_undo..error..UndoError$GT$$GT$17h*
+.text._ZN4core3ptr163drop_in_place$LT$prill_worktree..conflicts..$LT$impl$u20$prill_worktree..Worktree$GT$..mark_conflicts..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr164drop_in_place$LT$$u5b$$LP$usize$C$core..result..Result$LT$core..option..Option$LT$prill_undo..files..index..Node$GT$$C$prill_undo..error..UndoError$GT$$RP$$u5d$$GT$17h*
 .text._ZN4core3ptr166drop_in_place$LT$hyper_rustls..connector..HttpsConnector$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$reqwest..dns..resolve..DynResolver$GT$$GT$$GT$17h*
 .text._ZN4core3ptr166drop_in_place$LT$prill_runtime..gate..secrets..$LT$impl$u20$prill_runtime..gate..Passage$GT$..run_masked..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1531,7 +1544,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr224drop_in_place$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$GT$17h*
 .text._ZN4core3ptr226drop_in_place$LT$hyper_util..client..legacy..pool..Checkout$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$GT$17h*
 .text._ZN4core3ptr227drop_in_place$LT$$LT$alloc..collections..vec_deque..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..DropGuard$LT$$LP$prill_runtime..serve..Job$C$prill_protocol..op..Input$RP$$C$alloc..alloc..Global$GT$$GT$17h*
-.text._ZN4core3ptr227drop_in_place$LT$tokio..runtime..task..core..Cell$LT$prill_host..local..process..sessions..sweep_until_empty..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..multi_thread..handle..Handle$GT$$GT$$GT$17h*
 .text._ZN4core3ptr227drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_host..local..process..sessions..Sessions..end_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr228drop_in_place$LT$hyper_util..client..legacy..pool..Connecting$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$GT$17h*
 .text._ZN4core3ptr229drop_in_place$LT$$LP$prill_runtime..turn..$LT$impl$u20$prill_runtime..session..Session$GT$..begin..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tokio_util..sync..cancellation_token..WaitForCancellationFuture$RP$$GT$17h*
@@ -1638,7 +1650,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr46drop_in_place$LT$prill_llm..prompt..Prompt$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$prill_llm..reader..Reader$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$prill_policy..danger..Act$GT$17h*
-.text._ZN4core3ptr46drop_in_place$LT$prill_policy..modes..Mode$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$prill_runtime..serve..Job$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$prill_runtime..site..Site$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$prill_runtime..work..Work$GT$17h*
@@ -1646,6 +1657,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr46drop_in_place$LT$std..io..stdio..StdinLock$GT$17h*
 .text._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h*
 .text._ZN4core3ptr476drop_in_place$LT$futures_util..future..future..Map$LT$core..future..poll_fn..PollFn$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr47drop_in_place$LT$prill_agent..tool..Preview$GT$17h*
 .text._ZN4core3ptr47drop_in_place$LT$prill_config..trust..Trust$GT$17h*
 .text._ZN4core3ptr47drop_in_place$LT$prill_llm..prompt..Outcome$GT$17h*
 .text._ZN4core3ptr47drop_in_place$LT$prill_policy..danger..When$GT$17h*
@@ -1658,6 +1670,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr48drop_in_place$LT$prill_llm..endpoint..Tuning$GT$17h*
 .text._ZN4core3ptr48drop_in_place$LT$prill_runtime..inbox..State$GT$17h*
 .text._ZN4core3ptr48drop_in_place$LT$prill_runtime..tally..Tally$GT$17h*
+.text._ZN4core3ptr48drop_in_place$LT$prill_tools..change..Change$GT$17h*
 .text._ZN4core3ptr48drop_in_place$LT$reqwest..connect..Connector$GT$17h*
 .text._ZN4core3ptr493drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$prill_text..mask..Masker$GT$..get_or_try_init$LT$alloc..string..String$C$prill_runtime..gate..secrets..$LT$impl$u20$prill_runtime..gate..Passage$GT$..gather_secrets..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$prill_runtime..gate..secrets..$LT$impl$u20$prill_runtime..gate..Passage$GT$..gather_secrets..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr49drop_in_place$LT$granit_parser..parser..Event$GT$17h*
@@ -1673,7 +1686,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr49drop_in_place$LT$prill_store..log..SessionLog$GT$17h*
 .text._ZN4core3ptr49drop_in_place$LT$prill_text..mask..MaskStream$GT$17h*
 .text._ZN4core3ptr49drop_in_place$LT$regex_syntax..ast..GroupKind$GT$17h*
-.text._ZN4core3ptr49drop_in_place$LT$serde_json..error..ErrorCode$GT$17h*
 .text._ZN4core3ptr500drop_in_place$LT$$u5b$tower..util..boxed..layer_clone_sync..BoxCloneSyncServiceLayer$LT$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$C$reqwest..connect..sealed..Unnameable$C$reqwest..connect..sealed..Conn$C$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr504drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$usize$C$alloc..collections..btree..map..BTreeMap$LT$std..path..PathBuf$C$core..option..Option$LT$alloc..collections..btree..set..BTreeSet$LT$std..ffi..os_str..OsString$GT$$GT$$GT$$C$core..array..iter..IntoIter$LT$$LP$usize$C$alloc..collections..btree..map..BTreeMap$LT$std..path..PathBuf$C$core..option..Option$LT$alloc..collections..btree..set..BTreeSet$LT$std..ffi..os_str..OsString$GT$$GT$$GT$$RP$$C$1_usize$GT$$GT$$GT$17h*
 .text._ZN4core3ptr509drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..filter_map..FilterMap$LT$core..str..iter..Lines$C$prill_host..sandbox..policy..entries..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$prill_host..sandbox..policy..Policy..new..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$alloc..vec..into_iter..IntoIter$LT$std..path..PathBuf$GT$$GT$$C$core..option..IntoIter$LT$std..path..PathBuf$GT$$GT$$GT$17h*
@@ -1693,7 +1705,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr50drop_in_place$LT$prill_runtime..prompt..Prompt$GT$17h*
 .text._ZN4core3ptr50drop_in_place$LT$prill_tools..toolbox..BuiltIn$GT$17h*
 .text._ZN4core3ptr50drop_in_place$LT$prill_tools..toolbox..Toolbox$GT$17h*
-.text._ZN4core3ptr50drop_in_place$LT$prill_undo..files..gaps..Gaps$GT$17h*
 .text._ZN4core3ptr50drop_in_place$LT$prill_undo..files..tree..Tree$GT$17h*
 .text._ZN4core3ptr50drop_in_place$LT$reqwest..redirect..PolicyKind$GT$17h*
 .text._ZN4core3ptr50drop_in_place$LT$std..sync..mpmc..waker..Waker$GT$17h*
@@ -1744,8 +1755,10 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr53drop_in_place$LT$prill_policy..shell..walk..Start$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_policy..shell..walk..State$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_protocol..message..Message$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$prill_runtime..work..WorkHistory$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_runtime..work..crew..State$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_terminal..printer..Printer$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$prill_terminal..signals..Signals$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_undo..files..calls..Ticket$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_undo..files..state..Change$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$regex_syntax..ast..parse..Parser$GT$17h*
@@ -1760,6 +1773,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr54drop_in_place$LT$$u5b$reqwest..proxy..Matcher$u5d$$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$granit_parser..scanner..TokenType$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$17h*
+.text._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_hooks..outcome..HookOutcome$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_host..sandbox..rules..Rules$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_policy..shell..syntax..Node$GT$17h*
@@ -1767,6 +1781,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr54drop_in_place$LT$prill_policy..shell..walk..Stream$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_protocol..message..ToolSpec$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_providers..address..Address$GT$17h*
+.text._ZN4core3ptr54drop_in_place$LT$prill_runtime..conversation..Told$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_runtime..recorder..Recorder$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_runtime..work..todos..Todos$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_undo..files..calls..Watched$GT$17h*
@@ -1810,6 +1825,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr57drop_in_place$LT$regex_automata..hybrid..dfa..Builder$GT$17h*
 .text._ZN4core3ptr58drop_in_place$LT$$u5b$prill_host..files..Location$u5d$$GT$17h*
 .text._ZN4core3ptr58drop_in_place$LT$$u5b$prill_policy..saved..Answer$u5d$$GT$17h*
+.text._ZN4core3ptr58drop_in_place$LT$$u5b$prill_protocol..work..Child$u5d$$GT$17h*
 .text._ZN4core3ptr58drop_in_place$LT$aho_corasick..nfa..noncontiguous..NFA$GT$17h*
 .text._ZN4core3ptr58drop_in_place$LT$prill_config..guards..SandboxSettings$GT$17h*
 .text._ZN4core3ptr58drop_in_place$LT$prill_config..settings..ModelSettings$GT$17h*
@@ -1875,7 +1891,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h*
 .text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$globset..glob..Tokens$GT$$GT$17h*
 .text._ZN4core3ptr65drop_in_place$LT$prill_host..local..process..capture..Capture$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$prill_runtime..extensions..skills..SkillTool$GT$17h*
 .text._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h*
 .text._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h*
 .text._ZN4core3ptr660drop_in_place$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..filter_map..FilterMap$LT$alloc..collections..btree..set..Iter$LT$std..path..PathBuf$GT$$C$prill_host..sandbox..env_files..with_examples..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$$C$prill_host..sandbox..env_files..with_examples..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$prill_host..sandbox..env_files..with_examples..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$prill_host..sandbox..env_files..with_examples..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -1895,7 +1910,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr67drop_in_place$LT$regex_automata..util..captures..GroupInfoInner$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr67drop_in_place$LT$tokio..task..join_set..JoinSet$LT$$LP$$RP$$GT$$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$$u5b$prill_config..definitions..find..File$u5d$$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$prill_llm..prompt..Piece$GT$$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..disk..Step$GT$$GT$17h*
@@ -1903,6 +1917,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$serde_json..value..Value$GT$$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$prill_host..local..process..capture..Unreported$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$prill_runtime..extensions..lsp..LanguageServers$GT$17h*
+.text._ZN4core3ptr68drop_in_place$LT$prill_runtime..work..crew..history..CrewHistory$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$regex_automata..nfa..thompson..builder..Builder$GT$17h*
 .text._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$prill_config..hooks..Hook$GT$$GT$17h*
 .text._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..danger..Act$GT$$GT$17h*
@@ -1922,15 +1937,16 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr71drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..Concat$GT$$GT$17h*
 .text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$prill_config..skills..Skill$GT$$GT$17h*
 .text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..saved..Answer$GT$$GT$17h*
+.text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..work..Child$GT$$GT$17h*
 .text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$std..os..fd..owned..OwnedFd$GT$$GT$17h*
 .text._ZN4core3ptr71drop_in_place$LT$prill_host..sandbox..linux..namespaces..Namespaces$GT$17h*
 .text._ZN4core3ptr71drop_in_place$LT$prill_llm..http..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr71drop_in_place$LT$prill_runtime..extensions..skills..tool..SkillTool$GT$17h*
 .text._ZN4core3ptr725drop_in_place$LT$futures_util..future..future..Map$LT$futures_util..future..try_future..MapErr$LT$hyper..client..conn..http1..upgrades..UpgradeableConnection$LT$reqwest..connect..sealed..Conn$C$reqwest..async_impl..body..Body$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr72drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..entry..Entry$GT$$GT$17h*
 .text._ZN4core3ptr72drop_in_place$LT$core..option..Option$LT$prill_llm..trace..Trace$GT$$GT$17h*
 .text._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
 .text._ZN4core3ptr72drop_in_place$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$$u5b$prill_policy..shell..grammar..HereDocument$u5d$$GT$17h*
 .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$globset..GlobSetMatchStrategy$GT$$GT$17h*
 .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..entry..Record$GT$$GT$17h*
 .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..message..Part$GT$$GT$17h*
@@ -1944,6 +1960,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..message..Block$GT$$GT$17h*
 .text._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..message..Image$GT$$GT$17h*
 .text._ZN4core3ptr74drop_in_place$LT$prill_llm..http..prepare..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr75drop_in_place$LT$$u5b$prill_policy..shell..redirects..HereDocument$u5d$$GT$17h*
 .text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h*
 .text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$prill_config..definitions..Wish$GT$$GT$17h*
 .text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..modes..Definition$GT$$GT$17h*
@@ -1966,6 +1983,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..shell..syntax..Node$GT$$GT$17h*
 .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..message..ToolCall$GT$$GT$17h*
 .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$prill_protocol..message..ToolSpec$GT$$GT$17h*
+.text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$prill_runtime..work..crew..Member$GT$$GT$17h*
 .text._ZN4core3ptr77drop_in_place$LT$prill_llm..http..fetch_json..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr77drop_in_place$LT$std..sync..once_lock..OnceLock$LT$std..path..PathBuf$GT$$GT$17h*
 .text._ZN4core3ptr78drop_in_place$LT$$u5b$$LP$std..path..PathBuf$C$std..path..PathBuf$RP$$u5d$$GT$17h*
@@ -2022,7 +2040,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr85drop_in_place$LT$std..io..buffered..bufwriter..BufWriter$LT$$RF$std..fs..File$GT$$GT$17h*
 .text._ZN4core3ptr85drop_in_place$LT$std..sync..once_lock..OnceLock$LT$prill_text..mask..Patterns$GT$$GT$17h*
 .text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h*
-.text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..shell..grammar..HereDocument$GT$$GT$17h*
 .text._ZN4core3ptr86drop_in_place$LT$core..option..Option$LT$prill_providers..provider..ServerKind$GT$$GT$17h*
 .text._ZN4core3ptr86drop_in_place$LT$core..result..Result$LT$std..fs..File$C$std..io..error..Error$GT$$GT$17h*
 .text._ZN4core3ptr86drop_in_place$LT$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$GT$17h*
@@ -2032,6 +2049,8 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr87drop_in_place$LT$prill_runtime..gate..Passage..prepare..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr87drop_in_place$LT$prill_runtime..queries..Clerk..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr88drop_in_place$LT$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$17h*
+.text._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$prill_policy..shell..redirects..HereDocument$GT$$GT$17h*
+.text._ZN4core3ptr88drop_in_place$LT$futures_channel..oneshot..Receiver$LT$core..convert..Infallible$GT$$GT$17h*
 .text._ZN4core3ptr88drop_in_place$LT$prill_runtime..serve..Desk..first_turn..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr88drop_in_place$LT$prill_runtime..session..Session..leave..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$prill_config..settings..ProviderSettings$GT$$GT$17h*
@@ -2039,6 +2058,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr89drop_in_place$LT$prill_providers..resolve..resolve_alone..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr89drop_in_place$LT$prill_runtime..turn..outlasting_outages..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr89drop_in_place$LT$prill_runtime..work..tools..check_again..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr89drop_in_place$LT$prill_terminal..signals..Signals..guard..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr89drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$prill_host..sandbox..Enforcer$GT$$GT$17h*
 .text._ZN4core3ptr90drop_in_place$LT$prill_runtime..extensions..mcp..Mcp..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr90drop_in_place$LT$prill_runtime..work..crew..Crew..disband..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -2072,6 +2092,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr96drop_in_place$LT$$LP$prill_llm..endpoint..Endpoint$C$prill_llm..adjustments..Adjustments$RP$$GT$17h*
 .text._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
 .text._ZN4core3ptr96drop_in_place$LT$prill_host..local..process..child..Child..pump..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr96drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$prill_protocol..op..Op$GT$$GT$17h*
 .text._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$17h*
 .text._ZN4core3ptr97drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..string..String$C$alloc..string..String$GT$$GT$17h*
 .text._ZN4core3ptr97drop_in_place$LT$prill_runtime..extensions..skills..Skills..scan..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -2085,7 +2106,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr98drop_in_place$LT$prill_host..local..process..child..Child..record..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr98drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$prill_protocol..op..Op$GT$$GT$17h*
 .text._ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$prill_agent..tool..Tool$GT$$GT$$GT$17h*
-.text._ZN4core3str21_$LT$impl$u20$str$GT$12strip_prefix17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$5rfind17h*
 .text._ZN4core3str4iter22SplitInternal$LT$P$GT$19next_back_inclusive17h*
@@ -2164,6 +2184,7 @@ SECTIONS { .text.everyday : {
 .text._ZN56_$LT$std..io..Take$LT$T$GT$$u20$as$u20$std..io..Read$GT$4read17h*
 .text._ZN5alloc11collections5btree3fix178_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Owned$C$K$C$V$C$alloc..collections..btree..node..marker..LeafOrInternal$GT$$GT$29fix_right_border_of_plentiful17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$16extract_if_inner17h*
+.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$27bulk_build_from_sorted_iter17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
 .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
 .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h*
@@ -2238,13 +2259,13 @@ SECTIONS { .text.everyday : {
 .text._ZN5prill3run17h*
 .text._ZN5prill4chat14is_interactive17h*
 .text._ZN5prill4chat4chat17h*
-.text._ZN5prill4chat8can_draw17h*
 .text._ZN5prill4chat8converse17h*
 .text._ZN5prill4chat8converse28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5prill4chat9configure17h*
 .text._ZN5prill4main17h*
 .text._ZN5prill6remote13load_settings17h*
 .text._ZN5prill6remote5reach17h*
+.text._ZN5prill8settings10check_mode17h*
 .text._ZN5prill8settings12load_options17h*
 .text._ZN5prill8settings13stop_on_error17h*
 .text._ZN5prill8settings14print_problems17h*
@@ -2292,6 +2313,7 @@ SECTIONS { .text.everyday : {
 .text._ZN5tokio4time8interval8Interval9poll_tick17h*
 .text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$6remove17h*
 .text._ZN5tokio4util11linked_list26GuardedLinkedList$LT$L$GT$8pop_back17h*
+.text._ZN5tokio4util17idle_notified_set24IdleNotifiedSet$LT$T$GT$3new17h*
 .text._ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h*
 .text._ZN5tokio4util4rand7RngSeed3new17h*
 .text._ZN5tokio4util9wake_list8WakeList8wake_all17h*
@@ -2410,6 +2432,7 @@ SECTIONS { .text.everyday : {
 .text._ZN66_$LT$serde_json..value..Value$u20$as$u20$prill_llm..wire..Json$GT$4with17h*
 .text._ZN66_$LT$tempfile..file..TempPath$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN66_$LT$twox_hash..xxhash32..Hasher$u20$as$u20$core..hash..Hasher$GT$5write17h*
+.text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN67_$LT$hyper..body..incoming..Incoming$u20$as$u20$http_body..Body$GT$10poll_frame17h*
 .text._ZN67_$LT$landlock..fs..AccessFs$u20$as$u20$landlock..access..Access$GT$8from_all17h*
@@ -2505,6 +2528,9 @@ SECTIONS { .text.everyday : {
 .text._ZN74_$LT$prill_llm..wire..chat..Stream$u20$as$u20$prill_llm..wire..Decoder$GT$5count17h*
 .text._ZN74_$LT$prill_protocol..message..ToolResult$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text._ZN74_$LT$prill_providers..provider..Provider$u20$as$u20$core..clone..Clone$GT$5clone17h*
+.text._ZN74_$LT$prill_runtime..budget..Metered$u20$as$u20$prill_llm..model..Model$GT$5reply17h*
+.text._ZN74_$LT$prill_runtime..budget..Metered$u20$as$u20$prill_llm..model..Model$GT$5reply28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN74_$LT$prill_runtime..budget..Metered$u20$as$u20$prill_llm..model..Model$GT$8endpoint17h*
 .text._ZN74_$LT$std..sync..mpmc..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN74_$LT$tokio..time..sleep..Sleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
@@ -2577,6 +2603,7 @@ SECTIONS { .text.everyday : {
 .text._ZN81_$LT$prill_runtime..recorder..Recorder$u20$as$u20$prill_agent..ports..Journal$GT$6report17h*
 .text._ZN81_$LT$std..sync..mpmc..list..Channel$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN81_$LT$tokio..task..join_set..JoinSet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
 .text._ZN82_$LT$serde_core..de..impls..OsStringVisitor$u20$as$u20$serde_core..de..Visitor$GT$10visit_enum17h*
 .text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
@@ -2599,6 +2626,7 @@ SECTIONS { .text.everyday : {
 .text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h*
 .text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$3end17h*
 .text._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN87_$LT$I$u20$as$u20$core..iter..traits..iterator..Iterator..advance_by..SpecAdvanceBy$GT$15spec_advance_by17h*
 .text._ZN87_$LT$T$u20$as$u20$alloc..slice..$LT$impl$u20$$u5b$T$u5d$$GT$..to_vec_in..ConvertVec$GT$6to_vec17h*
 .text._ZN87_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
 .text._ZN87_$LT$hyper_util..client..legacy..exec..Exec$u20$as$u20$hyper..rt..Executor$LT$F$GT$$GT$7execute17h*
@@ -2607,10 +2635,8 @@ SECTIONS { .text.everyday : {
 .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$10poll_flush17h*
 .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$13poll_shutdown17h*
 .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Write$GT$19poll_write_vectored17h*
-.text._ZN88_$LT$prill_runtime..extensions..skills..SkillTool$u20$as$u20$prill_agent..tool..Tool$GT$4spec17h*
 .text._ZN88_$LT$tokio..runtime..io..registration..Registration$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end17h*
-.text._ZN89_$LT$std..path..PathBuf$u20$as$u20$core..iter..traits..collect..FromIterator$LT$P$GT$$GT$9from_iter17h*
 .text._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$13poll_shutdown17h*
 .text._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$19poll_write_vectored17h*
 .text._ZN8arrayvec12array_string20ArrayString$LT$_$GT$4push17h*
@@ -2682,11 +2708,10 @@ SECTIONS { .text.everyday : {
 .text._ZN8schemars8generate15SchemaGenerator25definitions_path_stripped17h*
 .text._ZN8schemars9transform30transform_immediate_subschemas17h*
 .text._ZN8tempfile4file12create_named17h*
-.text._ZN8tempfile4file13NamedTempFile6new_in17h*
 .text._ZN8tempfile4file22NamedTempFile$LT$F$GT$7persist17h*
 .text._ZN8tempfile4file3imp8platform7persist17h*
+.text._ZN8tempfile4util13create_helper17h*
 .text._ZN8tempfile4util7tmpname17h*
-.text._ZN8tempfile7Builder11tempfile_in17h*
 .text._ZN90_$LT$percent_encoding..PercentEncode$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN90_$LT$tower..retry..Retry$LT$P$C$S$GT$$u20$as$u20$tower_service..Service$LT$Request$GT$$GT$4call17h*
 .text._ZN91_$LT$http..header..map..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
@@ -2703,6 +2728,7 @@ SECTIONS { .text.everyday : {
 .text._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$9read_byte17h*
 .text._ZN93_$LT$schemars.._private..AllowUnknownProperties$u20$as$u20$schemars..transform..Transform$GT$9transform17h*
 .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+.text._ZN94_$LT$prill_runtime..extensions..skills..tool..SkillTool$u20$as$u20$prill_agent..tool..Tool$GT$4spec17h*
 .text._ZN94_$LT$tokio..runtime..scheduler..inject..pop..Pop$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN94_$LT$tokio..runtime..task..harness..wake_join..UnsetWaker$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN94_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2716,12 +2742,11 @@ SECTIONS { .text.everyday : {
 .text._ZN97_$LT$regex_syntax..hir..translate..TranslatorI$u20$as$u20$regex_syntax..ast..visitor..Visitor$GT$10visit_post17h*
 .text._ZN97_$LT$tokio..signal..reusable_box..ReusableBoxFuture$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN97_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_seq17h*
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_bool17h*
-.text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h*
 .text._ZN98_$LT$alloc..collections..vec_deque..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN98_$LT$futures_util..future..either..Either$LT$A$C$B$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
 .text._ZN98_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..convert..TryFrom$LT$std..time..SystemTime$GT$$GT$8try_from17h*
+.text._ZN98_$LT$tokio..util..idle_notified_set..IdleNotifiedSet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN99_$LT$core..str..iter..SplitInclusive$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
@@ -2757,6 +2782,8 @@ SECTIONS { .text.everyday : {
 .text._ZN9prill_llm4wire5merge17h*
 .text._ZN9prill_llm4wire6encode17h*
 .text._ZN9prill_llm4wire9flattened17h*
+.text._ZN9prill_llm5draft11check_count17h*
+.text._ZN9prill_llm5draft5Draft10check_size17h*
 .text._ZN9prill_llm5draft5Draft16extend_arguments17h*
 .text._ZN9prill_llm5draft5Draft4open17h*
 .text._ZN9prill_llm5draft5Draft6extend17h*
@@ -2768,7 +2795,7 @@ SECTIONS { .text.everyday : {
 .text._ZN9prill_llm6client8Exchange6encode17h*
 .text._ZN9prill_llm6client8web_page17h*
 .text._ZN9prill_llm6frames5lossy17h*
-.text._ZN9prill_llm6frames6Framer10take_event17h*
+.text._ZN9prill_llm6frames5parse17h*
 .text._ZN9prill_llm6frames6Framer4push17h*
 .text._ZN9prill_llm6prompt10valid_name17h*
 .text._ZN9prill_llm6prompt13is_identifier17h*
@@ -3778,11 +3805,9 @@ SECTIONS { .text.everyday : {
 .text._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
 .text._ZN10serde_json2de21Deserializer$LT$R$GT$18deserialize_number17h*
 .text._ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon17h*
-.text._ZN10serde_json3ser27format_escaped_str_contents17h*
 .text._ZN10serde_json4read11next_or_eof17h*
 .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$15deserialize_map17h*
 .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h*
-.text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
 .text._ZN10serde_json5value8to_value17h*
 .text._ZN10tokio_util4sync18cancellation_token17CancellationToken19run_until_cancelled28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
@@ -3792,7 +3817,6 @@ SECTIONS { .text.everyday : {
 .text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN117_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..iter..traits..collect..Extend$LT$$LP$K$C$V$RP$$GT$$GT$6extend17h*
 .text._ZN118_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u5d$$u20$as$u20$core..array..iter..iter_inner..PartialDrop$GT$12partial_drop17h*
-.text._ZN119_$LT$tokio_util..sync..cancellation_token..RunUntilCancelledFuture$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
 .text._ZN11prill_agent4tool4Tool10stands_for17h*
 .text._ZN123_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
 .text._ZN12aho_corasick9automaton24try_find_overlapping_fwd17h*
@@ -3808,7 +3832,7 @@ SECTIONS { .text.everyday : {
 .text._ZN137_$LT$futures_util..stream..futures_unordered..task..Task$LT$Fut$GT$$u20$as$u20$futures_util..stream..futures_unordered..task..ArcWake$GT$11wake_by_ref17h*
 .text._ZN13granit_parser6parser15Parser$LT$T$GT$10peek_token17h*
 .text._ZN14http_body_util11combinators8box_body20BoxBody$LT$D$C$E$GT$3new17h*
-.text._ZN14prill_protocol7message1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..message..ToolSpec$GT$9serialize17h*
+.text._ZN14prill_protocol5entry1_86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..entry..Record$GT$9serialize17h*
 .text._ZN15prill_providers7resolve6finish28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
 .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
@@ -3825,6 +3849,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
 .text._ZN4core3ptr100drop_in_place$LT$core..result..Result$LT$serde_json..value..Value$C$serde_json..error..Error$GT$$GT$17h*
 .text._ZN4core3ptr110drop_in_place$LT$core..option..Option$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
+.text._ZN4core3ptr130drop_in_place$LT$tokio..util..idle_notified_set..IdleNotifiedSet$LT$tokio..runtime..task..join..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr132drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$prill_mcp..server..Server..shutdown..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr150drop_in_place$LT$regex_automata..util..pool..PoolGuard$LT$alloc..vec..Vec$LT$usize$GT$$C$fn$LP$$RP$$u20$.$GT$$u20$alloc..vec..Vec$LT$usize$GT$$GT$$GT$17h*
 .text._ZN4core3ptr238drop_in_place$LT$alloc..boxed..convert..$LT$impl$u20$core..convert..From$LT$alloc..string..String$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$..from..StringError$GT$17h*
@@ -3838,6 +3863,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr48drop_in_place$LT$regex_syntax..ast..ClassSet$GT$17h*
 .text._ZN4core3ptr49drop_in_place$LT$prill_protocol..entry..Entry$GT$17h*
 .text._ZN4core3ptr49drop_in_place$LT$prill_protocol..event..Event$GT$17h*
+.text._ZN4core3ptr49drop_in_place$LT$serde_json..error..ErrorCode$GT$17h*
 .text._ZN4core3ptr52drop_in_place$LT$regex_syntax..ast..ClassSetItem$GT$17h*
 .text._ZN4core3ptr53drop_in_place$LT$prill_config..settings..Settings$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_protocol..message..ToolCall$GT$17h*
@@ -3850,6 +3876,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr60drop_in_place$LT$reqwest..async_impl..response..Response$GT$17h*
 .text._ZN4core3ptr64drop_in_place$LT$reqwest..async_impl..client..ResponseFuture$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr67drop_in_place$LT$tokio..task..join_set..JoinSet$LT$$LP$$RP$$GT$$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..Ast$GT$$GT$17h*
 .text._ZN4core3ptr68drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..hir..Hir$GT$$GT$17h*
 .text._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h*
@@ -3860,6 +3887,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr93drop_in_place$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
 .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$11starts_with17h*
+.text._ZN4core3str21_$LT$impl$u20$str$GT$12strip_prefix17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$8contains17h*
@@ -3886,7 +3914,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4http6header3map18HeaderMap$LT$T$GT$6insert17h*
 .text._ZN4http6header5value11HeaderValue16try_from_generic17h*
 .text._ZN4http7request7Builder8and_then17h*
-.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$27bulk_build_from_sorted_iter17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6remove17h*
@@ -3940,7 +3967,6 @@ SECTIONS { .text.everyday : {
 .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
 .text._ZN5tokio7runtime8blocking4pool14spawn_blocking17h*
 .text._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length17h*
-.text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
 .text._ZN69_$LT$smallvec..SmallVec$LT$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -3962,7 +3988,6 @@ SECTIONS { .text.everyday : {
 .text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h*
-.text._ZN87_$LT$I$u20$as$u20$core..iter..traits..iterator..Iterator..advance_by..SpecAdvanceBy$GT$15spec_advance_by17h*
 .text._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
 .text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_seq17h*
 .text._ZN87_$LT$tokio..time..timeout..Timeout$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
@@ -3982,7 +4007,9 @@ SECTIONS { .text.everyday : {
 .text._ZN97_$LT$serde..private..de..FlatMapDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h*
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map17h*
+.text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_seq17h*
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
+.text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h*
 .text._ZN98_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter..SpecFromIter$LT$T$C$I$GT$$GT$9from_iter17h*
 .text._ZN99_$LT$serde..private..de..content..SeqDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h*
 .text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h*
@@ -4048,6 +4075,7 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_host7sandbox8patterns8Patterns5cover17h*
 .text._ZN10prill_text4clip6window17h*
 .text._ZN10prill_text5lines10LineBreaks2of17h*
+.text._ZN10prill_text5words7counted17h*
 .text._ZN10prill_text8document6encode28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN10prill_text8document8Document3new17h*
 .text._ZN10prill_text8document8Document5apply17h*
@@ -4057,8 +4085,8 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_undo5files9snapshots13compare_files17h*
 .text._ZN111_$LT$regex_automata..util..prefilter..memmem..Memmem$u20$as$u20$regex_automata..util..prefilter..PrefilterI$GT$4find17h*
 .text._ZN114_$LT$similar..algorithms..compact..Compact$LT$Old$C$New$C$D$GT$$u20$as$u20$similar..algorithms..hook..DiffHook$GT$6finish17h*
+.text._ZN11prill_agent4tool6Action12with_preview17h*
 .text._ZN11prill_agent4tool6Action3new17h*
-.text._ZN11prill_agent4tool7Preview2of17h*
 .text._ZN11prill_tools4diff5lines17h*
 .text._ZN11prill_tools4diff7unified17h*
 .text._ZN11prill_tools4edit5edges11whole_lines17h*
@@ -4083,16 +4111,17 @@ SECTIONS { .text.everyday : {
 .text._ZN11prill_tools4seen4Seen8is_stale17h*
 .text._ZN11prill_tools4seen4Seen8remember17h*
 .text._ZN11prill_tools6change10line_count17h*
+.text._ZN11prill_tools6change11check_lines17h*
 .text._ZN11prill_tools6change12bounded_text17h*
 .text._ZN11prill_tools6change12refuse_stale17h*
 .text._ZN11prill_tools6change13prepare_write28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN11prill_tools6change18has_too_many_lines17h*
 .text._ZN11prill_tools6change7created17h*
 .text._ZN11prill_tools6change7spliced17h*
 .text._ZN11prill_tools6change8bytes_of17h*
 .text._ZN11prill_tools7command8describe17h*
 .text._ZN11prill_tools7command9with_note17h*
 .text._ZN11prill_tools7toolbox11read_intent17h*
-.text._ZN11prill_tools7toolbox7counted17h*
 .text._ZN11prill_tools9arguments4Args11filled_text17h*
 .text._ZN11prill_tools9arguments4Args5count17h*
 .text._ZN12grep_matcher7Matcher4find17h*
@@ -4164,6 +4193,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr184drop_in_place$LT$std..sync..poison..rwlock..RwLock$LT$std..collections..hash..map..HashMap$LT$std..ffi..os_str..OsString$C$alloc..sync..Weak$LT$ignore..dir..IgnoreInner$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr212drop_in_place$LT$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$ignore..walk..Worker$GT$$C$ignore..walk..WalkParallel..visit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr238drop_in_place$LT$prill_tools..change..prepare_write$LT$prill_tools..change..edit_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr239drop_in_place$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..take..Take$LT$core..iter..adapters..flatten..Flatten$LT$std..fs..ReadDir$GT$$GT$$C$prill_host..local..paths..similar..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr249drop_in_place$LT$prill_host..local..LocalHost..blocking$LT$alloc..string..String$C$$LT$prill_host..local..LocalHost$u20$as$u20$prill_host..Host$GT$..write..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr252drop_in_place$LT$prill_host..local..LocalHost..blocking$LT$prill_host..files..Loaded$C$$LT$prill_host..local..LocalHost$u20$as$u20$prill_host..Host$GT$..load..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr252drop_in_place$LT$prill_host..local..LocalHost..blocking$LT$prill_host..files..Viewed$C$$LT$prill_host..local..LocalHost$u20$as$u20$prill_host..Host$GT$..view..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -4174,9 +4204,9 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr287drop_in_place$LT$$LP$tokio_util..sync..cancellation_token..WaitForCancellationFuture$C$futures_util..future..future..Map$LT$prill_agent..tool..Action..run..$u7b$$u7b$closure$u7d$$u7d$$C$prill_agent..calls..Caller..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$RP$$GT$17h*
 .text._ZN4core3ptr302drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_tools..change..prepare_write$LT$prill_tools..change..edit_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_tools..change..prepare_write$LT$prill_tools..change..write_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr305drop_in_place$LT$prill_tools..toolbox..compute$LT$prill_tools..change..Change$C$prill_tools..change..prepare_write$LT$prill_tools..change..edit_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr306drop_in_place$LT$prill_tools..toolbox..compute$LT$prill_tools..change..Change$C$prill_tools..change..prepare_write$LT$prill_tools..change..write_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr326drop_in_place$LT$prill_agent..calls..Caller..unless_cancelled$LT$prill_agent..tool..ToolOutput$C$futures_util..future..future..Map$LT$prill_agent..tool..Action..run..$u7b$$u7b$closure$u7d$$u7d$$C$prill_agent..calls..Caller..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr342drop_in_place$LT$prill_tools..toolbox..compute$LT$$LP$prill_tools..change..Change$C$prill_host..files..Content$RP$$C$prill_tools..change..prepare_write$LT$prill_tools..change..edit_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr343drop_in_place$LT$prill_tools..toolbox..compute$LT$$LP$prill_tools..change..Change$C$prill_host..files..Content$RP$$C$prill_tools..change..prepare_write$LT$prill_tools..change..write_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr356drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_tools..change..prepare_write$LT$prill_tools..change..edit_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
 .text._ZN4core3ptr357drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_tools..change..prepare_write$LT$prill_tools..change..write_file..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
 .text._ZN4core3ptr371drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_host..local..LocalHost..blocking$LT$alloc..string..String$C$$LT$prill_host..local..LocalHost$u20$as$u20$prill_host..Host$GT$..write..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
@@ -4208,7 +4238,6 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr53drop_in_place$LT$prill_host..files..SearchRequest$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$grep_regex..matcher..RegexMatcher$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$grep_searcher..searcher..Searcher$GT$17h*
-.text._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
 .text._ZN4core3ptr54drop_in_place$LT$prill_policy..shell..arg..Options$GT$17h*
 .text._ZN4core3ptr55drop_in_place$LT$similar..text..TextDiff$LT$str$GT$$GT$17h*
 .text._ZN4core3ptr56drop_in_place$LT$prill_tools..edit..rewrite..Rewrite$GT$17h*
@@ -4231,19 +4260,19 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr76drop_in_place$LT$prill_tools..find..listing..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr76drop_in_place$LT$regex_automata..meta..wrappers..BoundedBacktrackerCache$GT$17h*
 .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$std..fs..DirEntry$GT$$GT$17h*
+.text._ZN4core3ptr78drop_in_place$LT$prill_tools..change..preview..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr78drop_in_place$LT$prill_tools..read..read_file..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr79drop_in_place$LT$prill_tools..find..list_files..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr80drop_in_place$LT$prill_tools..change..edit_file..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr81drop_in_place$LT$prill_tools..change..write_file..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr83drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$std..fs..ReadDir$GT$$GT$17h*
 .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..nfa..thompson..nfa..State$GT$$GT$17h*
 .text._ZN4core3ptr86drop_in_place$LT$regex_automata..dfa..dense..DFA$LT$alloc..vec..Vec$LT$u32$GT$$GT$$GT$17h*
-.text._ZN4core3ptr88drop_in_place$LT$futures_channel..oneshot..Receiver$LT$core..convert..Infallible$GT$$GT$17h*
 .text._ZN4core3ptr89drop_in_place$LT$$LP$std..ffi..os_str..OsString$C$prill_undo..files..state..State$RP$$GT$17h*
 .text._ZN4core3ptr90drop_in_place$LT$prill_lsp..servers..Servers..before_edit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr93drop_in_place$LT$core..result..Result$LT$std..fs..File$C$tempfile..file..PersistError$GT$$GT$17h*
 .text._ZN4core3ptr93drop_in_place$LT$prill_runtime..inbox..Mailbox..note_work_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$12strip_suffix17h*
+.text._ZN4core4iter6traits8iterator8Iterator12try_for_each17h*
 .text._ZN4core4iter8adapters3map12map_try_fold28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN56_$LT$T$u20$as$u20$crossbeam_epoch..atomic..Pointable$GT$4init17h*
 .text._ZN59_$LT$std..io..Take$LT$T$GT$$u20$as$u20$std..io..BufRead$GT$7consume17h*
@@ -4312,7 +4341,7 @@ SECTIONS { .text.everyday : {
 .text._ZN89_$LT$ignore..walk..FnBuilder$LT$F$GT$$u20$as$u20$ignore..walk..ParallelVisitorBuilder$GT$5build17h*
 .text._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
 .text._ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_inline_opt_lt_6417h*
-.text._ZN8tempfile4util13create_helper17h*
+.text._ZN8tempfile7Builder11tempfile_in17h*
 .text._ZN93_$LT$similar..text..TextDiffSide$LT$T$GT$$u20$as$u20$core..ops..index..Index$LT$usize$GT$$GT$5index17h*
 .text._ZN97_$LT$regex_automata..meta..strategy..Core$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$11search_half17h*
 .text._ZN97_$LT$regex_automata..meta..strategy..Core$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$14is_accelerated17h*
@@ -4335,7 +4364,6 @@ SECTIONS { .text.everyday : {
 .text._ZN105_$LT$regex_automata..meta..strategy..Pre$LT$P$GT$$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$12create_cache17h*
 .text._ZN105_$LT$regex_automata..meta..strategy..Pre$LT$P$GT$$u20$as$u20$regex_automata..meta..strategy..Strategy$GT$14is_accelerated17h*
 .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
-.text._ZN10prill_text7suggest7nearest17h*
 .text._ZN14regex_automata4meta8strategy12Pre$LT$P$GT$3new17h*
 .text._ZN4core3ptr194drop_in_place$LT$regex_automata..util..pool..inner..CacheLine$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$regex_automata..meta..regex..Cache$GT$$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr217drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..util..pool..inner..CacheLine$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$regex_automata..meta..regex..Cache$GT$$GT$$GT$$GT$$GT$$GT$17h*
@@ -4364,17 +4392,17 @@ SECTIONS { .text.everyday : {
 .text._RNvMs5_NtNtNtCsgEmfK2I1SDS_4core3fmt3num3impt4__fmt
 .text._RNvMsk_NtNtNtCsgEmfK2I1SDS_4core3fmt3num3impj4__fmt
 .text._RNvNtCsjrHSEGnQ3l9_3std3env4__var
-.text._RNvNtNtCsgEmfK2I1SDS_4core3str5count14do_count_chars
 .text._RNvNtNtNtCsgEmfK2I1SDS_4core7unicode12unicode_data11conversions8to_upper
 .text._RNvNtNtNtCsgEmfK2I1SDS_4core7unicode12unicode_data9uppercase6lookup
-.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.12550
+.text._RNvXs2_NtNtCsjrHSEGnQ3l9_3std4hash6randomNtB5_13DefaultHasherNtNtCsgEmfK2I1SDS_4core4hash6Hasher5write.12738
 .text._ZN100_$LT$unicode_segmentation..grapheme..Graphemes$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN101_$LT$pulldown_cmark..parse..OffsetIter$LT$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN105_$LT$syntect..parsing..syntax_definition..MatchIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN108_$LT$prill_terminal..keys..chord..Chord$u20$as$u20$core..convert..From$LT$crossterm..event..KeyEvent$GT$$GT$4from17h*
 .text._ZN108_$LT$ratatui_core..text..line..Line$u20$as$u20$core..convert..From$LT$ratatui_core..text..span..Span$GT$$GT$4from17h*
+.text._ZN10prill_disk13write_private17h*
+.text._ZN10prill_disk7replace17h*
 .text._ZN10prill_view10transcript10Transcript10close_turn17h*
-.text._ZN10prill_view10transcript10Transcript12take_changed17h*
 .text._ZN10prill_view10transcript10Transcript4edit17h*
 .text._ZN10prill_view10transcript10Transcript4push17h*
 .text._ZN10prill_view10transcript10Transcript5apply17h*
@@ -4398,7 +4426,6 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_view4draw3Pen5block17h*
 .text._ZN10prill_view4draw3Pen6notice17h*
 .text._ZN10prill_view4draw3Pen6signed17h*
-.text._ZN10prill_view4draw4more17h*
 .text._ZN10prill_view4draw4tool10is_command17h*
 .text._ZN10prill_view4draw4tool12excerpt_rows17h*
 .text._ZN10prill_view4draw4tool39_$LT$impl$u20$prill_view..draw..Pen$GT$6output17h*
@@ -4411,15 +4438,21 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_view4wrap4wrap17h*
 .text._ZN10prill_view4wrap5plain17h*
 .text._ZN10prill_view4wrap5width17h*
-.text._ZN10prill_view4wrap7one_row17h*
 .text._ZN10prill_view5block4Kind5Reply17h*
 .text._ZN10prill_view5theme4file11is_built_in17h*
 .text._ZN10prill_view5theme4file17without_extension17h*
 .text._ZN10prill_view5theme4file5paint17h*
 .text._ZN10prill_view5theme4file8built_in17h*
-.text._ZN10prill_view5theme5Theme4load17h*
+.text._ZN10prill_view5theme5Theme4find17h*
+.text._ZN10prill_view5theme5depth3fit17h*
 .text._ZN10prill_view5theme8receding17h*
+.text._ZN10prill_view8activity8Activity5label17h*
+.text._ZN10prill_view8approval5Asked2by17h*
 .text._ZN10prill_view8markdown10chunk_ends17h*
+.text._ZN10prill_view8markdown10unfinished11close_marks17h*
+.text._ZN10prill_view8markdown10unfinished12ends_in_code17h*
+.text._ZN10prill_view8markdown10unfinished4mend17h*
+.text._ZN10prill_view8markdown10unfinished4mend28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN10prill_view8markdown11whole_lines17h*
 .text._ZN10prill_view8markdown14MarkdownStream3gap17h*
 .text._ZN10prill_view8markdown14MarkdownStream5chunk17h*
@@ -4431,6 +4464,7 @@ SECTIONS { .text.everyday : {
 .text._ZN10prill_view8markdown6blocks3Pen5write17h*
 .text._ZN10prill_view9highlight11Highlighter4line17h*
 .text._ZN10prill_view9highlight11Highlighter5parse28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN10serde_json2de8from_str17h*
 .text._ZN110_$LT$core..iter..adapters..enumerate..Enumerate$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3nth17h*
 .text._ZN11miniz_oxide7inflate4core11apply_match17h*
 .text._ZN11miniz_oxide7inflate4core15decompress_fast17h*
@@ -4440,7 +4474,7 @@ SECTIONS { .text.everyday : {
 .text._ZN11miniz_oxide7inflate6stream13push_dict_out17h*
 .text._ZN12prill_config3lsp10write_word17h*
 .text._ZN12prill_config3lsp38_$LT$impl$u20$prill_config..Config$GT$21remember_server_trust17h*
-.text._ZN12prill_config5files13replace_bytes17h*
+.text._ZN12prill_config5files7replace17h*
 .text._ZN12ratatui_core4text4line4Line6styled17h*
 .text._ZN12ratatui_core4text4line4Line9push_span17h*
 .text._ZN12ratatui_core6buffer6buffer6Buffer5empty17h*
@@ -4453,9 +4487,8 @@ SECTIONS { .text.everyday : {
 .text._ZN13prill_runtime6status20read_mode_and_branch17h*
 .text._ZN13prill_runtime6status6branch17h*
 .text._ZN13prill_runtime7queries5Clerk4send17h*
-.text._ZN13prill_runtime7queries6memory12read_lossily17h*
-.text._ZN13prill_runtime7queries6memory14make_folder_of17h*
-.text._ZN13prill_runtime7queries6memory7replace17h*
+.text._ZN13prill_runtime7queries6memory12open_regular17h*
+.text._ZN13prill_runtime7queries6memory8read_end17h*
 .text._ZN13unicode_width6lookup20lookup_width_generic17h*
 .text._ZN148_$LT$$LT$syntect..parsing..scope..Scope$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..ScopeVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN14prill_protocol4work8duration17h*
@@ -4481,6 +4514,7 @@ SECTIONS { .text.everyday : {
 .text._ZN14prill_terminal3tui8viewport8Viewport7walk_up17h*
 .text._ZN14prill_terminal4keys5chord5Chord5parse17h*
 .text._ZN14prill_terminal4keys6Keymap2is17h*
+.text._ZN14prill_terminal4keys6Keymap3new17h*
 .text._ZN14prill_terminal4keys6Keymap5label17h*
 .text._ZN14prill_terminal4keys6Keymap6action17h*
 .text._ZN14prill_terminal6dialog7Dialogs7wake_at17h*
@@ -4493,10 +4527,12 @@ SECTIONS { .text.everyday : {
 .text._ZN14prill_terminal6screen6Screen4open17h*
 .text._ZN14prill_terminal6screen6Screen4show17h*
 .text._ZN14prill_terminal6screen6Screen4size17h*
+.text._ZN14prill_terminal6themes6Themes3new17h*
 .text._ZN14prill_terminal8composer4draw10item_lines17h*
 .text._ZN14prill_terminal8composer4draw52_$LT$impl$u20$prill_terminal..composer..Composer$GT$4hint17h*
 .text._ZN14prill_terminal8composer4draw52_$LT$impl$u20$prill_terminal..composer..Composer$GT$4menu17h*
 .text._ZN14prill_terminal8composer4draw52_$LT$impl$u20$prill_terminal..composer..Composer$GT$4view17h*
+.text._ZN14prill_terminal8composer4menu15ends_in_mention17h*
 .text._ZN14prill_terminal8composer4menu4Menu5close17h*
 .text._ZN14prill_terminal8composer4menu4Menu6follow17h*
 .text._ZN14prill_terminal8composer5chips5Chips2of17h*
@@ -4555,6 +4591,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr131drop_in_place$LT$core..option..Option$LT$$LP$syntect..parsing..parser..ParseState$C$syntect..parsing..scope..ScopeStack$RP$$GT$$GT$17h*
 .text._ZN4core3ptr136drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$prill_runtime..commands..connect..greet..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr147drop_in_place$LT$core..result..Result$LT$alloc..sync..Arc$LT$prill_providers..resolve..Resolved$GT$$C$prill_providers..error..ProviderError$GT$$GT$17h*
+.text._ZN4core3ptr171drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$core..option..Option$LT$$LP$prill_terminal..screen..modes..Modes$C$rustix..termios..types..Termios$RP$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr190drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..str..iter..Lines$C$alloc..vec..Vec$LT$prill_view..row..Row$GT$$C$prill_view..wrap..plain..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr200drop_in_place$LT$tokio_util..sync..cancellation_token..RunUntilCancelledFuture$LT$prill_runtime..turn..$LT$impl$u20$prill_runtime..session..Session$GT$..offer_plan..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr201drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$prill_runtime..queries..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
@@ -4575,6 +4612,7 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr41drop_in_place$LT$prill_view..row..Row$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$pulldown_cmark..Event$GT$17h*
 .text._ZN4core3ptr44drop_in_place$LT$prill_view..block..Kind$GT$17h*
+.text._ZN4core3ptr46drop_in_place$LT$prill_view..options..Look$GT$17h*
 .text._ZN4core3ptr49drop_in_place$LT$prill_protocol..query..Draft$GT$17h*
 .text._ZN4core3ptr50drop_in_place$LT$pulldown_cmark..parse..Parser$GT$17h*
 .text._ZN4core3ptr51drop_in_place$LT$$u5b$prill_view..row..Row$u5d$$GT$17h*
@@ -4629,6 +4667,8 @@ SECTIONS { .text.everyday : {
 .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$syntect..parsing..scope..Scope$GT$$GT$$GT$17h*
 .text._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$15from_iter_exact17h*
 .text._ZN5prill4chat12resumes_goal17h*
+.text._ZN5prill4look4look17h*
+.text._ZN5prill9interface10has_screen17h*
 .text._ZN5prill9interface9interface17h*
 .text._ZN5tokio2io8async_fd30AsyncFdReadyGuard$LT$Inner$GT$6try_io17h*
 .text._ZN60_$LT$flate2..mem..Decompress$u20$as$u20$flate2..zio..Ops$GT$3run17h*
@@ -4815,7 +4855,6 @@ SECTIONS { .text.everyday : {
 )
 *(
 .text._ZN104_$LT$core..iter..adapters..copied..Copied$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
-.text._ZN10serde_json2de8from_str17h*
 .text._ZN13prill_runtime6events6Events11notice_once17h*
 .text._ZN14prill_protocol5query1_85_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$prill_protocol..query..Draft$GT$9serialize17h*
 .text._ZN3std2io5Write9write_fmt17h*
