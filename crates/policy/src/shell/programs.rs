@@ -51,11 +51,17 @@ pub fn is_shell(name: &str) -> bool {
 }
 
 /// A shell's options may also start with `+`, and a lone `-` ends them.
-fn shell_options(args: &[Arg]) -> Options {
-    let usual = |arg: &Arg| match arg.0.strip_prefix('+') {
-        Some(letters) => Arg(format!("-x{letters}")),
-        None if arg.is("-") => Arg::literal("--"),
-        None => arg.clone(),
+fn shell_options(name: &str, args: &[Arg]) -> Options {
+    // Only these read `-oerrexit`. The others take the value from the next word, even in `-oc errexit`.
+    let joins_values = matches!(name, "zsh" | "ksh" | "mksh");
+    let usual = |arg: &Arg| match arg.0.strip_prefix(['-', '+']) {
+        _ if arg.is("-") => Arg::literal("--"),
+        Some(letters) if !arg.starts_with("--") => {
+            let (valued, plain): (String, String) =
+                letters.chars().partition(|letter| !joins_values && matches!(letter, 'o' | 'O'));
+            Arg(format!("-x{plain}{valued}"))
+        }
+        _ => arg.clone(),
     };
     let mut options =
         Options::leading(&args.iter().map(usual).collect::<Vec<_>>(), &RUNNERS.shell_options_with_values);
@@ -91,7 +97,7 @@ impl Walker<'_> {
                 walker.amend(|command| command.is_transparent = wrapper.transparent && is_plain);
                 walker.wrapped(wrapper, args, input)
             } else if is_shell(&name) {
-                walker.shell(&assignments, args, input)
+                walker.shell(&name, &assignments, args, input)
             } else {
                 walker.follow(&name, args, input).unwrap_or(Stream::Unknown)
             }
@@ -189,8 +195,8 @@ impl Walker<'_> {
         }
     }
 
-    fn shell(&mut self, assignments: &[Arg], args: &[Arg], input: &Stream) -> Stream {
-        let options = shell_options(args);
+    fn shell(&mut self, name: &str, assignments: &[Arg], args: &[Arg], input: &Stream) -> Stream {
+        let options = shell_options(name, args);
         // `+n` and `+o noexec` take `-n` back.
         let only_parses = options.has("-n") && !args.iter().any(|arg| arg.starts_with("+"));
         let before = self.saved();

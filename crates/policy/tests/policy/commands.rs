@@ -164,6 +164,8 @@ fn a_deny_stops_the_command_however_it_is_written() {
         bash -c 'rm x'
         bash +e +O extglob -c 'rm x'
         bash -c - 'rm x'
+        bash -euoc pipefail 'rm x'
+        zsh -oerrexit -c 'rm x'
         bash -c $'$\x05;rm }'
         echo rm x | bash +n -
         echo rm x | bash -n +n
