@@ -54,12 +54,19 @@ pub fn is_shell(name: &str) -> bool {
 fn shell_options(name: &str, args: &[Arg]) -> Options {
     // Only these read `-oerrexit`. The others take the value from the next word, even in `-oc errexit`.
     let joins_values = matches!(name, "zsh" | "ksh" | "mksh");
+    // `-oO a b` takes two values. All but the last become options, so that no word changes its place.
+    let mut spare_values = 0;
     let usual = |arg: &Arg| match arg.0.strip_prefix(['-', '+']) {
+        _ if spare_values > 0 => {
+            spare_values -= 1;
+            Arg::literal(if spare_values == 0 { "-o" } else { "-x" })
+        }
         _ if arg.is("-") => Arg::literal("--"),
         Some(letters) if !arg.starts_with("--") => {
             let (valued, plain): (String, String) =
                 letters.chars().partition(|letter| !joins_values && matches!(letter, 'o' | 'O'));
-            Arg(format!("-x{plain}{valued}"))
+            spare_values = valued.len().saturating_sub(1);
+            Arg(format!("-x{plain}{}", if spare_values == 0 { valued.as_str() } else { "" }))
         }
         _ => arg.clone(),
     };

@@ -165,6 +165,8 @@ fn a_deny_stops_the_command_however_it_is_written() {
         bash +e +O extglob -c 'rm x'
         bash -c - 'rm x'
         bash -euoc pipefail 'rm x'
+        bash -oO errexit extglob -c 'rm x'
+        bash -oOoc errexit extglob nounset 'rm x'
         zsh -oerrexit -c 'rm x'
         bash -c $'$\x05;rm }'
         echo rm x | bash +n -
