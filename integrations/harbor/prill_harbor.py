@@ -194,12 +194,12 @@ class Prill(BaseInstalledAgent):
         for server in self.mcp_servers:
             if server.transport == "stdio":
                 servers[server.name] = {"command": server.command, "args": server.args}
-            elif server.transport == "sse":
-                raise RuntimeError(f"The MCP server {server.name} uses SSE, which prill does not speak.")
             else:
                 names = self.mcp_header_env.refs.get(server.name, {})
                 headers = {header: f"${{{name}}}" for header, name in names.items()}
                 servers[server.name] = {"url": server.url, "headers": headers}
+                if server.transport == "sse":
+                    servers[server.name]["type"] = "sse"
         return servers
 
     async def _put(self, environment: BaseEnvironment, name: str, text: str) -> None:
