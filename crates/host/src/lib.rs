@@ -5,6 +5,7 @@
 
 mod error;
 mod files;
+mod heap;
 mod local;
 mod process;
 mod protection;
@@ -22,6 +23,7 @@ pub use files::{
     Content, Found, Limits, Links, ListRequest, Loaded, Location, MAX_LOADED_BYTES, Match, Page,
     SearchRequest, View, ViewRequest, Viewed, WriteRequest,
 };
+pub use heap::share_one_heap;
 pub use local::{LocalHost, LocalOptions, Piped, Pipes, is_network_mount, resolve, save_output};
 pub use process::{
     Attached, Attachment, CommandRequest, Omitted, Output, ProcessAction, ProcessId, ProcessInfo, Report,

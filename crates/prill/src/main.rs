@@ -37,6 +37,7 @@ use crate::failure::Failure;
 const STACK_BYTES: usize = 16 << 20;
 
 fn main() -> ExitCode {
+    prill_host::share_one_heap();
     let allows_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let mut console = Console::new(allows_colour);
