@@ -29,6 +29,8 @@ from_path() { cargo install --locked --root prefix --path "$ROOT/crates/prill"; 
 
 # What is committed, which shows a file that only this checkout has.
 from_git() {
+    # cargo takes a git checkout as unchanging, and would reuse our crates from an older build.
+    cargo clean --release --workspace --manifest-path "$ROOT/Cargo.toml"
     cargo install --locked --root prefix --rev "$(git -C "$ROOT" rev-parse HEAD)" \
         --git "file://$(git -C "$ROOT" rev-parse --path-format=absolute --git-common-dir)" prill
 }
