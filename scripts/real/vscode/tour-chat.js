@@ -115,7 +115,7 @@ export const chatting = ({ page, view, box, log, model, editor, button, command,
 
   async 'slash commands run, in prill and in the extension'() {
     await say('/help');
-    await log.getByText('Leave', { exact: true }).waitFor();
+    await log.getByText('Leave prill', { exact: true }).waitFor();
     await inspect('help');
     await say('/attach nowhere.zip');
     await log.getByText('nowhere.zip was not found').waitFor();
