@@ -8,7 +8,7 @@ use prill_config::Config;
 use prill_import::{Destination, ImportError, Source};
 use prill_protocol::{Block, Image, Part, Record, SessionInfo};
 use prill_store::{Import, Novelty, Store, StoreError};
-use prill_text::{Masker, one_line};
+use prill_text::{Masker, counted, one_line};
 use prill_tools::{ImageLimits, prepare_image};
 use serde::Serialize;
 use serde_json::Value;
@@ -137,7 +137,7 @@ impl fmt::Display for Imported {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let SessionInfo { number, name, preview, .. } = &self.session;
         let about = one_line(name.as_ref().unwrap_or(preview), 60);
-        let turns = format!("{} turn{}", self.turns, if self.turns == 1 { "" } else { "s" });
+        let turns = counted(self.turns as usize, "turn");
         match self.status {
             Novelty::New => write!(out, "Imported {turns} as conversation {number}: {about}"),
             Novelty::Unchanged => write!(out, "Already imported as conversation {number}: {about}"),

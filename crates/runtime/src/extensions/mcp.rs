@@ -9,7 +9,7 @@ use prill_config::Config;
 use prill_mcp::{Hub, Offer, Options, Phase, PromptCommand, Report, ResultLimits, Server};
 use prill_protocol::{Command, Event, Form, Item, Level, Part, ToolSpec, UserMessage};
 use prill_providers::{Finding, Status};
-use prill_text::{one_line, table};
+use prill_text::{counted, one_line, table};
 
 use crate::commands::first_word;
 use crate::events::Events;
@@ -250,11 +250,16 @@ fn hub(config: &Arc<Config>, on_warning: impl Fn(String) + Send + Sync + 'static
 }
 
 fn state(report: &Report) -> String {
-    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     match report.phase {
-        Phase::Ready if report.prompts.is_empty() => format!("ready, {}", count(report.tools.len(), "tool")),
+        Phase::Ready if report.prompts.is_empty() => {
+            format!("ready, {}", counted(report.tools.len(), "tool"))
+        }
         Phase::Ready => {
-            format!("ready, {}, {}", count(report.tools.len(), "tool"), count(report.prompts.len(), "prompt"))
+            format!(
+                "ready, {}, {}",
+                counted(report.tools.len(), "tool"),
+                counted(report.prompts.len(), "prompt")
+            )
         }
         Phase::Disabled => "disabled".to_owned(),
         Phase::Starting => "starting".to_owned(),
