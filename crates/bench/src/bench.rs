@@ -8,7 +8,7 @@ use prill_config::{Config, FoundFile, LoadOptions, Problem, Source, TrustState};
 use serde::Serialize;
 
 use crate::models::holds_a_key;
-use crate::run::folder::Cache;
+use crate::run::cache::Digests;
 use crate::{BenchError, ModelChoice, Result};
 
 /// The bench under one set of settings. Clones share a cache of the runs that have been read.
@@ -20,7 +20,7 @@ pub struct Bench {
     found: Option<FoundFile>,
     /// Whether the found file was still as trusted when it was last handed out to be changed.
     was_trusted: Arc<AtomicBool>,
-    pub(crate) cache: Arc<Cache>,
+    pub(crate) digests: Arc<Digests>,
     pub(crate) takes_paths: bool,
 }
 
@@ -47,7 +47,7 @@ impl Bench {
             loading: None,
             found: None,
             was_trusted: Arc::default(),
-            cache: Arc::default(),
+            digests: Arc::default(),
             takes_paths: false,
         }
     }
@@ -71,7 +71,7 @@ impl Bench {
     pub fn reloaded(&self) -> (Self, Vec<Problem>) {
         let Some(loading) = self.loading.clone() else { return (self.clone(), Vec::new()) };
         let (bench, problems) = Self::load_with(loading);
-        (Self { cache: Arc::clone(&self.cache), takes_paths: self.takes_paths, ..bench }, problems)
+        (Self { digests: Arc::clone(&self.digests), takes_paths: self.takes_paths, ..bench }, problems)
     }
 
     /// The same settings with more `KEY=VALUE`s over them.

@@ -23,9 +23,7 @@ mod text;
 pub use author::DraftRequest;
 pub use bench::{Bench, Loading, SettingsFile};
 pub use error::{BenchError, Result};
-pub use job::{
-    Ending, Estimate, EstimateLine, Event, Finished, Job, JudgeRequest, RunRequest, StartedRun, Thinking,
-};
+pub use job::{Estimate, EstimateLine, Event, Finished, Job, JudgeRequest, RunRequest, StartedRun, Thinking};
 pub use models::ModelChoice;
 pub use report::*;
 pub use run::folder::{RunList, RunSummary};

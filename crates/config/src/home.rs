@@ -37,7 +37,7 @@ impl Home {
         self.0.join("credentials")
     }
 
-    /// What can be fetched again.
+    /// What can be fetched or worked out again.
     pub fn cache(&self) -> PathBuf {
         self.0.join("cache")
     }

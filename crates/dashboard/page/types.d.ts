@@ -266,8 +266,7 @@ export interface Funnel {
   candidates: number;
   dropped: { label: string; count: number }[];
   cost_usd: number;
-  is_cancelled: boolean;
-  is_capped: boolean;
+  ending: Finished['ending'];
 }
 export type MineEvent =
   | { type: 'started'; commits: number }

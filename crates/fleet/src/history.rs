@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use prill_bench::Ending;
+use prill_protocol::Ending;
 use serde::de::DeserializeOwned;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, Request};

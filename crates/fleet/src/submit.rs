@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use prill_bench::Ending;
+use prill_protocol::Ending;
 use prill_text::Masker;
 use prill_trials::{Event, Finished, Plan, Planned, Store, TrialResult};
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowStartError};

@@ -6,6 +6,7 @@ mod entry;
 mod event;
 mod handle;
 mod intent;
+mod job;
 mod message;
 mod op;
 mod query;
@@ -24,6 +25,7 @@ pub use entry::{
 pub use event::{Event, Level, Outcome};
 pub use handle::{SessionHandle, SessionPort, connect};
 pub use intent::{Effect, Intent, Reach};
+pub use job::Ending;
 pub use message::{
     AssistantMessage, Block, FileStamp, Image, Message, Origin, Part, StopReason, ToolCall, ToolResult,
     ToolSpec, UserMessage,

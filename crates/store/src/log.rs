@@ -185,7 +185,9 @@ impl SessionLog {
     pub fn branch(&mut self, parent: Option<EntryId>, records: Vec<Record>) -> Result<(), StoreError> {
         let created_ms = Timestamp::now().as_millisecond();
         let kept = path_to(&self.all_entries()?, parent).iter().fold(SessionInfo::default(), summarise);
-        let mut info = SessionInfo { preview: kept.preview, model: kept.model, ..self.info.clone() };
+        // With every turn taken back, the conversation can still be found by what it was about.
+        let preview = if kept.preview.is_empty() { self.info.preview.clone() } else { kept.preview };
+        let mut info = SessionInfo { preview, model: kept.model, ..self.info.clone() };
         let (mut head, mut added) = (parent, Vec::new());
         for (id, record) in (self.last_id + 1..).zip(records) {
             let entry = Entry { id, parent: head.replace(id), created_ms, record };

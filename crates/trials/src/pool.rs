@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use prill_bench::{Ending, Result};
+use prill_bench::Result;
+use prill_protocol::Ending;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 

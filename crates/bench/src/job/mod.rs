@@ -7,6 +7,7 @@ mod work;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use prill_protocol::Ending;
 use serde::Serialize;
 
 use crate::models::Speaker;
@@ -130,13 +131,4 @@ pub struct Finished {
     pub failures: usize,
     /// On answers and judgments, as far as prices are known.
     pub spent_usd: f64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Complete,
-    Cancelled,
-    /// `app.max_cost` was reached.
-    Capped,
 }

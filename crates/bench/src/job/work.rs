@@ -11,9 +11,10 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use indexmap::IndexMap;
 use prill_config::Config;
 use prill_llm::ErrorKind;
+use prill_protocol::Ending;
 use tokio_util::sync::CancellationToken;
 
-use super::{Ending, Event, Finished, Job, Place, Sheet, StartedRun, owed_rubric};
+use super::{Event, Finished, Job, Place, Sheet, StartedRun, owed_rubric};
 use crate::ask::{self, Trail};
 use crate::files::Flush;
 use crate::models::Speaker;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::run::folder::is_example;
@@ -10,7 +10,7 @@ use crate::stats::{self, Interval};
 use crate::{Case, Run, Status, text};
 
 /// What was run, and who scored it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct About {
     pub model: String,
     /// The model with its thinking budget, if it had one.
@@ -27,7 +27,7 @@ pub struct About {
     pub is_self_judged: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     /// In percent, over the scored prompts. `None` if there are none.
     pub score: Option<Interval>,

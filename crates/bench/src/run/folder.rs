@@ -1,7 +1,5 @@
 //! The results folder: its runs, and cupel's two files of tags and muted runs.
 
-use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::{fs, io, thread};
@@ -10,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::cache::{Overview, Overviews};
 use super::file::{self, Bundle, Writer};
 use crate::files::{self, Flush};
 use crate::report::Digest;
@@ -27,27 +26,6 @@ static EXAMPLES: LazyLock<Vec<Run>> = LazyLock::new(|| {
         .expect("the tests read it")
         .models
 });
-
-/// Of a run's file and of its journal: the inode, the size and when it changed.
-type Stamp = [Option<(u64, u64, i64, i64)>; 2];
-
-#[derive(Default)]
-pub(crate) struct Cache(Mutex<HashMap<PathBuf, (Stamp, Arc<Digest>)>>);
-
-impl Cache {
-    fn digest(&self, path: &Path, id: &str) -> Result<Arc<Digest>> {
-        let stamp = [path, &file::journal_of(path)]
-            .map(|path| fs::metadata(path).ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())));
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, digest)) = known().get(path).filter(|(old, digest)| *old == stamp && digest.id == id)
-        {
-            return Ok(Arc::clone(digest));
-        }
-        let digest = Arc::new(Digest::of(id, &file::read(path)?));
-        known().insert(path.to_owned(), (stamp, Arc::clone(&digest)));
-        Ok(digest)
-    }
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct RunList {
@@ -87,29 +65,59 @@ fn is_run_name(name: &str) -> bool {
     name.starts_with("eval_") && name.ends_with(".json") && !name.contains(['/', '\0'])
 }
 
+fn examples() -> impl Iterator<Item = Digest> {
+    (1..).zip(&*EXAMPLES).map(|(number, run)| Digest::of(&format!("{EXAMPLE}{number}"), run))
+}
+
 impl Bench {
     /// The saved runs, the latest first, and then the examples.
     pub fn runs(&self) -> Result<RunList> {
-        let (listed, warnings) = self.list()?;
-        let folder = self.results_dir();
-        let summary = |Listed { digest, tags, is_muted }| {
-            let is_running = file::is_being_written(&folder.join(&digest.id));
+        let (folder, mut warnings) = (self.results_dir(), Vec::new());
+        let known = Overviews::open(&self.config().home, &folder);
+        let mut overviews = self.read_each(|path, id| known.get(path, id, &self.digests), &mut warnings)?;
+        known.keep(&overviews);
+        overviews.sort_by(|one, other| (&other.timestamp, &other.id).cmp(&(&one.timestamp, &one.id)));
+        overviews.extend(examples().map(|digest| Overview::of(&digest)));
+
+        let (tags, muted) = self.tags_and_muted(&mut warnings);
+        let summary = |Overview { id, timestamp, is_resumable, about, figures, .. }| {
+            let is_running = file::is_being_written(&folder.join(&id));
             RunSummary {
-                id: digest.id.clone(),
-                timestamp: digest.timestamp.clone(),
-                tags,
-                is_muted,
+                tags: tags.get(&id).cloned().unwrap_or_default(),
+                is_muted: muted.contains(&id),
                 is_running,
-                is_resumable: digest.is_resumable && !is_running,
-                about: digest.about.clone(),
-                figures: Figures::of(&[&digest]),
+                is_resumable: is_resumable && !is_running,
+                id,
+                timestamp,
+                about,
+                figures,
             }
         };
-        Ok(RunList { runs: listed.into_iter().map(summary).collect(), warnings })
+        Ok(RunList { runs: overviews.into_iter().map(summary).collect(), warnings })
     }
 
-    /// With a sentence for each file that could not be read.
+    /// The same with every case's figures, and a sentence for each file that could not be read.
     pub(crate) fn list(&self) -> Result<(Vec<Listed>, Vec<String>)> {
+        let mut warnings = Vec::new();
+        let mut digests = self.read_each(|path, id| self.digests.get(path, id), &mut warnings)?;
+        digests.sort_by(|one, other| (&other.timestamp, &other.id).cmp(&(&one.timestamp, &one.id)));
+        digests.extend(examples().map(Arc::new));
+
+        let (tags, muted) = self.tags_and_muted(&mut warnings);
+        let listed = digests.into_iter().map(|digest| Listed {
+            tags: tags.get(&digest.id).cloned().unwrap_or_default(),
+            is_muted: muted.contains(&digest.id),
+            digest,
+        });
+        Ok((listed.collect(), warnings))
+    }
+
+    /// `read` is given each run's path and name.
+    fn read_each<T: Send>(
+        &self,
+        read: impl Fn(&Path, &str) -> Result<T> + Sync,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<T>> {
         let folder = self.results_dir();
         let names: Vec<String> = match fs::read_dir(&folder) {
             Ok(entries) => entries
@@ -125,35 +133,21 @@ impl Bench {
             }
         };
         let share = names.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(50);
-        let read = |names: &[String]| {
-            Vec::from_iter(names.iter().map(|name| self.cache.digest(&folder.join(name), name)))
-        };
-        let outcomes: Vec<_> = thread::scope(|scope| {
+        let read = |names: &[String]| Vec::from_iter(names.iter().map(|name| read(&folder.join(name), name)));
+        Ok(thread::scope(|scope| {
             let readers: Vec<_> = names.chunks(share).map(|names| scope.spawn(|| read(names))).collect();
             readers
                 .into_iter()
                 .flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .filter_map(|outcome| outcome.map_err(|error| warnings.push(error.to_string())).ok())
                 .collect()
-        });
-        let mut warnings = Vec::new();
-        let mut note = |error: BenchError| warnings.push(error.to_string());
-        let mut digests: Vec<_> =
-            outcomes.into_iter().filter_map(|outcome| outcome.map_err(&mut note).ok()).collect();
-        digests.sort_by(|one, other| (&other.timestamp, &other.id).cmp(&(&one.timestamp, &one.id)));
-        digests.extend(
-            (1..)
-                .zip(&*EXAMPLES)
-                .map(|(number, run)| Arc::new(Digest::of(&format!("{EXAMPLE}{number}"), run))),
-        );
+        }))
+    }
 
-        let tags: Tags = self.notes(TAGS).map_err(&mut note).unwrap_or_default();
-        let muted: Muted = self.notes(MUTED).map_err(&mut note).unwrap_or_default();
-        let listed = digests.into_iter().map(|digest| Listed {
-            tags: tags.get(&digest.id).cloned().unwrap_or_default(),
-            is_muted: muted.contains(&digest.id),
-            digest,
-        });
-        Ok((listed.collect(), warnings))
+    fn tags_and_muted(&self, warnings: &mut Vec<String>) -> (Tags, Muted) {
+        let mut note = |error: BenchError| warnings.push(error.to_string());
+        let tags = self.notes(TAGS).map_err(&mut note).unwrap_or_default();
+        (tags, self.notes(MUTED).map_err(&mut note).unwrap_or_default())
     }
 
     /// `id` is from a [`RunSummary`]. Nothing outside the results folder can be named.
@@ -173,7 +167,7 @@ impl Bench {
 
     pub(crate) fn digests(&self, runs: &[String]) -> Result<Vec<Arc<Digest>>> {
         let digest = |id: &String| match self.path_of(id) {
-            Ok(path) => self.cache.digest(&path, id),
+            Ok(path) => self.digests.get(&path, id),
             Err(_) => Ok(Arc::new(Digest::of(id, &self.run(id)?))),
         };
         IndexSet::<&String>::from_iter(runs).into_iter().map(digest).collect()
@@ -284,7 +278,7 @@ fn missing(id: &str) -> BenchError {
 
 #[cfg(test)]
 mod tests {
-    use prill_config::Config;
+    use prill_config::{Config, Home};
     use serde_json::json;
 
     use super::*;
@@ -320,6 +314,43 @@ mod tests {
         for id in ["eval_a.json", "eval_c.json", "../eval_c.json", "eval_/../../eval_c.json", TAGS] {
             assert!(matches!(bench.delete_run(id), Err(BenchError::NotFound(_))), "{id}");
         }
+    }
+
+    #[test]
+    fn a_list_reads_only_the_runs_that_have_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cwd, home) = (folder.path().to_owned(), Home::at(folder.path().join("home")));
+        let path = |name: &str| cwd.join(format!("eval-results/eval_{name}.json"));
+        let write = |name: &str, score: u8| {
+            let case = json!({"id": 1, "score": score, "elapsed_seconds": 0.3, "completion_tokens": 7});
+            let run = json!({"model": "m", "results": [case]});
+            files::replace(&path(name), &files::pretty(&run), Flush::Later).unwrap();
+        };
+        let list = || {
+            let bench = Bench::new(Config { cwd: cwd.clone(), home: home.clone(), ..Config::default() });
+            let mut runs = bench.runs().unwrap().runs;
+            runs.retain(|run| !run.about.is_example);
+            (runs, bench.digests.count())
+        };
+        let points = || {
+            let (runs, read) = list();
+            (Vec::from_iter(runs.iter().map(|run| run.figures.points)), read)
+        };
+        assert_eq!((points(), home.path().exists()), ((vec![], 0), false));
+
+        write("a", 1);
+        write("b", 2);
+        let (first, read) = list();
+        assert_eq!((read, list()), (2, (first, 0)));
+        write("a", 3);
+        assert_eq!((points(), points()), ((vec![2, 3], 1), (vec![2, 3], 0)));
+        fs::write(file::journal_of(&path("b")), "{\"id\": 2, \"score\": 3}\n").unwrap();
+        fs::remove_file(path("a")).unwrap();
+        assert_eq!((points(), points()), ((vec![5], 1), (vec![5], 0)));
+
+        let kept = fs::read_dir(home.cache().join("runs")).unwrap().next().unwrap().unwrap().path();
+        fs::write(kept, [0xff; 9]).unwrap();
+        assert_eq!((points(), points()), ((vec![5], 1), (vec![5], 0)));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Runs on disk.
 
+pub mod cache;
 pub mod file;
 pub mod folder;
 pub mod record;

@@ -50,8 +50,8 @@ export function liveMining(signal) {
   }
 
   /** @param {Funnel} found */
-  function finish({ commits, candidates, dropped, cost_usd, is_cancelled, is_capped }) {
-    frame.end(ENDINGS[is_cancelled ? 'cancelled' : is_capped ? 'capped' : 'complete']);
+  function finish({ commits, candidates, dropped, cost_usd, ending }) {
+    frame.end(ENDINGS[ending]);
     const cost = cost_usd > 0 ? ` It cost ${dollars(cost_usd)}.` : '';
     fill(
       frame.about,

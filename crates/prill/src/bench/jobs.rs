@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use prill_bench::Ending;
-use prill_protocol::{Level, TurnStatus, dollars};
+use prill_protocol::{Ending, Level, TurnStatus, dollars};
 use prill_terminal::{Console, ask_text, is_yes};
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};

@@ -7,7 +7,7 @@ use clap::Args;
 use futures_util::future::BoxFuture;
 use indicatif::ProgressBar;
 use prill_bench::Bench;
-use prill_protocol::{Level, TurnStatus, dollars};
+use prill_protocol::{Ending, Level, TurnStatus, dollars};
 use prill_runtime::TaskSeed;
 use prill_tasks::{Decision, Entry, Funnel, MineEvent, MineRequest, SaveRequest, TaskError};
 use prill_terminal::{Console, table};
@@ -140,17 +140,16 @@ fn conclude(funnel: &Funnel, is_elsewhere: bool, console: &mut Console) -> u8 {
             &format!("Saved in {folder}. `prill bench trial{flag}` tries models there."),
         );
     }
-    let (warning, exit_code) = if funnel.is_cancelled {
-        ("Stopped; the same command does the rest.", TurnStatus::Interrupted.exit_code())
-    } else if funnel.is_capped {
-        ("The cap on cost was reached; the same command does the rest.", jobs::CAPPED)
-    } else if funnel.tasks == 0 {
-        (
+    let (warning, exit_code) = match funnel.ending {
+        Ending::Cancelled => {
+            ("Stopped; the same command does the rest.", TurnStatus::Interrupted.exit_code())
+        }
+        Ending::Capped => ("The cap on cost was reached; the same command does the rest.", jobs::CAPPED),
+        Ending::Complete if funnel.tasks == 0 => (
             "No task was made; try a larger --last, or your own --setup and --test.",
             TurnStatus::Failed.exit_code(),
-        )
-    } else {
-        return 0;
+        ),
+        Ending::Complete => return 0,
     };
     console.notice(Level::Warning, warning);
     exit_code

@@ -62,13 +62,25 @@ fn a_kill_during_the_second_of_three_calls_reruns_nothing() {
     assert_has(&project.run(&["show", "1"]).ok().stdout, &["## Recovered output", "working"]);
 }
 
+/// The tests themselves may be, and prill would inherit that.
+#[allow(unsafe_code)]
+fn not_under_nohup(prill: &mut std::process::Command) -> &mut std::process::Command {
+    // SAFETY: `signal` is safe between fork and exec, and no handler is installed.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(prill, || {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    }
+}
+
 #[test]
 fn a_signal_ends_the_whole_command_and_keeps_its_output() {
     for sent in [Signal::INT, Signal::TERM, Signal::HUP] {
         let sleeper = Sleeper::new(1);
         let two = [command(&format!("(echo begun; {}) | cat", sleeper.0)), command("touch second")];
         let project = Project::new([calls(&two), say("I see.")]);
-        let mut child = project.prill(&["--json", "--yes", "go"]).spawn().unwrap();
+        let mut child = not_under_nohup(&mut project.prill(&["--json", "--yes", "go"])).spawn().unwrap();
         wait_for_event(&mut child, "tool_output");
         wait_until(|| sleeper.is_running());
         signal(&child, sent);

@@ -164,7 +164,8 @@ fn a_history_becomes_tasks_and_reasons_and_the_checkout_is_untouched() {
 
     let again = mine(&project, &["--json"]).ok().json_lines();
     assert!(again.iter().all(|event| event["type"] != "working"), "{again:?}");
-    assert_eq!(again.last().unwrap()["tasks"], 1);
+    let result = again.last().unwrap();
+    assert_eq!((&result["tasks"], &result["ending"]), (&json!(1), &json!("complete")));
 
     fs::write(task.folder.join("task.toml"), "[[").unwrap();
     assert_has(&mine(&project, &[]).exited(2).stderr, &["a fault on line 1 of task.toml"]);
@@ -288,6 +289,18 @@ fn a_model_writes_the_instruction_and_may_not_give_the_fix_away() {
     fs::remove_dir_all(task.folder).unwrap();
     assert_has(&project.run(&mining(&[])).ok().stderr, &["the commit message serves"]);
     assert!(!tasks(&project)[0].instruction.contains("987654"));
+}
+
+#[test]
+fn mining_stops_at_the_cap_on_cost() {
+    let project = repository([say(
+        "# Doubling is missing\n\n`double 4` should print 8, and says that there is no such command.",
+    )]);
+    change(&project, "Wave", "wave() { echo bye; }\n", "[ \"$(wave)\" = bye ]\n");
+    change(&project, "Double numbers", FIX, DOUBLES);
+    let capped = ["--json", "--set", "app.price={input: 1000, output: 0}", "--max-cost", "0.001"];
+    let result = project.run(&mining(&capped)).exited(3).json();
+    assert_eq!((reasons(&result), &result["ending"]), (vec!["task"], &json!("capped")));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
+use prill_protocol::Ending;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result, TaskError};
@@ -67,8 +68,7 @@ pub struct Funnel {
     pub decisions: Vec<Decision>,
     pub notices: Vec<String>,
     pub cost_usd: f64,
-    pub is_cancelled: bool,
-    pub is_capped: bool,
+    pub ending: Ending,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prill_config::Config;
+use prill_protocol::Ending;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -98,9 +99,11 @@ pub async fn mine(
     let mut funnel = Funnel { folder: folder.clone(), notices, ..Funnel::default() };
     let mut miner = Miner { repository, is_shallow, given, folder, workshop, author, on_event, cancel };
     for commit in commits {
-        funnel.is_capped =
-            request.max_cost.is_some_and(|cap| funnel.cost_usd > 0.0 && funnel.cost_usd >= cap);
-        if cancel.is_cancelled() || funnel.is_capped {
+        if request.max_cost.is_some_and(|cap| funnel.cost_usd > 0.0 && funnel.cost_usd >= cap) {
+            funnel.ending = Ending::Capped;
+            break;
+        }
+        if cancel.is_cancelled() {
             break;
         }
         let remembered = ledger.recall(&commit.hash);
@@ -127,7 +130,9 @@ pub async fn mine(
         funnel.decisions.push(decision);
         funnel.cost_usd = miner.author.as_ref().map_or(0.0, |author| author.cost_usd);
     }
-    funnel.is_cancelled = cancel.is_cancelled();
+    if cancel.is_cancelled() {
+        funnel.ending = Ending::Cancelled;
+    }
     funnel.count();
     let Miner { workshop, .. } = miner;
     blocking(move || {

@@ -76,6 +76,7 @@ fn reverts_stack_and_a_new_turn_ends_redo_of_the_conversation() {
     world.revert();
     world.try_revert(Some(1), What::Both, false).unwrap();
     assert_eq!((world.names().len(), world.messages().len(), world.note()), (0, 0, None));
+    assert_eq!(world.log.info().preview, "touch 2");
     assert!(matches!(world.try_revert(None, What::Both, false), Err(UndoError::NoTurns)));
     world.restart();
     world.redo();

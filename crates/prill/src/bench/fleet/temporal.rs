@@ -1,9 +1,9 @@
 //! Submitting trials to Temporal, and being a worker.
 
-use prill_bench::{Bench, Ending};
+use prill_bench::Bench;
 use prill_config::Config;
 use prill_fleet::{Artifacts, FleetError, Server, ServerChoice, Submission, Worker, WorkerEvent};
-use prill_protocol::Level;
+use prill_protocol::{Ending, Level};
 use prill_terminal::Console;
 use prill_text::{Masker, one_line, printable};
 use prill_trials::{Event, Finished, Plan, TrialSpec, Trials};
