@@ -140,6 +140,7 @@ fn converse(
             consent,
             budget: None,
             opening,
+            may_abridge: true,
             goal: options.goal(),
             save_task: Some(crate::bench::save_task),
             scores: Some(crate::bench::scores),

@@ -121,6 +121,7 @@ impl Backend for Sessions {
             consent: Consent { is_given: options.yes, can_ask: true },
             budget: None,
             opening,
+            may_abridge: false,
             goal: None,
             save_task: Some(crate::bench::save_task),
             scores: Some(crate::bench::scores),

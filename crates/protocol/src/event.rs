@@ -1,7 +1,22 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delivery, Entry, Intent, Question, Reply, SessionInfo, Spend, Status, TurnStatus, Usage};
+use crate::{
+    Delivery, Entry, EntryId, Goal, Intent, Question, Reply, SessionInfo, Spend, Status, Todo, TurnStatus,
+    Usage,
+};
+
+/// What stands in for the start of a long conversation, until [`crate::Query::Entries`] fetches it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Abridged {
+    /// The last entry that is left out. It ends a turn.
+    pub last: EntryId,
+    /// How many turns are left out.
+    pub turns: u32,
+    /// As they are at the conversation's end, like `goal`.
+    pub todos: Vec<Todo>,
+    pub goal: Option<Box<Goal>>,
+}
 
 /// All that a front end learns of a session. `--json` prints these, one on a line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -11,9 +26,12 @@ pub enum Event {
     /// its head moves, and `history` then replaces what is shown.
     Session {
         session: SessionInfo,
-        /// All of it for an interactive front end, and otherwise its latest turns.
+        /// For an interactive front end, all of it unless it is `abridged`. Otherwise its latest turns.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         history: Vec<Entry>,
+        /// Only for prill's own terminal interfaces.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        abridged: Option<Abridged>,
     },
     /// The open conversation has got its number, or a name.
     Saved {

@@ -22,7 +22,7 @@ pub use entry::{
     ChangedFiles, Entry, EntryId, NoteKind, Partial, Ran, Record, Rewind, SessionInfo, Setup, TurnStatus,
     turn_starts,
 };
-pub use event::{Event, Level, Outcome};
+pub use event::{Abridged, Event, Level, Outcome};
 pub use handle::{SessionHandle, SessionPort, connect};
 pub use intent::{Effect, Intent, Reach};
 pub use job::Ending;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::SessionInfo;
+use crate::{Entry, EntryId, SessionInfo};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "about", rename_all = "snake_case")]
@@ -16,6 +16,8 @@ pub enum Query {
     Outline,
     /// What `/model` offers. It asks the providers, so later queries may be answered first.
     Models,
+    /// The open conversation, from its start up to the entry `last`.
+    Entries { last: EntryId },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +41,9 @@ pub enum Reply {
     },
     Models {
         items: Vec<Item>,
+    },
+    Entries {
+        entries: Vec<Entry>,
     },
 }
 

@@ -16,6 +16,7 @@ mod import;
 mod inbox;
 mod mentions;
 mod model;
+mod past;
 mod prompt;
 mod purse;
 mod queries;

@@ -29,6 +29,9 @@ pub(crate) struct Recap {
     pub work: WorkHistory,
     /// A revert, redo or fork has come since the last message.
     pub has_rewound: bool,
+    /// How many have begun.
+    pub turns: u32,
+    is_in_turn: bool,
 }
 
 impl Recap {
@@ -71,7 +74,11 @@ impl Recap {
         self.work.see(&entry, self.tally.tokens - counted);
         self.told.see(&entry.record);
         match &entry.record {
-            Record::User(_) => self.has_rewound = false,
+            Record::User(_) => {
+                self.turns += u32::from(!self.is_in_turn);
+                (self.is_in_turn, self.has_rewound) = (true, false);
+            }
+            Record::TurnEnd { .. } => self.is_in_turn = false,
             Record::Rewind(_) => self.has_rewound = true,
             Record::ToolResult(result) => {
                 self.files_seen.extend(result.seen.clone().map(|stamp| (stamp.path, stamp.version)));

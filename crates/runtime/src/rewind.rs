@@ -9,10 +9,11 @@ use prill_store::{SessionLog, Store};
 use prill_undo::{Direction, Keeper, Logbook, Plan, Preview, UndoError, What};
 
 use crate::history::{read_conversation, take_over};
+use crate::past::Past;
 use crate::questions::is_yes;
 use crate::recorder::Recorder;
 use crate::remote::Remote;
-use crate::session::{Past, Session};
+use crate::session::Session;
 use crate::site::Site;
 use crate::workspace::{self, blocking};
 
@@ -158,7 +159,7 @@ impl Session {
     fn apply(&mut self, plan: &Plan) -> Result<(), UndoError> {
         let mut recorder = &*self.conversation.recorder;
         let applied = prill_undo::apply(plan, &*self.guards.site.keeper(), &mut recorder);
-        let past = recorder.with_log(|log| Past::of(log, &self.guards))?;
+        let past = recorder.with_log(|log| Past::of(log, &self.guards, self.may_abridge))?;
         if !plan.preview.has_conflicts() {
             self.replay(past.recap, past.shown);
             // Going on would do again what the user has just taken back.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use prill_config::{Config, Source};
 use prill_hooks::Occasion;
-use prill_protocol::{Entry, Event, GoalState, Level, Ran, Record, SessionInfo, turn_starts};
+use prill_protocol::{Event, GoalState, Level, Ran, Record, SessionInfo};
 use prill_providers::{Choice, Resolved};
 use prill_store::{SessionLog, Store, StoreError};
 use prill_undo::UndoError;
@@ -19,14 +19,12 @@ use crate::events::Events;
 use crate::gate::{Consent, Guards, Passage, Place};
 use crate::history::{open_store, take_over};
 use crate::model::ModelSlot;
+use crate::past::{Past, Shown};
 use crate::recap::Recap;
 use crate::recorder::{Payer, Recorder};
 use crate::remote::Remote;
 use crate::work::{GoalWish, Work, WorkHistory};
 
-/// What a front end that is not interactive gets of a resumed conversation.
-const TURNS_SHOWN_ON_RESUME: usize = 3;
-const MOST_ENTRIES_SHOWN_ON_RESUME: usize = 1000;
 const LONGEST_OWN_COMMAND: Duration = Duration::from_secs(4 * 3600);
 
 pub struct SessionOptions {
@@ -39,6 +37,8 @@ pub struct SessionOptions {
     /// A cost cap that it shares with other sessions.
     pub budget: Option<Arc<Budget>>,
     pub opening: Opening,
+    /// The front end asks for the start of a long conversation if it comes to show it.
+    pub may_abridge: bool,
     /// The first message is a goal's objective, or if it is empty, takes the conversation's goal up again.
     pub goal: Option<GoalWish>,
     pub scores: Option<Scores>,
@@ -68,36 +68,11 @@ pub(crate) struct Session {
     pub unstarted: Option<&'static str>,
     /// A revert or redo was cut short, and a turn would bury it.
     pub is_half_reverted: bool,
+    pub may_abridge: bool,
     pub scores: Option<Scores>,
     pub save_task: Option<SaveTask>,
     store: Option<Store>,
     is_announced: bool,
-}
-
-/// A conversation as its log has it, for the model and for the screen.
-pub(crate) struct Past {
-    pub recap: Recap,
-    pub shown: Vec<Entry>,
-    pub is_half_reverted: bool,
-}
-
-impl Past {
-    pub(crate) fn of(log: &SessionLog, guards: &Guards) -> Result<Self, UndoError> {
-        let recap = Recap::of(log, &guards.config)?;
-        let shown = if guards.consent.can_ask { log.entries()? } else { latest_turns(log)? };
-        Ok(Self { is_half_reverted: recap.has_rewound && prill_undo::unfinished(log)?, recap, shown })
-    }
-}
-
-fn latest_turns(log: &SessionLog) -> Result<Vec<Entry>, StoreError> {
-    let (mut read, mut ends) = (0, 0);
-    let mut entries = log.latest(|entry| {
-        read += 1;
-        ends += usize::from(matches!(entry.record, Record::TurnEnd { .. }));
-        ends > TURNS_SHOWN_ON_RESUME || read == MOST_ENTRIES_SHOWN_ON_RESUME
-    })?;
-    let first = turn_starts(&entries).into_iter().nth_back(TURNS_SHOWN_ON_RESUME - 1);
-    Ok(entries.split_off(first.unwrap_or(0)))
 }
 
 impl Session {
@@ -110,6 +85,7 @@ impl Session {
             consent,
             budget,
             opening,
+            may_abridge,
             scores,
             save_task,
             ..
@@ -121,7 +97,7 @@ impl Session {
         let work = Work::of(WorkHistory::default(), recorder.clone(), &guards.config, &guards.events);
         let conversation = Conversation::new(recorder, Recap::empty(&guards.config), &guards);
         let mut session = Self::new(guards, conversation, work, choice);
-        (session.scores, session.save_task) = (scores, save_task);
+        (session.may_abridge, session.scores, session.save_task) = (may_abridge, scores, save_task);
         match opening {
             Opening::Draft => {}
             Opening::New { name } => {
@@ -159,6 +135,7 @@ impl Session {
             model: ModelSlot::new(guards.main_config.clone(), guards.events.clone(), choice),
             unstarted: Some("startup"),
             is_half_reverted: false,
+            may_abridge: false,
             scores: None,
             save_task: None,
             store: None,
@@ -175,7 +152,7 @@ impl Session {
     pub(crate) fn start_draft(&mut self) {
         self.switch_to(new_log(&self.guards), "clear");
         if self.guards.consent.can_ask {
-            self.replay(Recap::empty(&self.guards.config), Vec::new());
+            self.replay(Recap::empty(&self.guards.config), Shown::default());
         }
     }
 
@@ -191,7 +168,7 @@ impl Session {
         let saved = self.find(&number.to_string())?;
         self.guards.site.check_holds(&saved)?;
         let log = take_over(&self.store()?, number, Some(&*self.guards.site.keeper()))?;
-        Past::of(&log, &self.guards).map(|past| (log, past))
+        Past::of(&log, &self.guards, self.may_abridge).map(|past| (log, past))
     }
 
     /// For a guest, there are no conversations but those on its own machine.
@@ -227,7 +204,7 @@ impl Session {
     }
 
     /// Builds the context and the screen anew from a path through the log.
-    pub(crate) fn replay(&mut self, recap: Recap, shown: Vec<Entry>) {
+    pub(crate) fn replay(&mut self, recap: Recap, shown: Shown) {
         self.announce(shown);
         self.go_on_from(self.conversation.recorder.clone(), recap);
         let (spend, tokens) = (self.conversation.recorder.info().spend, self.conversation.context.tokens());
@@ -281,7 +258,7 @@ impl Session {
         self.work.crew.save(&store)?;
         match self.is_announced || self.guards.consent.can_ask {
             true => self.guards.events.send(Event::Saved { session: self.conversation.recorder.info() }),
-            false => self.announce(Vec::new()),
+            false => self.announce(Shown::default()),
         }
         Ok(())
     }
@@ -300,14 +277,18 @@ impl Session {
         if self.guards.config.settings.session.auto_save && !is_saved {
             self.save(None)?;
         } else if !self.is_announced && !self.guards.consent.can_ask {
-            self.announce(Vec::new());
+            self.announce(Shown::default());
         }
         Ok(())
     }
 
-    fn announce(&mut self, history: Vec<Entry>) {
+    fn announce(&mut self, Shown { history, abridged }: Shown) {
         self.is_announced = true;
-        self.guards.events.send(Event::Session { session: self.conversation.recorder.info(), history });
+        self.guards.events.send(Event::Session {
+            session: self.conversation.recorder.info(),
+            history,
+            abridged,
+        });
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use prill_protocol::{
-    AssistantMessage, Child, Delivery, Entry, Event, Goal, Image, Level, Outcome, Record, SessionInfo,
-    Status, Todo, ToolResult, TurnStatus,
+    Abridged, AssistantMessage, Child, Delivery, Entry, EntryId, Event, Goal, Image, Level, Outcome, Record,
+    SessionInfo, Status, Todo, ToolResult, TurnStatus,
 };
 
 use crate::{Activity, Block, Kind, Tool, ToolState};
@@ -19,7 +19,8 @@ pub struct Waiting {
     pub delivery: Delivery,
 }
 
-/// Blocks are only ever added, so an index names one block until `Event::Session` replaces them all.
+/// Blocks are only ever added, so an index names one block until `Event::Session` replaces them all, or
+/// [`Self::prepend`] moves them.
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub session: SessionInfo,
@@ -38,6 +39,7 @@ pub struct Transcript {
     reply: Option<usize>,
     thinking: Option<usize>,
     turns: u32,
+    last_left_out: Option<EntryId>,
     is_in_turn: bool,
     /// The failure that is on the screen already, which the input's outcome will repeat.
     told: Option<String>,
@@ -97,7 +99,7 @@ impl Transcript {
 
     pub fn apply(&mut self, event: &Event) {
         match event {
-            Event::Session { session, history } => self.open(session, history),
+            Event::Session { session, history, abridged } => self.open(session, history, abridged.as_ref()),
             Event::Saved { session } => self.session = session.clone(),
             Event::Status(status) => self.status = status.clone(),
             Event::Reply { .. } | Event::FilePreview { .. } | Event::QuestionWithdrawn { .. } => {}
@@ -156,14 +158,45 @@ impl Transcript {
         }
     }
 
-    fn open(&mut self, session: &SessionInfo, history: &[Entry]) {
+    fn open(&mut self, session: &SessionInfo, history: &[Entry], abridged: Option<&Abridged>) {
         let old = std::mem::take(self);
         // Input that waits behind `/new` will still be delivered.
         (self.status, self.waiting, self.activity) = (old.status, old.waiting, old.activity);
         (self.revision, self.session) = (old.revision, session.clone());
+        self.turns = abridged.map_or(0, |start| start.turns);
         history.iter().for_each(|entry| self.entry(entry));
         self.close_turn();
         self.told = None;
+        if let Some(Abridged { last, todos, goal, .. }) = abridged.cloned() {
+            (self.last_left_out, self.todos, self.goal) = (Some(last), todos, goal.map(|goal| *goal));
+        }
+    }
+
+    /// Where the start that an abridged conversation lacks ends.
+    pub fn last_left_out(&self) -> Option<EntryId> {
+        self.last_left_out
+    }
+
+    /// Puts that start in. Returns how many blocks it adds, by which every index has moved.
+    pub fn prepend(&mut self, entries: &[Entry]) -> usize {
+        let mut start = Self { revision: self.revision, ..Self::default() };
+        entries.iter().for_each(|entry| start.entry(entry));
+        // A sub-agent that outlived the cut has its block after it.
+        for index in self.children.keys().filter_map(|id| start.children.get(id).copied()).collect::<Vec<_>>()
+        {
+            if start.live.contains(&index) {
+                start.edit(index).kind = Kind::Void;
+                start.finish(index);
+            }
+        }
+        let added = start.blocks.len();
+        start.blocks.append(&mut self.blocks);
+        start.live.extend(self.live().map(|index| index + added));
+        start.children.extend(self.children.drain().map(|(id, index)| (id, index + added)));
+        (self.blocks, self.live, self.children) = (start.blocks, start.live, start.children);
+        [&mut self.reply, &mut self.thinking].into_iter().flatten().for_each(|index| *index += added);
+        (self.revision, self.last_left_out) = (start.revision, None);
+        added
     }
 
     fn entry(&mut self, entry: &Entry) {

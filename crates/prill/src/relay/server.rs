@@ -83,6 +83,7 @@ impl Sessions for Guests {
             consent: Consent { is_given: self.approves_all, can_ask: true },
             budget: self.budget.clone(),
             opening,
+            may_abridge: false,
             goal: None,
             scores: None,
             save_task: None,

@@ -8,6 +8,7 @@ use crate::harness::{PRILL, Project, assert_has};
 
 const ESC_ESC: &str = "\x1b\x1b";
 const CTRL_UP: &str = "\x1b[1;5A";
+const CTRL_HOME: &str = "\x1b[1;5H";
 const ALT_UP: &str = "\x1b[1;3A";
 const FOCUS_LOST: &str = "\x1b[O";
 pub const BUSY: &str = "Esc Esc stops";
@@ -77,6 +78,41 @@ fn a_first_run_connects_chats_quits_and_resumes() {
     terminal.wait_for("A fine day.");
     terminal.type_text("And now?\r");
     wait_until(|| said(&model.last_request()) == ["How is it?", "And now?"]);
+}
+
+#[test]
+fn a_long_conversation_opens_at_its_end_and_its_start_is_read_on_looking_back() {
+    let project = Project::new([call("todowrite", json!({"todos": ["Mend it"]})), say("Noted.")]);
+    project.run(&["The very start."]).ok();
+    let database = rusqlite::Connection::open(project.home().join("prill.db")).unwrap();
+    let change = |sql: &str| database.execute_batch(sql).unwrap();
+    change(
+        r#"WITH RECURSIVE more (id, n) AS (
+               SELECT head + 1, 4 FROM sessions UNION ALL SELECT id + 1, n + 1 FROM more WHERE n < 2401
+           )
+           INSERT INTO entries SELECT 1, id, id - 1, 0, iif(
+               n % 2,
+               '{"kind":"turn_end","status":"completed"}',
+               replace((SELECT record FROM entries WHERE id = 1), 'The very start', 'Message ' || (n / 2))
+           ) FROM more;
+           UPDATE sessions SET head = (SELECT max(id) FROM entries);
+           DROP TRIGGER entries_never_change"#,
+    );
+    project.run(&["-r", "1"]).ok();
+
+    change("UPDATE entries SET record = '!' || record WHERE id < 1000");
+    let mut repl = Terminal::spawn(&project.prill(&["--repl", "-r", "1"]), 100, 30);
+    assert_has(&repl.wait_for("Message 1200."), &["the last 3 of 1200 turns"]);
+    repl.signal(rustix::process::Signal::TERM);
+    repl.wait_exit();
+    let mut terminal = open(&project, &["-r", "1"]);
+    assert_has(&terminal.wait_for("Message 1200."), &["Mend it"]);
+
+    change("UPDATE entries SET record = substr(record, 2) WHERE id < 1000");
+    terminal.type_text(&format!("{CTRL_UP}\r"));
+    terminal.wait_for("Turn 1200");
+    terminal.type_text(&format!("\x03\x03{CTRL_HOME}"));
+    assert_has(&terminal.wait_for("The very start."), &["Noted.", "Message 2."]);
 }
 
 #[test]

@@ -62,6 +62,15 @@ async fn serve(mut inbox: UnboundedReceiver<Errand>, guards: Arc<Guards>) {
                         modes: completions::modes(&guards),
                         commands: completions::all_commands(&guards, false),
                     },
+                    Query::Entries { last } => {
+                        let read = blocking(move || recorder.with_log(|log| log.entries())).await;
+                        let mut entries = read.unwrap_or_else(|error| {
+                            guards.events.notice(Level::Error, error);
+                            Vec::new()
+                        });
+                        entries.retain(|entry| entry.id <= last);
+                        Reply::Entries { entries }
+                    }
                     Query::Models => {
                         let guards = guards.clone();
                         listings.spawn(async move {

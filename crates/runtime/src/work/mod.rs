@@ -8,7 +8,7 @@ mod tools;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use prill_config::Config;
-use prill_protocol::{Entry, Record, Todo, UserMessage};
+use prill_protocol::{Entry, Goal, Record, Todo, UserMessage};
 use serde::{Deserialize, Serialize};
 
 use self::crew::CrewHistory;
@@ -50,6 +50,10 @@ impl WorkHistory {
         }
         self.goal.see(entry, tokens);
         self.crew.see(&entry.record);
+    }
+
+    pub(crate) fn todos_and_goal(&self) -> (Vec<Todo>, Option<Goal>) {
+        (self.todos.clone(), self.goal.goal.clone())
     }
 }
 

@@ -56,6 +56,7 @@ impl Driver {
             consent: Consent { is_given: false, can_ask: true },
             budget: None,
             opening: Opening::Draft,
+            may_abridge: false,
             goal: None,
             scores: None,
             save_task: None,

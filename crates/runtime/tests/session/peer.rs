@@ -109,6 +109,7 @@ impl Peer {
             consent: Consent { is_given: false, can_ask: true },
             budget: None,
             opening,
+            may_abridge: false,
             goal: None,
             scores: None,
             save_task: None,

@@ -46,7 +46,7 @@ impl Feed {
         let skipped = starts.len().saturating_sub(REPLAYED_TURNS);
         let next = if skipped > 0 { starts[skipped].0 } else { 0 };
         *self = Self { next, finished: std::mem::take(&mut self.finished), ..Self::default() };
-        skipped
+        transcript.turns() as usize - (starts.len() - skipped)
     }
 
     pub fn on_event(&mut self, event: &Event, pen: &Pen) {

@@ -3,12 +3,13 @@
 
 use std::time::Duration;
 
-use prill_protocol::{Command, Event, Level, Op, TurnStatus};
+use prill_protocol::{Command, Event, Level, Op, Reply, TurnStatus};
 use prill_view::{Kind, Transcript};
 use tokio::time::Instant;
 
 use super::activity::Clock;
 use super::browse::Retake;
+use super::earlier::Asked;
 use super::pointer::Pointer;
 use super::search::Search;
 use super::viewport::{Place, Viewport};
@@ -62,6 +63,7 @@ pub(super) struct App {
     pub clock: Clock,
     pub flash: Option<Flash>,
     pub retake: Option<Retake>,
+    pub earlier: Asked,
     pub themes: Themes,
     pub margin: u16,
     pub requests: Vec<Request>,
@@ -91,6 +93,7 @@ impl App {
             clock: Clock::default(),
             flash: None,
             retake: None,
+            earlier: Asked::default(),
             themes,
             margin: 0,
             requests: Vec::new(),
@@ -109,6 +112,7 @@ impl App {
         }
         match event {
             Event::Session { .. } => self.on_conversation(),
+            Event::Reply { id, reply: Reply::Entries { entries } } => self.on_earlier(*id, entries),
             Event::Status(status) if status.thinking != thinking => {
                 self.viewport.options.thinking = status.thinking;
             }
@@ -130,7 +134,7 @@ impl App {
 
     fn on_conversation(&mut self) {
         self.viewport.reset();
-        self.pointer = Pointer::default();
+        (self.pointer, self.earlier.is_waiting) = (Pointer::default(), false);
         if !matches!(self.mode, Mode::Theming(_)) {
             self.mode = Mode::Typing;
         }

@@ -20,6 +20,7 @@ impl App {
             Event::FocusGained | Event::FocusLost => {}
         }
         self.drain_composer();
+        self.send_for_earlier();
     }
 
     fn on_paste(&mut self, text: &str) {

@@ -3,6 +3,7 @@
 mod activity;
 mod app;
 mod browse;
+mod earlier;
 mod frame;
 mod input;
 mod layout;

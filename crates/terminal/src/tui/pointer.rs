@@ -20,6 +20,15 @@ pub(super) struct Pointer {
     clicked: Option<(Point, Instant)>,
 }
 
+impl Pointer {
+    /// So many blocks have been put before the others.
+    pub fn shift(&mut self, added: usize) {
+        let ends = self.selection.iter_mut().flat_map(|it| [&mut it.anchor, &mut it.head]);
+        let points = ends.chain(&mut self.pressed).chain(self.clicked.iter_mut().map(|(point, _)| point));
+        points.for_each(|(place, _)| place.block += added);
+    }
+}
+
 impl App {
     pub(super) fn on_mouse(&mut self, mouse: MouseEvent) {
         let (column, row) = (usize::from(mouse.column.saturating_sub(self.margin)), usize::from(mouse.row));

@@ -49,6 +49,16 @@ impl Search {
         self.step(Way::Earlier, transcript, viewport);
     }
 
+    /// So many blocks have been put before the others, and may hold what was not found.
+    pub fn shift(&mut self, added: usize, transcript: &mut Transcript, viewport: &mut Viewport) {
+        let current = self.current.iter_mut().map(|(block, _)| block);
+        current.chain(&mut self.opened).for_each(|block| *block += added);
+        self.known.clear();
+        if self.current.is_none() {
+            self.restart(transcript, viewport);
+        }
+    }
+
     /// Goes to the next match, and round to the other end after the last.
     pub fn step(&mut self, way: Way, transcript: &mut Transcript, viewport: &mut Viewport) {
         let (needle, count) = (self.needle(), transcript.blocks().len());

@@ -44,6 +44,13 @@ impl Viewport {
         (self.top, self.shown, self.views) = Default::default();
     }
 
+    /// So many blocks have been put before the others. A view of the very start shows the new start.
+    pub fn shift(&mut self, added: usize) {
+        let top = self.top.iter_mut().filter(|top| **top != Place::default());
+        top.chain(&mut self.shown).for_each(|place| place.block += added);
+        self.views.clear();
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }

@@ -54,7 +54,11 @@ fn a_session_replaces_everything_and_numbers_turns_as_undo_does() {
     let history: Vec<_> = events.into_iter().filter_map(entry).collect();
     let mut transcript = after(work());
     let newest = transcript.blocks().iter().map(|block| block.revision).max().unwrap();
-    transcript.apply(&Event::Session { session: Default::default(), history: history.clone() });
+    transcript.apply(&Event::Session {
+        session: Default::default(),
+        history: history.clone(),
+        abridged: None,
+    });
     let turn =
         |block: &prill_view::Block| if let Kind::User { turn, .. } = block.kind { turn } else { panic!() };
     assert_eq!(transcript.blocks().iter().map(turn).collect::<Vec<_>>(), [Some(1), None, Some(2)]);

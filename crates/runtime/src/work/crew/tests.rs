@@ -58,6 +58,7 @@ async fn a_panic_ends_only_that_sub_agent_and_frees_its_slot() {
         consent: Consent { is_given: false, can_ask: false },
         budget: None,
         opening: Opening::Draft,
+        may_abridge: false,
         goal: None,
         scores: None,
         save_task: None,

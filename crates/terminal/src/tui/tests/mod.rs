@@ -1,3 +1,4 @@
+mod earlier;
 mod finding;
 mod keys;
 mod scrolling;
@@ -81,7 +82,7 @@ impl Rig {
 
     fn open(&mut self, history: Vec<Record>) {
         let history = history.into_iter().map(entry).collect();
-        self.event(Event::Session { session: SessionInfo::default(), history });
+        self.event(Event::Session { session: SessionInfo::default(), history, abridged: None });
     }
 
     fn draw(&mut self) {
