@@ -140,7 +140,7 @@ fn converse(
             consent,
             budget: None,
             opening,
-            may_abridge: true,
+            may_abridge: can_draw,
             goal: options.goal(),
             save_task: Some(crate::bench::save_task),
             scores: Some(crate::bench::scores),

@@ -1,10 +1,12 @@
 //! The one model of a conversation that both front ends show.
 
+mod start;
+
 use std::collections::{BTreeSet, HashMap};
 
 use prill_protocol::{
-    Abridged, AssistantMessage, Child, Delivery, Entry, EntryId, Event, Goal, Image, Level, Outcome, Record,
-    SessionInfo, Status, Todo, ToolResult, TurnStatus,
+    Abridged, AssistantMessage, Child, Delivery, Entry, EntryId, Event, Goal, GoalState, Image, Level,
+    Outcome, Record, SessionInfo, Status, Todo, ToolResult, TurnStatus,
 };
 
 use crate::{Activity, Block, Kind, Tool, ToolState};
@@ -164,39 +166,14 @@ impl Transcript {
         (self.status, self.waiting, self.activity) = (old.status, old.waiting, old.activity);
         (self.revision, self.session) = (old.revision, session.clone());
         self.turns = abridged.map_or(0, |start| start.turns);
+        // The goal at the cut is unknown, so whatever comes first is news, even that it was cleared.
+        self.goal = abridged.map(|_| Goal::default());
         history.iter().for_each(|entry| self.entry(entry));
         self.close_turn();
         self.told = None;
         if let Some(Abridged { last, todos, goal, .. }) = abridged.cloned() {
             (self.last_left_out, self.todos, self.goal) = (Some(last), todos, goal.map(|goal| *goal));
         }
-    }
-
-    /// Where the start that an abridged conversation lacks ends.
-    pub fn last_left_out(&self) -> Option<EntryId> {
-        self.last_left_out
-    }
-
-    /// Puts that start in. Returns how many blocks it adds, by which every index has moved.
-    pub fn prepend(&mut self, entries: &[Entry]) -> usize {
-        let mut start = Self { revision: self.revision, ..Self::default() };
-        entries.iter().for_each(|entry| start.entry(entry));
-        // A sub-agent that outlived the cut has its block after it.
-        for index in self.children.keys().filter_map(|id| start.children.get(id).copied()).collect::<Vec<_>>()
-        {
-            if start.live.contains(&index) {
-                start.edit(index).kind = Kind::Void;
-                start.finish(index);
-            }
-        }
-        let added = start.blocks.len();
-        start.blocks.append(&mut self.blocks);
-        start.live.extend(self.live().map(|index| index + added));
-        start.children.extend(self.children.drain().map(|(id, index)| (id, index + added)));
-        (self.blocks, self.live, self.children) = (start.blocks, start.live, start.children);
-        [&mut self.reply, &mut self.thinking].into_iter().flatten().for_each(|index| *index += added);
-        (self.revision, self.last_left_out) = (start.revision, None);
-        added
     }
 
     fn entry(&mut self, entry: &Entry) {
@@ -230,8 +207,7 @@ impl Transcript {
             Record::Compacted(compaction) => drop(self.push(Kind::Compacted(compaction.clone()), true)),
             Record::Todos { todos } => self.set_todos(todos),
             Record::Goal { goal } => {
-                let gist = |goal: &Goal| (goal.state, goal.objective.clone());
-                if goal.as_ref().map(gist) != self.goal.as_ref().map(gist) {
+                if gist(goal.as_ref()) != gist(self.goal.as_ref()) {
                     self.push(Kind::Goal(goal.clone().map(Box::new)), true);
                 }
                 self.goal = goal.clone();
@@ -323,10 +299,7 @@ impl Transcript {
 
     fn set_todos(&mut self, todos: &[Todo]) {
         self.tell_elsewhere("todowrite");
-        let is_same_list =
-            todos.iter().map(|todo| &todo.content).eq(self.todos.iter().map(|todo| &todo.content));
-        let changed = (0..todos.len()).filter(|at| self.todos.get(*at) != todos.get(*at));
-        let changed = is_same_list.then(|| changed.collect());
+        let changed = changed_todos(&self.todos, todos);
         self.todos = todos.to_vec();
         self.push(Kind::Todos { todos: todos.to_vec(), changed }, true);
     }
@@ -442,6 +415,17 @@ impl Transcript {
             self.edit(index).is_finished = true;
         }
     }
+}
+
+/// What must change for a goal to get a new block.
+fn gist(goal: Option<&Goal>) -> Option<(GoalState, &str)> {
+    goal.map(|goal| (goal.state, goal.objective.as_str()))
+}
+
+/// `None` if it is another list.
+fn changed_todos(old: &[Todo], new: &[Todo]) -> Option<Vec<usize>> {
+    let is_same_list = new.iter().map(|todo| &todo.content).eq(old.iter().map(|todo| &todo.content));
+    is_same_list.then(|| (0..new.len()).filter(|at| old[*at] != new[*at]).collect())
 }
 
 fn keep_end(output: &mut String, more: &str) {

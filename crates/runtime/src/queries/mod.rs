@@ -65,7 +65,7 @@ async fn serve(mut inbox: UnboundedReceiver<Errand>, guards: Arc<Guards>) {
                     Query::Entries { last } => {
                         let read = blocking(move || recorder.with_log(|log| log.entries())).await;
                         let mut entries = read.unwrap_or_else(|error| {
-                            guards.events.notice(Level::Error, error);
+                            guards.events.notice_once(Level::Error, error);
                             Vec::new()
                         });
                         entries.retain(|entry| entry.id <= last);

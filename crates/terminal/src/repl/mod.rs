@@ -208,7 +208,11 @@ impl Repl {
             calls.iter().rev().flat_map(|block| block.render(self.pen.columns, &self.pen.theme, &options));
         let rows: Vec<Row> = rows.skip_while(|row| row.shown().is_empty()).collect();
         if rows.is_empty() {
-            return self.transcript.notice(Level::Info, "No tool has been called yet.");
+            let text = match self.transcript.last_left_out() {
+                Some(_) => "No tool was called in the latest turns; `prill show` has the rest.",
+                None => "No tool has been called yet.",
+            };
+            return self.transcript.notice(Level::Info, text);
         }
         self.feed.advance(&self.transcript, &self.pen);
         self.feed.print(rows);

@@ -22,7 +22,8 @@ impl App {
     }
 
     pub(super) fn on_earlier(&mut self, id: u64, entries: &[Entry]) {
-        if id != self.earlier.id || !std::mem::take(&mut self.earlier.is_waiting) {
+        // There are none if the log could not be read, and the next look back asks again.
+        if id != self.earlier.id || !std::mem::take(&mut self.earlier.is_waiting) || entries.is_empty() {
             return;
         }
         let added = self.transcript.prepend(entries);

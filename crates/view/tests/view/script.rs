@@ -79,7 +79,7 @@ pub fn retry() -> Event {
     Event::Retrying { attempt: 2, max_attempts: 5, wait_ms: 1500, cause: "The server is overloaded".into() }
 }
 
-fn todos(statuses: [TodoStatus; 4]) -> Event {
+pub fn todos(statuses: [TodoStatus; 4]) -> Event {
     let items =
         ["Reproduce it", "Fix the parser", "Run the suite", "Rewrite it all"].into_iter().zip(statuses);
     let todos =

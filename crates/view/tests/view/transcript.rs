@@ -1,5 +1,6 @@
 use prill_protocol::{
-    Block, ChildState, Delivery, Event, GoalState, Outcome, Record, TurnStatus, turn_starts,
+    Abridged, Block, ChildState, Delivery, Entry, Event, GoalState, Outcome, Record, TodoStatus, TurnStatus,
+    turn_starts,
 };
 use prill_view::{Activity, BlockView, Depth, Kind, Options, Transcript};
 
@@ -10,6 +11,11 @@ fn after(events: impl IntoIterator<Item = Event>) -> Transcript {
     let mut transcript = Transcript::default();
     events.into_iter().for_each(|event| transcript.apply(&event));
     transcript
+}
+
+fn entries(events: impl IntoIterator<Item = Event>) -> Vec<Entry> {
+    let entry = |event| if let Event::Entry { entry } = event { Some(entry) } else { None };
+    events.into_iter().filter_map(entry).collect()
 }
 
 fn texts(transcript: &Transcript) -> Vec<String> {
@@ -49,9 +55,7 @@ fn a_retry_voids_the_deltas() {
 
 #[test]
 fn a_session_replaces_everything_and_numbers_turns_as_undo_does() {
-    let events = [user("a"), user("steer"), turn_end(TurnStatus::Completed, None), user("b")];
-    let entry = |event| if let Event::Entry { entry } = event { Some(entry) } else { None };
-    let history: Vec<_> = events.into_iter().filter_map(entry).collect();
+    let history = entries([user("a"), user("steer"), turn_end(TurnStatus::Completed, None), user("b")]);
     let mut transcript = after(work());
     let newest = transcript.blocks().iter().map(|block| block.revision).max().unwrap();
     transcript.apply(&Event::Session {
@@ -65,6 +69,36 @@ fn a_session_replaces_everything_and_numbers_turns_as_undo_does() {
     assert_eq!(transcript.turns() as usize, turn_starts(&history).len());
     assert!(transcript.todos.is_empty() && unfinished(&transcript).is_empty());
     assert!(transcript.blocks()[0].revision > newest);
+}
+
+#[test]
+fn an_end_with_its_start_put_before_it_reads_as_the_whole() {
+    use TodoStatus::*;
+    let turns = [
+        vec![goal(GoalState::Active, 0), todos([InProgress, Pending, Pending, Pending])],
+        vec![child(ChildState::Running, None), goal(GoalState::Active, 1)],
+        vec![child(ChildState::Running, None), todos([Completed, InProgress, Pending, Pending])],
+        vec![child(ChildState::Waiting, Some("Which?")), goal(GoalState::Complete, 2)],
+        vec![child(ChildState::Running, None), logged(Record::Goal { goal: None })],
+        vec![],
+    ]
+    .map(|work| entries([vec![user("go")], work, vec![turn_end(TurnStatus::Completed, None)]].concat()));
+    let open = |history, abridged| after([Event::Session { session: Default::default(), history, abridged }]);
+    let shown = |transcript: &Transcript| -> Vec<(Kind, bool)> {
+        let blocks = transcript.blocks().iter().filter(|block| block.kind != Kind::Void);
+        blocks.map(|block| (block.kind.clone(), block.is_finished)).collect()
+    };
+    for cut in 1..turns.len() {
+        let mut whole = open(turns.concat(), None);
+        let abridged = Abridged { last: 1, turns: cut as u32, todos: whole.todos.clone(), goal: None };
+        let mut joined = open(turns[cut..].concat(), Some(abridged));
+        joined.prepend(&turns[..cut].concat());
+        assert_eq!(shown(&joined), shown(&whole), "cut after turn {cut}");
+        for transcript in [&mut whole, &mut joined] {
+            transcript.apply(&child(ChildState::Waiting, Some("And?")));
+        }
+        assert_eq!(shown(&joined), shown(&whole), "going on, cut after turn {cut}");
+    }
 }
 
 #[test]
