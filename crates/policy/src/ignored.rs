@@ -1,12 +1,12 @@
 //! What git ignores.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
-
-const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
+use prill_text::{IGNORE_FILE_BYTES, ignore_rules};
 
 /// By folder, read when first needed.
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl IgnoreFiles {
     pub fn is_ignored(&mut self, project: &Path, path: &Path, is_folder: bool) -> bool {
         for folder in path.ancestors().skip(1).take_while(|it| it.starts_with(project)) {
             if !self.0.contains_key(folder) {
-                self.0.insert(folder.to_owned(), ignore_rules(folder));
+                self.0.insert(folder.to_owned(), rules_from(folder));
             }
             let found = self.0[folder].matched(path, is_folder);
             if !found.is_none() {
@@ -32,8 +32,8 @@ impl IgnoreFiles {
     }
 }
 
-/// The rules that start at `folder`. Later files win.
-fn ignore_rules(folder: &Path) -> Gitignore {
+/// Later files win.
+fn rules_from(folder: &Path) -> Gitignore {
     let mut files = Vec::new();
     if let Some(own) = git_folder(folder) {
         // A linked worktree shares the main one's.
@@ -43,19 +43,17 @@ fn ignore_rules(folder: &Path) -> Gitignore {
     }
     files.push(folder.join(".gitignore"));
     let mut builder = GitignoreBuilder::new(folder);
-    for file in files.iter().filter(|file| is_small_file(file)) {
+    for text in files.iter().filter_map(|file| read(file)) {
         // Like git, it skips the lines that it cannot read.
-        builder.add(file);
+        ignore_rules(&text).for_each(|line| drop(builder.add_line(None, line)));
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
-fn is_small_file(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_IGNORE_FILE_BYTES)
-}
-
 fn read(path: &Path) -> Option<String> {
-    is_small_file(path).then(|| fs::read_to_string(path).ok()).flatten()
+    let mut bytes = Vec::new();
+    path.is_file().then(|| File::open(path))?.ok()?.take(IGNORE_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// `.git`, or for a linked worktree the folder that it names.

@@ -290,6 +290,15 @@ fn copying_a_folder_over_ignored_files_asks() {
 }
 
 #[test]
+fn a_huge_ignore_file_counts_as_far_as_undo_reads_it() {
+    let project = Project::new();
+    put(&project, ".gitignore", &format!("/data/\n{}notes.txt\n", "# filler\n".repeat(200_000)));
+    let policy = project.policy("auto", json!([]));
+    assert_all(&policy, "ask", "rm -r data");
+    assert_all(&policy, "allow", "rm notes.txt");
+}
+
+#[test]
 fn a_move_that_a_rule_allows_is_still_followed() {
     let project = Project::new();
     assert_all(&project.policy("auto", json!([for_commands("allow", "mv *")])), "ask", "mv data a; rm -r a");

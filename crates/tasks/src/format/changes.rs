@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use prill_text::ignore_rules;
 
 use crate::error::Result;
 use crate::files::{self, Entry, Files};
@@ -87,12 +88,13 @@ impl Ignores {
         fn build<'a>(lines: impl Iterator<Item = &'a str>) -> Gitignore {
             let mut builder = GitignoreBuilder::new(".");
             // Git too passes over a line that it cannot read.
-            lines.for_each(|line| drop(builder.add_line(None, line.trim_start_matches('\u{feff}'))));
+            lines.for_each(|line| drop(builder.add_line(None, line)));
             builder.build().unwrap_or_else(|_| Gitignore::empty())
         }
         let own = files.iter().filter(|(path, _)| path.ends_with(".gitignore"));
-        let own =
-            own.filter_map(|(path, entry)| Some((path.parent()?.to_owned(), build(entry.text()?.lines()))));
+        let own = own.filter_map(|(path, entry)| {
+            Some((path.parent()?.to_owned(), build(ignore_rules(entry.text()?))))
+        });
         let mut sets = Vec::from_iter(own);
         sets.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.iter().count()));
         sets.insert(0, (PathBuf::new(), build(rules.chain([".git"]))));

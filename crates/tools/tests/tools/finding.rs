@@ -101,12 +101,18 @@ async fn a_bad_pattern_is_explained() {
 
 #[tokio::test]
 async fn an_ignore_file_that_is_endless_or_huge_is_refused() {
-    for make in ["mkfifo .gitignore", "ln -s /dev/zero .gitignore", "yes | head -c 600000 > .ignore"] {
+    let irregular = "ignore: it is not a regular file of under 512.0 KiB";
+    for (make, cause) in [
+        ("mkfifo .gitignore", irregular),
+        ("ln -s /dev/zero .gitignore", irregular),
+        ("yes | head -c 600000 > .ignore", irregular),
+        ("yes 'x*y' | head -n 5001 > .gitignore", "ignore: it has over 5000 lines with wildcards"),
+    ] {
         let rig = Rig::with("sub/f", "a");
         rig.run(make).await;
         for tool in ["list_files", "search"] {
             let refusal = rig.refusal(tool, json!({"pattern": "a", "path": "sub"})).await;
-            assert!(refusal.contains("ignore: it is not a regular file of up to 512.0 KiB"), "{refusal}");
+            assert!(refusal.contains(cause), "{refusal}");
         }
         rig.run("mv .*ignore sub; echo a > g").await;
         assert_eq!(rig.text("search", json!({"pattern": "a"})).await, "g:1:a\n[1 path could not be read.]");

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use prill_text::{IGNORE_FILE_BYTES, ignore_rules};
 
 use super::disk::open_regular;
 use super::state::Skip;
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
-const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Rules {
     root: PathBuf,
@@ -92,8 +92,8 @@ pub fn is_repository(name: &OsStr) -> bool {
 fn read(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = open_regular(rustix::fs::CWD, path)
-        .and_then(|file| file.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        .and_then(|file| file.take(IGNORE_FILE_BYTES).read_to_end(&mut bytes));
+    ignore_rules(&String::from_utf8_lossy(&bytes)).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// Like git, this passes over a line that is no pattern.

@@ -68,6 +68,14 @@ fn editing_the_ignore_rules_makes_no_file_look_new_or_deleted() {
 }
 
 #[test]
+fn a_rule_past_the_limit_of_an_ignore_file_does_not_count() {
+    let mut world = World::new("(echo a; yes '*.o' | head -n 5001; echo b) > .gitignore; echo 1 | tee a b");
+    world.turn("echo 22 | tee a b");
+    world.revert();
+    assert_eq!(["a", "b"].map(|name| fs::read_to_string(world.root.join(name)).unwrap()), ["22\n", "1\n"]);
+}
+
+#[test]
 fn what_is_not_covered_is_named_and_left_alone() {
     for make in TRACKERS {
         let limits = Limits { max_file_bytes: 10, ..Limits::default() };

@@ -1,27 +1,35 @@
 //! The walker reads every ignore file whole, whatever it is, so they are looked at first.
 
+use std::fs;
 use std::path::Path;
 
-use prill_text::byte_size;
+use prill_text::{IGNORE_FILE_BYTES, IGNORE_FILE_GLOBS, byte_size, ignore_rules};
 
 use crate::HostError;
 
 const NAMES: [&str; 2] = [".gitignore", ".ignore"];
-/// A line with wildcards takes some kilobytes once it is compiled.
-const MAX_BYTES: u64 = 512 << 10;
 
 /// Refuses a folder whose ignore file is a pipe, a device or huge.
 pub fn check(folder: &Path) -> Result<(), HostError> {
     for path in NAMES.map(|name| folder.join(name)) {
-        if path.metadata().is_ok_and(|it| !it.is_dir() && (!it.is_file() || it.len() > MAX_BYTES)) {
+        if let Some(fault) = fault(&path) {
             return Err(HostError::Io {
                 action: format!("read {}", path.display()),
-                cause: format!(
-                    "it is not a regular file of up to {}; replace it, or use a command",
-                    byte_size(MAX_BYTES)
-                ),
+                cause: format!("{fault}; replace it, or use a command"),
             });
         }
     }
     Ok(())
+}
+
+fn fault(path: &Path) -> Option<String> {
+    let metadata = path.metadata().ok().filter(|it| !it.is_dir())?;
+    if !metadata.is_file() || metadata.len() >= IGNORE_FILE_BYTES {
+        return Some(format!("it is not a regular file of under {}", byte_size(IGNORE_FILE_BYTES)));
+    }
+    // Most are too short to hold that many, and are not read twice.
+    let bytes = (metadata.len() > IGNORE_FILE_GLOBS as u64).then(|| fs::read(path))?.ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    (ignore_rules(&text).count() < text.lines().count())
+        .then(|| format!("it has over {IGNORE_FILE_GLOBS} lines with wildcards"))
 }
