@@ -68,7 +68,7 @@ class Measured:
             while True:
                 status = Path(f"/proc/{self.child.pid}/status").read_text()
                 self.megabytes = int(status.split("VmHWM:")[1].split()[0]) / 1000
-                time.sleep(0.005)
+                time.sleep(0.001)
 
     def cost(self) -> Cost:
         _, status, usage = os.wait4(self.child.pid, 0)
@@ -113,6 +113,7 @@ def steps(folder: Path, cases: int, url: str) -> Iterator[tuple[str, Cost]]:
     second.write_text(json.dumps({**run, "results": run["results"][:-10]}))
     yield "resume the last 10", bench("run", "--resume", str(second), "--judge-model", "judge")
     yield "list 2 runs", bench("results", "--list")
+    yield "list them again", bench("results", "--list")
     yield "leaderboard", bench("results")
     yield "compare", bench("compare", "a", "b")
     for name in ["markdown", "html", "csv", "json"]:
