@@ -79,7 +79,7 @@ def script(functions: list[tracer.Function], uses: list[set[str]]) -> str:
         exact = {exactly(function.section) for function in ran if pattern(function.section) in partly}
         groups.append(sorted((used.keys() - partly | exact) - placed))
         placed.update(groups[-1])
-        # The hashes differ with another Rust, other features or another source, such as a git URL.
+        # The hashes differ with another Rust, another processor or other features.
         rest = sorted(partly - placed)
         for_other_builds.append([name for name in rest if used[name] * 4 >= sizes[name]])
         for_other_builds.append([name for name in rest if used[name] * 4 < sizes[name]])
