@@ -1,7 +1,9 @@
+mod adjustments;
 mod errors;
 mod fixtures;
 mod recorded;
 mod requests;
+mod served;
 mod streams;
 mod switching;
 mod text_calls;
